@@ -1,0 +1,160 @@
+//! The memory behind blobs and behind the engine's tensors.
+//!
+//! Large blocks are mapped one by one and kept for reuse, because fresh pages cost more than most
+//! operators. Unlike the runtime's own arena, a live block pins nothing but itself, so a kept output never
+//! holds a closed model's memory.
+
+use std::ptr::NonNull;
+
+use parking_lot::Mutex;
+
+use crate::error::{Result, bail, error};
+use crate::sys;
+
+/// Blocks from this size on come from the arena; smaller ones come from `malloc`.
+const LARGE: usize = 64 << 10;
+
+/// Uninitialised or stale memory, aligned to at least 16 bytes.
+pub(crate) struct Block {
+    start: NonNull<u8>,
+    capacity: usize,
+}
+
+// SAFETY: a block is plain memory with one owner.
+unsafe impl Send for Block {}
+// SAFETY: `&Block` gives out only a raw pointer.
+unsafe impl Sync for Block {}
+
+struct Arena {
+    /// Address and size of the idle blocks, oldest first.
+    idle: Vec<(usize, usize)>,
+    idle_bytes: usize,
+    used_bytes: usize,
+    peak_bytes: usize,
+    limit: usize,
+}
+
+static ARENA: Mutex<Arena> =
+    Mutex::new(Arena { idle: Vec::new(), idle_bytes: 0, used_bytes: 0, peak_bytes: 0, limit: usize::MAX });
+
+impl Block {
+    #[inline]
+    pub fn new(size: usize) -> Result<Self> {
+        if size >= LARGE {
+            return Self::large(size);
+        }
+        // SAFETY: `malloc` has no preconditions.
+        match NonNull::new(unsafe { libc::malloc(size.max(16)) }.cast()) {
+            Some(start) => Ok(Self { start, capacity: size }),
+            None => Err(error!(OutOfMemory, "cannot allocate {size} bytes")),
+        }
+    }
+
+    pub fn zeroed(size: usize) -> Result<Self> {
+        let block = Self::new(size)?;
+        // SAFETY: the block has room for `size` bytes.
+        unsafe { block.start.write_bytes(0, size) };
+        Ok(block)
+    }
+
+    fn large(size: usize) -> Result<Self> {
+        let capacity = size.checked_next_multiple_of(4096).filter(|&bytes| bytes <= isize::MAX as usize);
+        let capacity = capacity.ok_or_else(|| error!(OutOfMemory, "cannot allocate {size} bytes"))?;
+        let mut arena = ARENA.lock();
+        if let Some(block) = arena.reuse(capacity) {
+            return Ok(block);
+        }
+        let used = arena.used_bytes.saturating_add(capacity);
+        if used > arena.limit {
+            bail!(
+                OutOfMemory,
+                "cannot allocate {size} bytes: {} are in use and arena_limit is {}",
+                arena.used_bytes,
+                arena.limit
+            );
+        }
+        let Some(start) = sys::map_memory(capacity) else {
+            bail!(OutOfMemory, "cannot allocate {size} bytes: the system refused");
+        };
+        arena.used_bytes = used;
+        arena.peak_bytes = arena.peak_bytes.max(used);
+        // A quarter above the peak leaves room for blocks of several sizes, and bounds what idles.
+        let ceiling = (arena.peak_bytes + arena.peak_bytes / 4).min(arena.limit);
+        let evicted = arena.evict_down_to(ceiling - used);
+        drop(arena);
+        unmap(evicted);
+        Ok(Self { start, capacity })
+    }
+
+    #[inline]
+    pub fn start(&self) -> NonNull<u8> {
+        self.start
+    }
+}
+
+impl Drop for Block {
+    #[inline]
+    fn drop(&mut self) {
+        if self.capacity < LARGE {
+            // SAFETY: small blocks come from `malloc`, and this is their only owner.
+            return unsafe { libc::free(self.start.as_ptr().cast()) };
+        }
+        let mut arena = ARENA.lock();
+        arena.used_bytes -= self.capacity;
+        arena.idle_bytes += self.capacity;
+        arena.idle.push((self.start.as_ptr() as usize, self.capacity));
+    }
+}
+
+impl Arena {
+    /// The smallest idle block that holds `size` and wastes at most half of itself; the warmest of equals.
+    fn reuse(&mut self, size: usize) -> Option<Block> {
+        let room = self.limit.saturating_sub(self.used_bytes);
+        let fits = |capacity: usize| capacity >= size && capacity / 2 <= size && capacity <= room;
+        let candidates = self.idle.iter().enumerate().rev().filter(|(_, block)| fits(block.1));
+        let (address, capacity) = self.idle.remove(candidates.min_by_key(|(_, block)| block.1)?.0);
+        self.idle_bytes -= capacity;
+        self.used_bytes += capacity;
+        self.peak_bytes = self.peak_bytes.max(self.used_bytes);
+        Some(Block { start: NonNull::new(address as *mut u8)?, capacity })
+    }
+
+    fn evict_down_to(&mut self, idle_bytes: usize) -> Vec<(usize, usize)> {
+        let mut count = 0;
+        while self.idle_bytes > idle_bytes {
+            self.idle_bytes -= self.idle[count].1;
+            count += 1;
+        }
+        self.idle.drain(..count).collect()
+    }
+}
+
+fn unmap(blocks: Vec<(usize, usize)>) {
+    for (address, size) in blocks {
+        // SAFETY: an evicted block is a whole mapping that nothing refers to.
+        unsafe { sys::unmap_memory(address as *mut u8, size) };
+    }
+}
+
+/// Gives the arena's idle memory back to the system, and returns how many bytes that was.
+pub fn trim() -> usize {
+    let mut arena = ARENA.lock();
+    let bytes = arena.idle_bytes;
+    arena.peak_bytes = arena.used_bytes;
+    let evicted = arena.evict_down_to(0);
+    drop(arena);
+    unmap(evicted);
+    bytes
+}
+
+/// Caps the bytes in use; 0 lifts the cap.
+pub(crate) fn set_limit(bytes: usize) {
+    ARENA.lock().limit = if bytes == 0 { usize::MAX } else { bytes };
+    trim();
+}
+
+/// The bytes in use and the idle bytes.
+pub(crate) fn usage() -> (usize, usize) {
+    let arena = ARENA.lock();
+    (arena.used_bytes, arena.idle_bytes)
+}

@@ -1,0 +1,149 @@
+//! Copying elements between dtypes, with no silent wrap-around or overflow.
+
+use half::{bf16, f16};
+
+use super::minifloat;
+use crate::DType;
+use crate::error::{Result, bail};
+
+#[derive(Clone, Copy)]
+enum Number {
+    Integer(i128),
+    Float(f64),
+}
+
+/// Copies `count` elements. Each side is a dtype, its bytes, and the position of the first element.
+#[inline]
+pub(super) fn copy(from: (DType, &[u8], usize), to: (DType, &mut [u8], usize), count: usize) -> Result<()> {
+    let (needed, room) = (from.0.size_of(from.2 + count)?, to.0.size_of(to.2 + count)?);
+    if from.1.len() < needed {
+        bail!(
+            BadArgument,
+            "{count} elements of {} take {needed} bytes, but {} were given",
+            from.0,
+            from.1.len()
+        );
+    }
+    if to.1.len() < room {
+        bail!(
+            BufferTooSmall,
+            "{count} elements of {} take {room} bytes, but there is room for {}",
+            to.0,
+            to.1.len()
+        );
+    }
+    if from.0 == to.0 && from.0.bits() >= 8 {
+        let width = from.0.bits() / 8;
+        to.1[to.2 * width..room].copy_from_slice(&from.1[from.2 * width..needed]);
+        return Ok(());
+    }
+    convert(from, to, count)
+}
+
+fn convert(from: (DType, &[u8], usize), to: (DType, &mut [u8], usize), count: usize) -> Result<()> {
+    if [from.0, to.0]
+        .iter()
+        .any(|dtype| matches!(dtype, DType::String | DType::Complex64 | DType::Complex128))
+    {
+        bail!(BadArgument, "cannot convert {} to {}", from.0, to.0);
+    }
+    let bits_at = |position| match load(from.0, from.1, from.2 + position) {
+        bits if from.0 == to.0 => Some(bits),
+        bits => encode(to.0, decode(from.0, bits)),
+    };
+    // Checked first, so that a failure leaves the target as it was.
+    let always_fits =
+        from.0 == to.0 || to.0 == DType::Float64 || to.0 == DType::Float32 && from.0 != DType::Float64;
+    if !always_fits && let Some(position) = (0..count).find(|&position| bits_at(position).is_none()) {
+        let position = from.2 + position;
+        let value = match decode(from.0, load(from.0, from.1, position)) {
+            Number::Integer(value) => value.to_string(),
+            Number::Float(value) => format!("{value:?}"),
+        };
+        bail!(BadArgument, "element {position} is {value}, which {} cannot hold", to.0);
+    }
+    for position in 0..count {
+        store(to.0, to.1, to.2 + position, bits_at(position).unwrap_or_default());
+    }
+    Ok(())
+}
+
+#[inline]
+fn load(dtype: DType, bytes: &[u8], position: usize) -> u64 {
+    fn at<T: bytemuck::Pod>(bytes: &[u8], position: usize) -> T {
+        bytemuck::pod_read_unaligned(&bytes[position * size_of::<T>()..][..size_of::<T>()])
+    }
+    match dtype.bits() {
+        64 => at(bytes, position),
+        32 => at::<u32>(bytes, position).into(),
+        16 => at::<u16>(bytes, position).into(),
+        bits => u64::from(bytes[position * bits / 8] >> (position * bits % 8)) & ((1 << bits) - 1),
+    }
+}
+
+#[inline]
+fn store(dtype: DType, bytes: &mut [u8], position: usize, value: u64) {
+    match dtype.bits() {
+        64 => bytes[position * 8..][..8].copy_from_slice(&value.to_ne_bytes()),
+        32 => bytes[position * 4..][..4].copy_from_slice(&(value as u32).to_ne_bytes()),
+        16 => bytes[position * 2..][..2].copy_from_slice(&(value as u16).to_ne_bytes()),
+        bits => {
+            let (byte, shift) = (&mut bytes[position * bits / 8], position * bits % 8);
+            let mask = (u8::MAX >> (8 - bits)) << shift;
+            *byte = *byte & !mask | (value as u8) << shift & mask;
+        }
+    }
+}
+
+/// The least and greatest value of an integer dtype.
+#[inline]
+fn integer_range(dtype: DType) -> Option<(i128, i128)> {
+    use DType::*;
+    match dtype {
+        Bool => Some((0, 1)),
+        Uint2 | Uint4 | Uint8 | Uint16 | Uint32 | Uint64 => Some((0, (1 << dtype.bits()) - 1)),
+        Int2 | Int4 | Int8 | Int16 | Int32 | Int64 => {
+            Some((-(1 << (dtype.bits() - 1)), (1 << (dtype.bits() - 1)) - 1))
+        }
+        _ => None,
+    }
+}
+
+#[inline]
+fn decode(dtype: DType, bits: u64) -> Number {
+    match (dtype, integer_range(dtype)) {
+        (DType::Float32, _) => Number::Float(f32::from_bits(bits as u32).into()),
+        (DType::Float64, _) => Number::Float(f64::from_bits(bits)),
+        (DType::Float16, _) => Number::Float(f16::from_bits(bits as u16).into()),
+        (DType::Bfloat16, _) => Number::Float(bf16::from_bits(bits as u16).into()),
+        (DType::Bool, _) => Number::Integer((bits != 0).into()),
+        (_, Some((_, greatest))) if i128::from(bits) > greatest => {
+            Number::Integer(i128::from(bits) - (1 << dtype.bits()))
+        }
+        (_, Some(_)) => Number::Integer(bits.into()),
+        (_, None) => Number::Float(minifloat::decode(dtype, bits as u8)),
+    }
+}
+
+#[inline]
+fn encode(dtype: DType, number: Number) -> Option<u64> {
+    if let Some((least, greatest)) = integer_range(dtype) {
+        let value = match number {
+            Number::Integer(value) => value,
+            Number::Float(value) => (value.fract() == 0.0).then_some(value as i128)?,
+        };
+        return (least..=greatest).contains(&value).then_some(value as u64);
+    }
+    let value = match number {
+        Number::Integer(value) => value as f64,
+        Number::Float(value) => value,
+    };
+    let (bits, finite) = match dtype {
+        DType::Float64 => (value.to_bits(), true),
+        DType::Float32 => ((value as f32).to_bits().into(), (value as f32).is_finite()),
+        DType::Float16 => (f16::from_f64(value).to_bits().into(), f16::from_f64(value).is_finite()),
+        DType::Bfloat16 => (bf16::from_f64(value).to_bits().into(), bf16::from_f64(value).is_finite()),
+        _ => (minifloat::encode(dtype, value)?.into(), true),
+    };
+    (finite || !value.is_finite()).then_some(bits)
+}

@@ -1,0 +1,96 @@
+//! Engines: what executes a loaded model, behind one small trait.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::blob::Reading;
+use crate::error::{Result, bail};
+use crate::format::Code;
+use crate::interrupt::Interrupt;
+use crate::{Blob, Options, Spec};
+
+/// What an engine says of the model that it loaded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub inputs: Vec<Spec>,
+    pub outputs: Vec<Spec>,
+    pub metadata: BTreeMap<String, String>,
+    /// The providers that execute at least one operator, in order of preference.
+    pub providers: Vec<String>,
+    /// The threads that one run keeps busy.
+    pub threads: usize,
+    /// Whether it owns no thread, process or device, and so works in a forked child.
+    pub survives_fork: bool,
+}
+
+/// One checked input of a run.
+pub(crate) struct Feed {
+    /// Its position in the session's inputs, which engines ignore.
+    pub position: usize,
+    /// Its position in [`Description::inputs`].
+    pub port: usize,
+    pub blob: Reading,
+}
+
+/// The outputs of a run, in the order in which they were asked for.
+pub(crate) type Results = SmallVec<[Blob; 2]>;
+
+/// A snapshot of run options.
+pub(crate) struct RunSettings {
+    pub options: Options,
+    /// The contents of the `adapters` files.
+    pub adapters: Vec<Bytes>,
+    /// Whatever the engine derives from the above and wants to reuse.
+    pub prepared: OnceLock<Result<Box<dyn Any + Send + Sync>>>,
+}
+
+/// How one run is configured and stopped.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Control<'a> {
+    pub settings: Option<&'a RunSettings>,
+    pub interrupt: Option<&'a Interrupt>,
+}
+
+/// Buffers that an engine has wrapped for repeated runs. It does not keep the engine alive.
+pub(crate) type Binding = Box<dyn Any + Send>;
+
+pub(crate) trait Engine: Send + Sync {
+    fn description(&self) -> &Description;
+
+    /// Runs the model, from any number of threads at once, and pushes a result for each of `outputs`, which
+    /// are distinct positions in [`Description::outputs`]. No result shares memory with an input or pins
+    /// the engine. When this returns, nothing reads the inputs any more.
+    fn run(
+        &self,
+        inputs: &[Feed],
+        outputs: &[usize],
+        control: Control<'_>,
+        results: &mut Results,
+    ) -> Result<()>;
+
+    /// Wraps plain tensors, each with its port, so that [`Self::run_bound`] writes the outputs in place.
+    /// With `None`, the session runs and copies instead.
+    fn bind(&self, _inputs: &[(usize, Blob)], _outputs: &[(usize, Blob)]) -> Result<Option<Binding>> {
+        Ok(None)
+    }
+
+    /// Runs on what [`Self::bind`] wrapped. The caller has claimed the blobs for reading and writing.
+    fn run_bound(&self, _binding: &mut Binding, _control: Control<'_>) -> Result<()> {
+        bail!(Internal, "this engine does not bind buffers")
+    }
+
+    /// Writes the trace that the `profile` option asked for.
+    fn end_profiling(&self) -> Result<()> {
+        bail!(Unsupported, "this model's engine does not profile")
+    }
+}
+
+/// Loads `code` into the engine that runs it.
+pub(crate) fn open(_code: &Code, _options: &Options) -> Result<Box<dyn Engine>> {
+    bail!(Unsupported, "no engine runs this model")
+}

@@ -1,0 +1,85 @@
+//! Model formats: each turns files into something that an engine loads.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::{Blob, Labels, Options, Spec, files};
+
+/// Where a model comes from.
+#[derive(Clone, Copy, Debug)]
+pub enum Source<'a> {
+    /// A file or folder.
+    Path(&'a Path),
+    /// The contents of a file.
+    Bytes(&'a [u8]),
+}
+
+/// A model as an engine takes it. It is all in memory, so that a worker can be restarted from it whatever
+/// has happened to the files.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Code {
+    Onnx(OnnxCode),
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct OnnxCode {
+    /// A `ModelProto`, or a model in the ORT format.
+    pub model: Bytes,
+    /// The external weights of the main graph's initializers, by the location that the model gives.
+    pub files: Vec<(String, Bytes)>,
+    /// The outputs that `expose` added.
+    pub exposed: Vec<String>,
+}
+
+/// A package's own specs, each with the name that the engine knows it by.
+pub(crate) struct Declared {
+    pub inputs: Vec<(Spec, String)>,
+    pub outputs: Vec<(Spec, String)>,
+}
+
+/// Inputs and expected outputs that a package carries for its self-check.
+pub(crate) struct TestCase {
+    pub name: String,
+    pub inputs: Vec<(String, Blob)>,
+    pub outputs: Vec<(String, Blob)>,
+    pub tolerance: f64,
+}
+
+/// What a format knows of a model beyond what the engine will say.
+#[derive(Default)]
+pub(crate) struct Facts {
+    pub declared: Option<Declared>,
+    /// Class labels, by the engine's name for the output that holds the scores.
+    pub labels: BTreeMap<String, Labels>,
+    /// All class labels that the model holds, wherever they go, so that a reload notices a change.
+    pub classes: Vec<Labels>,
+    /// Describes an operator that makes one row's result depend on other rows.
+    pub row_mixer: Option<String>,
+    /// The names that `expose` takes, in the order of the graph.
+    pub inner_names: Vec<String>,
+    /// The options of the model's own image transform.
+    pub image: Option<Options>,
+    pub metadata: BTreeMap<String, String>,
+    pub tests: Vec<TestCase>,
+}
+
+pub(crate) struct Loaded {
+    pub code: Code,
+    pub facts: Facts,
+    /// The caller's session options, over any defaults that the model carries.
+    pub options: Options,
+}
+
+/// Reads a model in any format.
+pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
+    let model = match source {
+        Source::Path(path) => files::read(path)?,
+        Source::Bytes(bytes) => Bytes::copy_from_slice(bytes),
+    };
+    let code = Code::Onnx(OnnxCode { model, ..OnnxCode::default() });
+    Ok(Loaded { code, facts: Facts::default(), options: options.clone() })
+}

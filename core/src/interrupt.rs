@@ -1,0 +1,58 @@
+//! Stopping a run from another thread.
+
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use crate::Status;
+use crate::error::{Error, Result};
+
+/// The stop signal of one run. It fires at most once, and the first reason wins.
+#[derive(Default)]
+pub(crate) struct Interrupt {
+    reason: OnceLock<Status>,
+    hook: Mutex<Option<&'static (dyn Fn() + Sync)>>,
+}
+
+impl Interrupt {
+    /// Stops the run with the deadline, cancelled or closed status.
+    pub fn fire(&self, reason: Status) {
+        if self.reason.set(reason).is_ok()
+            && let Some(stop) = *self.hook.lock()
+        {
+            stop();
+        }
+    }
+
+    pub fn reason(&self) -> Option<Status> {
+        self.reason.get().copied()
+    }
+
+    /// Fails once the signal has fired.
+    pub fn check(&self) -> Result<()> {
+        let Some(reason) = self.reason() else { return Ok(()) };
+        let message = match reason {
+            Status::Deadline => "the run did not finish within its timeout",
+            Status::Closed => "the session was closed before the run started",
+            _ => "the run was cancelled",
+        };
+        Err(Error::new(reason, message))
+    }
+
+    /// Does `work` unless the signal has fired. If it fires meanwhile, `stop` is called on the firing
+    /// thread, so it must be quick. A failure after that is reported with the signal's reason.
+    pub fn guard<T>(&self, stop: &(dyn Fn() + Sync), work: impl FnOnce() -> Result<T>) -> Result<T> {
+        struct Disarm<'a>(&'a Interrupt);
+        impl Drop for Disarm<'_> {
+            fn drop(&mut self) {
+                *self.0.hook.lock() = None;
+            }
+        }
+        let _disarm = Disarm(self);
+        // SAFETY: the hook is called only under its lock, and `Disarm` takes it out before `stop` ends.
+        let stop = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(stop) };
+        *self.hook.lock() = Some(stop);
+        self.check()?;
+        work().or_else(|error| self.check().and(Err(error)))
+    }
+}

@@ -1,0 +1,21 @@
+//! Ferrule runs trained models inside other programs.
+
+mod arena;
+mod blob;
+mod dtype;
+mod engine;
+mod error;
+mod files;
+mod format;
+mod interrupt;
+mod options;
+mod spec;
+mod sys;
+
+pub use arena::trim;
+pub use blob::{Blob, Elements, ElementsMut, Kind, MAX_RANK, Strings, element_count, live_bytes};
+pub use dtype::{DType, Element};
+pub use error::{Error, Result, Status};
+pub use format::Source;
+pub use options::{OPTIONS, OptionInfo, OptionType, Options, Scope};
+pub use spec::{Dim, Labels, Spec, Type};

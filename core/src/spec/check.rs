@@ -1,0 +1,120 @@
+//! Checking values against specs, and wording the mismatches.
+
+use smallvec::SmallVec;
+
+use super::{Dim, Spec, Specs, Type};
+use crate::error::{Error, Result, bail, error};
+use crate::{Blob, Kind};
+
+/// Checks kind, dtype, rank and fixed sizes. These are what the engine would refuse too.
+#[inline]
+pub(crate) fn value(noun: &str, spec: &Spec, blob: &Blob) -> Result<()> {
+    if let (Type::Tensor(dtype, Some(dims)), Kind::Tensor) = (&spec.ty, blob.kind())
+        && blob.dtype() == Some(*dtype)
+        && dims.len() == blob.shape().len()
+        && dims.iter().zip(blob.shape()).all(|(dim, size)| !matches!(dim, Dim::Size(fixed) if fixed != size))
+    {
+        return Ok(());
+    }
+    match fault(&spec.ty, blob) {
+        Some(fault) => Err(mismatch(noun, spec, &fault)),
+        None => Ok(()),
+    }
+}
+
+fn mismatch(noun: &str, spec: &Spec, fault: &str) -> Error {
+    error!(SpecMismatch, "{noun} \"{}\": {fault}; expected {}", spec.name, spec.ty)
+}
+
+fn fault(ty: &Type, blob: &Blob) -> Option<String> {
+    match (ty, blob.kind()) {
+        (Type::Optional(_), Kind::Optional) => None,
+        (Type::Optional(inner), _) => fault(inner, blob),
+        (Type::Tensor(..), Kind::Tensor) | (Type::Sparse(..), Kind::Sparse) => {
+            dtype_fault(ty, blob).or_else(|| shape_fault(ty.dims()?, blob.shape()))
+        }
+        (Type::Sequence(element), Kind::Sequence) => {
+            blob.children().iter().enumerate().find_map(|(at, child)| {
+                // The engine does not hold a sequence's tensors to their declared shape.
+                let fault = match (&**element, child.kind()) {
+                    (Type::Tensor(..), Kind::Tensor) => dtype_fault(element, child),
+                    _ => fault(element, child),
+                };
+                Some(format!("element {at}: {}", fault?))
+            })
+        }
+        (Type::Map(_, values), Kind::Map) => dtype_fault(ty, &blob.children()[0])
+            .map(|fault| format!("keys: {fault}"))
+            .or_else(|| Some(format!("values: {}", dtype_fault(values, &blob.children()[1])?))),
+        _ => Some(format!("got {blob}")),
+    }
+}
+
+fn dtype_fault(ty: &Type, blob: &Blob) -> Option<String> {
+    let (expected, found) = (ty.dtype()?, blob.dtype()?);
+    (expected != found).then(|| format!("dtype is {found}, so cast it to {expected}"))
+}
+
+fn shape_fault(dims: &[Dim], shape: &[i64]) -> Option<String> {
+    // The engine takes any shape for a declared scalar, so that is left to `symbols`.
+    if dims.len() != shape.len() && !dims.is_empty() {
+        return Some(format!("rank is {} (shape {shape:?}), not {}", shape.len(), dims.len()));
+    }
+    dims.iter().zip(shape).enumerate().find_map(|(axis, (dim, size))| match dim {
+        Dim::Size(fixed) if fixed != size => Some(format!("axis {axis} is {size}, not {fixed}")),
+        _ => None,
+    })
+}
+
+/// Checks what the engine lets pass: that each symbol has one size, and that a scalar is one element.
+pub(crate) fn symbols<'a>(specs: &Specs, values: impl Iterator<Item = (usize, &'a Blob)>) -> Result<()> {
+    let mut values: SmallVec<[_; 8]> = values.collect();
+    values.sort_unstable_by_key(|(position, _)| *position);
+    let mut bound = std::collections::BTreeMap::new();
+    for (position, blob) in values {
+        let spec = &specs.list[position];
+        let ty = if let Type::Optional(inner) = &spec.ty { inner } else { &spec.ty };
+        let Some(dims) = ty.dims().filter(|_| blob.dtype().is_some()) else { continue };
+        if dims.is_empty() && blob.count() != 1 {
+            return Err(mismatch(specs.noun, spec, &format!("shape is {:?}, not a scalar", blob.shape())));
+        }
+        for (axis, (dim, size)) in dims.iter().zip(blob.shape()).enumerate() {
+            let Dim::Symbol(symbol) = dim else { continue };
+            let (owner, first) = *bound.entry(symbol).or_insert((&spec.name, size));
+            if first != size {
+                let fault =
+                    format!("axis {axis} ({symbol}) is {size}, but \"{owner}\" has {symbol} = {first}");
+                return Err(mismatch(specs.noun, spec, &fault));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Checks that no position is given twice and, with `complete`, that none is missing that must be there.
+#[inline]
+pub(crate) fn positions(
+    specs: &Specs,
+    given: impl Iterator<Item = usize> + Clone,
+    complete: bool,
+) -> Result<()> {
+    if given.clone().eq(0..specs.list.len()) {
+        return Ok(());
+    }
+    let mut seen: SmallVec<[bool; 32]> = smallvec::smallvec![false; specs.list.len()];
+    for position in given {
+        if std::mem::replace(&mut seen[position], true) {
+            bail!(SpecMismatch, "{} \"{}\" is named twice", specs.noun, specs.list[position].name);
+        }
+    }
+    let mut missing = specs.list.iter().zip(seen).filter(|(spec, seen)| complete && !seen && !spec.optional);
+    let Some((first, _)) = missing.next() else { return Ok(()) };
+    let mut others: Vec<String> = missing.map(|(spec, _)| format!("\"{}\"", spec.name)).collect();
+    if others.len() > 8 {
+        let more = others.split_off(8).len();
+        others.push(format!("and {more} more"));
+    }
+    let also =
+        if others.is_empty() { String::new() } else { format!(" (also missing: {})", others.join(", ")) };
+    bail!(SpecMismatch, "missing {} \"{}\"; expected {}{also}", specs.noun, first.name, first.ty)
+}

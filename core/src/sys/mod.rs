@@ -1,0 +1,9 @@
+//! What the core needs from the operating system. A port adds a sibling of `linux`.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+pub(crate) use linux::*;
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("Ferrule supports Linux only");
