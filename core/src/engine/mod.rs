@@ -1,5 +1,7 @@
 //! Engines: what executes a loaded model, behind one small trait.
 
+mod cut;
+
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;

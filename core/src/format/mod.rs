@@ -1,5 +1,9 @@
 //! Model formats: each turns files into something that an engine loads.
 
+pub(crate) mod caffe;
+pub(crate) mod onnx;
+mod sniff;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -76,10 +80,23 @@ pub(crate) struct Loaded {
 
 /// Reads a model in any format.
 pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
-    let model = match source {
-        Source::Path(path) => files::read(path)?,
-        Source::Bytes(bytes) => Bytes::copy_from_slice(bytes),
+    let (bytes, path) = match source {
+        Source::Path(path) if path.is_dir() => return Err(sniff::refuse_folder(path)),
+        Source::Path(path) => (files::read(path)?, Some(path)),
+        Source::Bytes(bytes) => (Bytes::copy_from_slice(bytes), None),
     };
-    let code = Code::Onnx(OnnxCode { model, ..OnnxCode::default() });
-    Ok(Loaded { code, facts: Facts::default(), options: options.clone() })
+    load_file(bytes, path, options)
+}
+
+/// Reads a model from the contents of one file. Files that it refers to are looked for beside `path`.
+fn load_file(bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Loaded> {
+    let subject = path.map_or("the data given".into(), |path| format!("\"{}\"", path.display()));
+    let (code, facts) = if onnx::is_ort_format(&bytes) {
+        onnx::load_ort_format(bytes, options).map_err(|error| error.context(subject))?
+    } else if let Some(document) = onnx::Document::parse(bytes.clone()) {
+        onnx::load(document, path, options).map_err(|error| error.context(subject))?
+    } else {
+        return Err(sniff::refuse(&subject, &bytes));
+    };
+    Ok(Loaded { code: Code::Onnx(code), facts, options: options.clone() })
 }

@@ -1,0 +1,180 @@
+//! Runs only the layers that exposed blobs need. ONNX Runtime executes the whole graph whichever outputs
+//! are asked for, so such runs go to another engine over the graph cut to them.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::{Binding, Control, Description, Engine, Feed, Results};
+use crate::blob::Reading;
+use crate::error::{Result, error};
+use crate::format::{OnnxCode, onnx};
+use crate::{Blob, Options, Spec};
+
+/// How many cut graphs a session keeps. Each has its own copy of the weights that it needs.
+const MAX_CUTS: usize = 8;
+/// How many of those may be held for bound calls. Further ones run unbound.
+const MAX_PINNED: usize = MAX_CUTS / 2;
+
+type Open = fn(&OnnxCode, &Options) -> Result<Box<dyn Engine>>;
+type Ports = SmallVec<[usize; 4]>;
+
+/// Opens `code` with `open`, which also opens the cut graphs when they are first needed.
+pub(crate) fn open(code: &OnnxCode, options: &Options, open: Open) -> Result<Box<dyn Engine>> {
+    let whole = open(code, options)?;
+    if code.exposed.is_empty() {
+        return Ok(whole);
+    }
+    let exposed = whole.description().outputs.iter().map(|spec| code.exposed.contains(&spec.name)).collect();
+    // The files that these write describe the whole model.
+    let mut options = options.clone();
+    options.retain(|key| !matches!(key, "save_optimized" | "save_onnx" | "profile"));
+    Ok(Box::new(Cutting { whole, exposed, code: code.clone(), options, open, slots: Mutex::default() }))
+}
+
+struct Cutting {
+    whole: Box<dyn Engine>,
+    /// Whether `expose` added each output.
+    exposed: Vec<bool>,
+    code: OnnxCode,
+    options: Options,
+    open: Open,
+    /// The most recently used comes last.
+    slots: Mutex<Vec<Arc<Slot>>>,
+}
+
+struct Slot {
+    /// The outputs that it was cut to, sorted.
+    outputs: Ports,
+    cut: OnceLock<Result<Cut>>,
+    /// Whether buffers were bound to it, so that it must stay.
+    pinned: AtomicBool,
+}
+
+struct Cut {
+    engine: Box<dyn Engine>,
+    /// Its own port for each input and output of the whole model, where it has one.
+    inputs: Vec<Option<usize>>,
+    outputs: Vec<Option<usize>>,
+}
+
+struct CutBinding {
+    slot: Weak<Slot>,
+    inner: Binding,
+}
+
+impl Cutting {
+    /// The slot for a run of these outputs; `None` when it needs the whole model.
+    fn slot(&self, outputs: impl Iterator<Item = usize>) -> Option<Arc<Slot>> {
+        let mut outputs: Ports = outputs.collect();
+        if outputs.is_empty() || !outputs.iter().all(|&port| self.exposed[port]) {
+            return None;
+        }
+        outputs.sort_unstable();
+        // Declared first, so that an evicted engine is dropped after the lock is released.
+        let mut _evicted = None;
+        let mut slots = self.slots.lock();
+        let slot = match slots.iter().position(|slot| slot.outputs == outputs) {
+            Some(position) => slots.remove(position),
+            None => Arc::new(Slot { outputs, cut: OnceLock::new(), pinned: AtomicBool::new(false) }),
+        };
+        if slots.len() >= MAX_CUTS {
+            let oldest = slots.iter().position(|slot| !slot.pinned.load(Ordering::Relaxed));
+            _evicted = oldest.map(|position| slots.remove(position));
+        }
+        slots.push(slot.clone());
+        Some(slot)
+    }
+
+    /// The slot's engine, which the first caller builds. A failure is not kept, as it may be a lack of memory.
+    fn cut<'a>(&self, slot: &'a Arc<Slot>) -> Result<&'a Cut> {
+        slot.cut.get_or_init(|| self.build(&slot.outputs)).as_ref().map_err(|error| {
+            self.slots.lock().retain(|other| !Arc::ptr_eq(other, slot));
+            error.clone()
+        })
+    }
+
+    fn build(&self, outputs: &[usize]) -> Result<Cut> {
+        let whole = self.whole.description();
+        let names: Vec<&str> = outputs.iter().map(|&port| whole.outputs[port].name.as_str()).collect();
+        let (code, options) = onnx::cut(&self.code, &self.options, &names)?;
+        let engine = (self.open)(&code, &options)
+            .map_err(|error| error.context(format_args!("cutting the graph to {names:?}")))?;
+        let ports = |all: &[Spec], kept: &[Spec]| -> Vec<_> {
+            all.iter().map(|spec| kept.iter().position(|other| other.name == spec.name)).collect()
+        };
+        let inputs = ports(&whole.inputs, &engine.description().inputs);
+        let outputs = ports(&whole.outputs, &engine.description().outputs);
+        Ok(Cut { engine, inputs, outputs })
+    }
+
+    /// Keeps the slot for the engine's life, if there is room.
+    fn pin(&self, slot: &Arc<Slot>) -> bool {
+        let slots = self.slots.lock();
+        let others =
+            slots.iter().filter(|other| !Arc::ptr_eq(other, slot) && other.pinned.load(Ordering::Relaxed));
+        let stays = others.count() < MAX_PINNED && slots.iter().any(|other| Arc::ptr_eq(other, slot));
+        slot.pinned.fetch_or(stays, Ordering::Relaxed);
+        stays
+    }
+}
+
+impl Engine for Cutting {
+    fn description(&self) -> &Description {
+        self.whole.description()
+    }
+
+    fn run(
+        &self,
+        inputs: &[Feed],
+        outputs: &[usize],
+        control: Control<'_>,
+        results: &mut Results,
+    ) -> Result<()> {
+        let Some(slot) = self.slot(outputs.iter().copied()) else {
+            return self.whole.run(inputs, outputs, control, results);
+        };
+        let cut = self.cut(&slot)?;
+        let mut feeds: SmallVec<[Feed; 4]> = SmallVec::new();
+        for feed in inputs {
+            if let Some(port) = cut.inputs[feed.port] {
+                feeds.push(Feed {
+                    position: feed.position,
+                    port,
+                    blob: Reading::new(Blob::clone(&feed.blob))?,
+                });
+            }
+        }
+        let outputs: Ports = outputs.iter().filter_map(|&port| cut.outputs[port]).collect();
+        cut.engine.run(&feeds, &outputs, control, results)
+    }
+
+    fn bind(&self, inputs: &[(usize, Blob)], outputs: &[(usize, Blob)]) -> Result<Option<Binding>> {
+        let Some(slot) = self.slot(outputs.iter().map(|(port, _)| *port)) else {
+            return self.whole.bind(inputs, outputs);
+        };
+        let cut = self.cut(&slot)?;
+        if !self.pin(&slot) {
+            return Ok(None);
+        }
+        let renumber = |blobs: &[(usize, Blob)], ports: &[Option<usize>]| -> Vec<_> {
+            blobs.iter().filter_map(|(port, blob)| Some((ports[*port]?, blob.clone()))).collect()
+        };
+        let inner = cut.engine.bind(&renumber(inputs, &cut.inputs), &renumber(outputs, &cut.outputs))?;
+        Ok(inner.map(|inner| Box::new(CutBinding { slot: Arc::downgrade(&slot), inner }) as Binding))
+    }
+
+    fn run_bound(&self, binding: &mut Binding, control: Control<'_>) -> Result<()> {
+        let Some(CutBinding { slot, inner }) = binding.downcast_mut() else {
+            return self.whole.run_bound(binding, control);
+        };
+        let slot = slot.upgrade().ok_or_else(|| error!(Internal, "a bound graph was dropped"))?;
+        self.cut(&slot)?.engine.run_bound(inner, control)
+    }
+
+    fn end_profiling(&self) -> Result<()> {
+        self.whole.end_profiling()
+    }
+}

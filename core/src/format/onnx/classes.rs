@@ -1,0 +1,124 @@
+//! Classifiers: their class labels, and the edit behind `dense_maps`.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use bytes::Bytes;
+
+use super::Document;
+use super::proto::{Attribute, Graph, Model, Node, OPSET, Opset, Tensor, ValueType, text};
+use crate::error::{Result, bail};
+use crate::{DType, Dim, Labels};
+
+fn labels(node: &Node) -> Option<Labels> {
+    if node.domain != "ai.onnx.ml" {
+        return None;
+    }
+    let mut lists = node.attributes.iter().filter(|attribute| attribute.name.starts_with(b"classlabels_"));
+    lists.find_map(|list| match (&list.texts[..], &list.ints[..]) {
+        ([], []) => None,
+        ([], integers) => Some(Labels::Integers(integers.to_vec())),
+        (texts, _) => Some(Labels::Strings(texts.iter().map(|label| text(label)).collect())),
+    })
+}
+
+/// The labels of every classifier and ZipMap.
+pub fn all(model: &Model) -> Vec<Labels> {
+    model.all_nodes().into_iter().filter_map(labels).collect()
+}
+
+/// A ZipMap whose result is an output of the graph.
+struct Zip<'a> {
+    position: usize,
+    labels: Labels,
+    /// The name of its result, then the names that Identity nodes give it.
+    names: Vec<&'a Bytes>,
+}
+
+fn zips(graph: &Graph) -> Vec<Zip<'_>> {
+    let zip_maps = graph.nodes.iter().enumerate().filter(|(_, node)| node.op() == "ZipMap");
+    let zips = zip_maps.filter_map(|(position, node)| {
+        let mut names = vec![node.outputs.first()?];
+        let mut next = 0;
+        while let Some(&name) = names.get(next) {
+            let copies =
+                graph.nodes.iter().filter(|node| node.op() == "Identity" && node.inputs.contains(name));
+            let fresh: Vec<_> =
+                copies.flat_map(|node| &node.outputs).filter(|name| !names.contains(name)).collect();
+            names.extend(fresh);
+            next += 1;
+        }
+        Some(Zip { position, labels: labels(node)?, names })
+    });
+    zips.filter(|zip| graph.outputs.iter().any(|port| zip.names.contains(&&port.name))).collect()
+}
+
+/// The labels of each output that a ZipMap makes.
+pub fn of_outputs(graph: &Graph) -> BTreeMap<String, Labels> {
+    let zips = zips(graph);
+    let labels = |name| Some(zips.iter().find(|zip| zip.names.contains(&name))?.labels.clone());
+    graph.outputs.iter().filter_map(|port| Some((text(&port.name), labels(&port.name)?))).collect()
+}
+
+/// Makes each output that a ZipMap feeds a `[rows, classes]` tensor.
+pub fn make_dense(document: &mut Document) -> Result<()> {
+    let before = document.clone();
+    let graph = before.graph();
+    let zips = zips(graph);
+    if zips.is_empty() {
+        return Ok(());
+    }
+    let classes_of = |zip: &Zip<'_>| match &zip.labels {
+        Labels::Integers(labels) => labels.len() as i64,
+        Labels::Strings(labels) => labels.len() as i64,
+    };
+    let dense: HashMap<&Bytes, i64> =
+        zips.iter().flat_map(|zip| zip.names.iter().map(|&name| (name, classes_of(zip)))).collect();
+    for node in graph.nodes.iter().filter(|node| node.op() != "Identity") {
+        if let Some(name) = node.reads().into_iter().find(|name| dense.contains_key(name)) {
+            let (name, reader) = (text(name), node.op());
+            bail!(Unsupported, "option \"dense_maps\": a {reader} node needs \"{name}\" as maps");
+        }
+    }
+    let taken: HashSet<&Bytes> =
+        before.model().all_nodes().into_iter().flat_map(|node| &node.outputs).collect();
+    let opset =
+        before.model().opsets.iter().find(|opset| opset.domain.is_empty() || opset.domain == "ai.onnx");
+    document.edit(|model| {
+        if opset.is_none() {
+            model.push("opsets", &Opset { domain: Bytes::new(), version: OPSET });
+        }
+        let mut edited = model.child("graph");
+        for zip in zips.iter().rev() {
+            let version = opset.map_or(OPSET, |opset| opset.version);
+            let nodes = reshape(&graph.nodes[zip.position], classes_of(zip), version, &taken);
+            edited.replace("nodes", zip.position, &nodes);
+        }
+        for (position, port) in graph.outputs.iter().enumerate() {
+            if let Some(&classes) = dense.get(&port.name) {
+                let value_type = ValueType::of_tensor(DType::Float32, Some(&[Dim::Any, Dim::Size(classes)]));
+                edited.item("outputs", position).set("value_type", &value_type);
+            }
+        }
+        edited.retain("values", graph.values.iter().map(|port| !dense.contains_key(&port.name)));
+        Ok(())
+    })
+}
+
+/// The nodes that stand in for a ZipMap. They reshape, because ZipMap takes scores of rank 1 as one row.
+fn reshape(zip_map: &Node, classes: i64, opset: i64, taken: &HashSet<&Bytes>) -> Vec<Node> {
+    let shape = [-1, classes];
+    let mut node =
+        Node { operator: "Reshape".into(), domain: Bytes::new(), attributes: Vec::new(), ..zip_map.clone() };
+    if opset < 5 {
+        node.attributes.push(Attribute::integers("shape", &shape));
+        return vec![node];
+    }
+    let mut name = format!("{}/dense_shape", text(&node.outputs[0]));
+    while taken.contains(&Bytes::from(name.clone())) {
+        name.push('_');
+    }
+    let constant =
+        Node::new("Constant", &[], &name, [Attribute::of_tensor("value", Tensor::new("", &[2], &shape))]);
+    node.inputs.push(name.into());
+    vec![constant, node]
+}

@@ -1,0 +1,100 @@
+//! Says what a file that is no model seems to be, and what to do about it.
+
+use std::path::Path;
+
+use crate::error::{Error, error};
+
+const EXPORT: &str = "export the model to ONNX";
+
+/// What files that start with these bytes are, and the advice for them.
+const SIGNATURES: &[(&[u8], &str, &str)] = &[
+    (b"\x89HDF\r\n", "an HDF5 file, such as a Keras model", EXPORT),
+    (b"GGUF", "a GGUF file", EXPORT),
+    (b"\x93NUMPY", "a NumPy array", "give the model's file"),
+    (b"\x1f\x8b", "a gzip archive", "unpack it first"),
+    (b"BZh", "a bzip2 archive", "unpack it first"),
+    (b"\xfd7zXZ", "an xz archive", "unpack it first"),
+    (b"\x28\xb5\x2f\xfd", "a Zstandard archive", "unpack it first"),
+    (b"\x7fELF", "a program or library", "give the model's file"),
+    (b"\x89PNG", "a PNG image", "give the model's file"),
+    (b"\xff\xd8\xff", "a JPEG image", "give the model's file"),
+    (b"%PDF", "a PDF document", "give the model's file"),
+];
+
+pub(super) fn contains(bytes: &[u8], part: &[u8]) -> bool {
+    bytes.windows(part.len()).any(|window| window == part)
+}
+
+/// What `bytes` seem to be, with advice, when they are of a kind that is easy to tell.
+pub(super) fn describe(bytes: &[u8]) -> Option<String> {
+    let head = &bytes[..bytes.len().min(4096)];
+    let has_at = |offset: usize, part: &[u8]| head.get(offset..).is_some_and(|rest| rest.starts_with(part));
+    let text = String::from_utf8_lossy(head).to_ascii_lowercase();
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    let (kind, advice) = match head {
+        [] => ("empty", "download or export it again"),
+        _ if text.starts_with("version https://git-lfs") => {
+            ("a Git LFS pointer", "fetch the real file with `git lfs pull`")
+        }
+        _ if text.starts_with("/annex/objects/") => {
+            ("a git-annex pointer", "fetch the real file with `git annex get`")
+        }
+        _ if text.starts_with('<') && (text.contains("<html") || text.contains("<!doctype html")) => {
+            ("an HTML page", "download the raw file, not the page that shows it")
+        }
+        [b'P', b'K', 3, 4, ..] if contains(head, b".pkl") || contains(head, b"/data/") => {
+            ("a PyTorch checkpoint or TorchScript zip archive", "export it with torch.onnx.export")
+        }
+        [b'P', b'K', 3, 4, ..] => ("a zip archive", "unpack it first"),
+        [0x80, 2..=5, ..] => ("a Python pickle, as PyTorch and scikit-learn save", EXPORT),
+        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => {
+            ("a safetensors file, which holds weights but no graph", EXPORT)
+        }
+        _ if has_at(4, b"TFL3") => ("a TensorFlow Lite model", EXPORT),
+        _ if has_at(257, b"ustar") => ("a tar archive", "unpack it first"),
+        _ if head.iter().all(|&byte| byte == 0) => ("filled with zeros", "download or export it again"),
+        _ => SIGNATURES.iter().find(|row| head.starts_with(row.0)).map(|row| (row.1, row.2))?,
+    };
+    Some(format!("seems to be {kind}; {advice}"))
+}
+
+/// Whether `bytes` start as text does.
+pub(super) fn is_text(bytes: &[u8]) -> bool {
+    bytes.iter().take(4096).all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
+}
+
+/// The error for a file that no format claims. `subject` names it.
+pub(super) fn refuse(subject: &str, bytes: &[u8]) -> Error {
+    let verdict = describe(bytes).unwrap_or_else(|| match bytes.trim_ascii_start() {
+        // An ONNX file starts with its IR version.
+        _ if matches!(bytes, [8] | [8, 1..=63, ..]) => {
+            let size = bytes.len();
+            format!("seems to be an ONNX file that is cut off or damaged ({size} bytes); copy it again")
+        }
+        [b'{' | b'[', ..] if is_text(bytes) => "seems to be JSON text; give the model's file".into(),
+        [b'<', ..] if is_text(bytes) => "seems to be XML or HTML text; give the model's file".into(),
+        text if is_text(bytes) => {
+            let start = String::from_utf8_lossy(&text[..text.len().min(60)]);
+            format!("seems to be text that starts with {:?}", start.lines().next().unwrap_or_default())
+        }
+        _ => format!(
+            "is in no format that Ferrule knows (it starts with {:02x?})",
+            &bytes[..bytes.len().min(8)]
+        ),
+    });
+    error!(BadModel, "{subject} is not a usable model: it {verdict}")
+}
+
+/// The error for a folder that no format claims.
+pub(super) fn refuse_folder(folder: &Path) -> Error {
+    let is_model = |path: &Path| {
+        path.extension()
+            .is_some_and(|ending| ["onnx", "ort", "prototxt"].iter().any(|known| ending == *known))
+    };
+    let entries = [folder.into(), folder.join("onnx")].into_iter().flat_map(std::fs::read_dir).flatten();
+    let advice = match entries.flatten().map(|entry| entry.path()).filter(|path| is_model(path)).min() {
+        Some(model) => format!("give the model's file, such as \"{}\"", model.display()),
+        None => "give the model's file".into(),
+    };
+    error!(BadModel, "\"{}\" is a folder, and neither a package nor a SavedModel; {advice}", folder.display())
+}
