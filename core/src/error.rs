@@ -4,79 +4,53 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Why a call failed. The numbers are those of the C ABI.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[repr(i32)]
-#[non_exhaustive]
-pub enum Status {
-    /// An argument or option is malformed.
-    BadArgument = 1,
-    /// A handle is zero, released, forged or of another kind.
-    BadHandle = 2,
-    /// A value does not fit the model's specs.
-    SpecMismatch = 3,
-    /// A file, library or named thing does not exist.
-    NotFound = 4,
-    /// The model is damaged, invalid or not a model.
-    BadModel = 5,
-    /// The request is valid, but this build or engine cannot serve it.
-    Unsupported = 6,
-    /// A stated limit was exceeded.
-    Limit = 7,
-    /// Memory could not be allocated.
-    OutOfMemory = 8,
-    /// The caller's buffer is too small.
-    BufferTooSmall = 9,
-    /// Reading or writing a file failed.
-    Io = 10,
-    /// Another call is using the object.
-    Busy = 11,
-    /// The timeout passed.
-    Deadline = 12,
-    /// The run was cancelled or terminated.
-    Cancelled = 13,
-    /// The session's queue is full.
-    Overloaded = 14,
-    /// The object was made before a `fork` and cannot work in the child.
-    Forked = 15,
-    /// The worker process of an isolated session died.
-    WorkerDied = 16,
-    /// The engine failed while running the model.
-    Engine = 17,
-    /// A bug in Ferrule.
-    Internal = 18,
-    /// The session behind this call was closed.
-    Closed = 19,
+macro_rules! statuses {
+    ($($variant:ident = $code:literal, $name:literal, $meaning:literal;)*) => {
+        /// Why a call failed. The numbers are those of the C ABI.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[repr(i32)]
+        #[non_exhaustive]
+        pub enum Status {
+            $(#[doc = $meaning] $variant = $code,)*
+        }
+
+        impl Status {
+            /// Every status, in the order of their numbers.
+            pub const ALL: &[Status] = &[$(Self::$variant),*];
+
+            /// The name in snake case, such as `spec_mismatch`.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// One sentence on what it means.
+            pub fn meaning(self) -> &'static str {
+                match self { $(Self::$variant => $meaning,)* }
+            }
+        }
+    };
 }
 
-impl Status {
-    /// Every status with its name, in the order of their numbers.
-    pub const ALL: &[(Status, &str)] = &[
-        (Self::BadArgument, "bad_argument"),
-        (Self::BadHandle, "bad_handle"),
-        (Self::SpecMismatch, "spec_mismatch"),
-        (Self::NotFound, "not_found"),
-        (Self::BadModel, "bad_model"),
-        (Self::Unsupported, "unsupported"),
-        (Self::Limit, "limit"),
-        (Self::OutOfMemory, "out_of_memory"),
-        (Self::BufferTooSmall, "buffer_too_small"),
-        (Self::Io, "io"),
-        (Self::Busy, "busy"),
-        (Self::Deadline, "deadline"),
-        (Self::Cancelled, "cancelled"),
-        (Self::Overloaded, "overloaded"),
-        (Self::Forked, "forked"),
-        (Self::WorkerDied, "worker_died"),
-        (Self::Engine, "engine"),
-        (Self::Internal, "internal"),
-        (Self::Closed, "closed"),
-    ];
-
-    /// The name in snake case, such as `spec_mismatch`.
-    pub fn name(self) -> &'static str {
-        Self::ALL[self as usize - 1].1
-    }
+statuses! {
+    BadArgument = 1, "bad_argument", "An argument or option is malformed.";
+    BadHandle = 2, "bad_handle", "A handle is zero, released, forged or of another kind.";
+    SpecMismatch = 3, "spec_mismatch", "A value does not fit the model's specs.";
+    NotFound = 4, "not_found", "A file, library or named thing does not exist.";
+    BadModel = 5, "bad_model", "The model is damaged, invalid or not a model.";
+    Unsupported = 6, "unsupported", "The request is valid, but this build or engine cannot serve it.";
+    Limit = 7, "limit", "A stated limit was exceeded.";
+    OutOfMemory = 8, "out_of_memory", "Memory could not be allocated.";
+    BufferTooSmall = 9, "buffer_too_small", "The caller's buffer is too small.";
+    Io = 10, "io", "Reading or writing a file failed.";
+    Busy = 11, "busy", "Another call is using the object.";
+    Deadline = 12, "deadline", "The timeout passed.";
+    Cancelled = 13, "cancelled", "The run was cancelled or terminated.";
+    Overloaded = 14, "overloaded", "The session's queue is full.";
+    Forked = 15, "forked", "The object was made before a `fork` and cannot work in the child.";
+    WorkerDied = 16, "worker_died", "The worker process of an isolated session died.";
+    Engine = 17, "engine", "The engine failed while running the model.";
+    Internal = 18, "internal", "A bug in Ferrule.";
+    Closed = 19, "closed", "The session behind this call was closed.";
 }
 
 /// A status and a message that says what to fix.

@@ -8,7 +8,9 @@ mod error;
 mod files;
 mod format;
 mod interrupt;
+mod log;
 mod options;
+mod process;
 mod spec;
 mod sys;
 
@@ -17,5 +19,7 @@ pub use blob::{Blob, Elements, ElementsMut, Kind, MAX_RANK, Strings, element_cou
 pub use dtype::{DType, Element};
 pub use error::{Error, Result, Status};
 pub use format::Source;
+pub use log::{LogLevel, LogRecord, set_logger, take_logs};
 pub use options::{OPTIONS, OptionInfo, OptionType, Options, Scope};
+pub use process::configure;
 pub use spec::{Dim, Labels, Spec, Type};

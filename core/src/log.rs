@@ -1,0 +1,93 @@
+//! Log messages, on their way from engines to the host.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+
+use parking_lot::{Mutex, RwLock};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, bail};
+
+/// How severe a message is. The numbers are those of the C ABI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[repr(i32)]
+pub enum LogLevel {
+    /// Detail for whoever debugs the engine.
+    Debug = 0,
+    /// What the engine is doing.
+    Info = 1,
+    /// Something that may need attention.
+    Warning = 2,
+    /// A failure that no call returned.
+    Error = 3,
+}
+
+impl LogLevel {
+    /// Every level, least severe first.
+    pub const ALL: &[LogLevel] = &[Self::Debug, Self::Info, Self::Warning, Self::Error];
+
+    /// The word that the `log_level` options take.
+    pub fn name(self) -> &'static str {
+        ["debug", "info", "warning", "error"][self as usize]
+    }
+}
+
+/// One log message.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LogRecord {
+    /// How severe it is.
+    pub level: LogLevel,
+    /// The `tag` of the run's options, or empty.
+    pub tag: String,
+    /// The text.
+    pub message: String,
+}
+
+type Logger = Box<dyn Fn(&LogRecord) + Send + Sync>;
+
+const KEPT_RECORDS: usize = 1024;
+
+static LOGGER: RwLock<Option<Logger>> = RwLock::new(None);
+static KEPT: Mutex<VecDeque<LogRecord>> = Mutex::new(VecDeque::new());
+thread_local!(static IS_LOGGING: Cell<bool> = const { Cell::new(false) });
+
+/// Sends messages to `logger`, from any thread, or with `None` keeps them for [`take_logs`]. When this
+/// returns, the earlier logger is no longer running.
+pub fn set_logger(logger: Option<Logger>) -> Result<()> {
+    if IS_LOGGING.get() {
+        bail!(Busy, "a log callback cannot replace the log callback");
+    }
+    *LOGGER.write() = logger;
+    Ok(())
+}
+
+/// Takes the messages kept while there was no logger: at most the latest 1,024.
+pub fn take_logs() -> Vec<LogRecord> {
+    KEPT.lock().drain(..).collect()
+}
+
+pub(crate) fn emit(record: LogRecord) {
+    // A logger that runs a model would otherwise call itself without end.
+    if IS_LOGGING.replace(true) {
+        return;
+    }
+    if let Some(logger) = &*LOGGER.read() {
+        // This may be an engine's thread, whose frames a panic must not cross.
+        _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| logger(&record)));
+    } else {
+        let mut kept = KEPT.lock();
+        if kept.len() == KEPT_RECORDS {
+            kept.pop_front();
+        }
+        kept.push_back(record);
+    }
+    IS_LOGGING.set(false);
+}
+
+/// Logs a warning of Ferrule's own, if the `log_level` of `options` or of the process asks for warnings.
+pub(crate) fn warn(options: &crate::Options, message: String) {
+    if !matches!(crate::process::log_level(options).as_str(), "error" | "off") {
+        emit(LogRecord { level: LogLevel::Warning, tag: String::new(), message });
+    }
+}
