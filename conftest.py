@@ -1,0 +1,32 @@
+"""Points the tests at what `make` built, so that a bare `pytest` works as `make pytest` does."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("FERRULE_LIBRARY", str(ROOT / "build/native/libferrule.so"))
+os.environ.setdefault("FERRULE_TEST_LIBRARY", str(ROOT / "build/native-test/libferrule.so"))
+os.environ.setdefault("FERRULE_MODELS", str(ROOT / "build/models"))
+# For the interpreters that tests start.
+os.environ.setdefault("PYTHONPATH", str(ROOT / "python-ctypes"))
+
+
+@pytest.fixture(scope="session")
+def models():
+    """The folder of generated models."""
+    folder = Path(os.environ["FERRULE_MODELS"])
+    if not folder.is_dir():
+        pytest.fail(f"{folder} is missing: run `make models`", pytrace=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of other projects' models, which is not part of this one."""
+    if "FERRULE_TEST_DATA" not in os.environ:
+        pytest.skip("FERRULE_TEST_DATA does not name a folder of other projects' models")
+    return Path(os.environ["FERRULE_TEST_DATA"])

@@ -1,0 +1,8 @@
+# One model, run from three languages.
+
+.PHONY: demo
+
+demo: ## Classify handwritten digits from C, Java and Python
+	$(call need,python3 cargo cc javac mvn)
+	@$(MAKE) venv native models jar
+	@$(IN_TREE) $(PYTHON) examples/digits/demo.py $(MODELS)/digits.onnx $(abspath $(NATIVE)) $(JAR)

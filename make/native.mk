@@ -1,0 +1,41 @@
+# The Rust libraries and programs.
+
+.PHONY: native native-test header
+
+SONAME := libferrule.so.1
+CARGO_OUTPUT := $(or $(CARGO_TARGET_DIR),target)/release
+# Cargo compiles a crate again for each set of features, and works them out from the packages and targets named.
+# So builds and tests name the same packages, and builds name the examples, which brings in the tests' features.
+CARGO_PACKAGES := --release --locked --workspace $(if $(wildcard benches/Cargo.toml),--exclude ferrule-benches)
+CARGO_BUILD := cargo build $(CARGO_PACKAGES) --lib --examples
+RUST_SOURCES := Cargo.toml Cargo.lock \
+	$(shell find core capi jni worker -name target -prune -o \( -name '*.rs' -o -name '*.proto' \) -print 2>/dev/null)
+
+LIBRARIES := libferrule.so $(if $(wildcard jni/Cargo.toml),libferrule_jni.so)
+PROGRAMS := $(if $(wildcard worker/Cargo.toml),ferrule-worker) $(if $(wildcard cli/Cargo.toml),ferrule)
+
+ifneq ($(origin NATIVE),command line)
+native: runtime ## Build the libraries and programs, with the runtime beside them, in build/native
+	$(call need,cargo cc)
+	$(CARGO_BUILD) $(if $(PROGRAMS),--bins)
+	@tools/place.sh $(NATIVE) $(addprefix $(CARGO_OUTPUT)/,$(LIBRARIES) $(PROGRAMS)) $(RUNTIME)/*
+	@ln -sf libferrule.so $(NATIVE)/$(SONAME)
+endif
+
+ifneq ($(origin NATIVE_TEST),command line)
+native-test: $(NATIVE_TEST)/.made ## Build the libraries that can be made to panic, in build/native-test
+
+# These take the place of the real ones in Cargo's folder, and `native` always has Cargo put those back first.
+$(NATIVE_TEST)/.made: $(RUST_SOURCES) tools/runtime-requirement.txt | runtime
+	$(call need,cargo cc)
+	$(CARGO_BUILD) --features fault-injection
+	@tools/place.sh $(NATIVE_TEST) $(addprefix $(CARGO_OUTPUT)/,$(LIBRARIES)) $(RUNTIME)/*
+	@ln -sf libferrule.so $(NATIVE_TEST)/$(SONAME)
+	@ln -sf $(abspath $(NATIVE))/ferrule-worker $(NATIVE_TEST)/ferrule-worker
+	@touch $@
+endif
+
+header: venv ## Write include/ferrule.h, and the Python declarations, from the Rust source
+	$(call need,cargo cc)
+	FERRULE_WRITE_HEADER=1 cargo test $(CARGO_PACKAGES) --test header
+	$(PYTHON) python-ctypes/generate.py

@@ -1,0 +1,54 @@
+# Tests and linters.
+
+.PHONY: test prerequisites test-rust pytest lint lint-rust lint-python lint-c format record soak fuzz
+
+C_SOURCES = $(filter-out include/ferrule.h tests/abi/frozen/ferrule.h, \
+	$(shell find include tests examples benches -name target -prune -o -regex '.*\.[ch]\(pp\)?' -print))
+
+test: prerequisites lint native-test native test-rust pytest test-java test-spark ## Run every test and linter
+
+# Named together and first, rather than one by one between builds.
+prerequisites:
+	$(call need,python3 cargo cargo-clippy rustfmt cc c++ javac mvn git cmake pkg-config valgrind luajit strace)
+
+test-rust: runtime models
+	cargo test $(CARGO_PACKAGES)
+
+pytest: venv venv-tensorflow native-test native models jar ## Run the tests that pytest drives; ARGS selects some
+	$(IN_TREE) FERRULE_TEST_LIBRARY=$(abspath $(NATIVE_TEST))/libferrule.so $(PYTHON) -m pytest $(ARGS)
+
+lint: lint-python lint-c lint-java lint-rust ## Run the linters, and check the formatting
+
+lint-rust:
+	$(call need,cargo-clippy rustfmt)
+	cargo fmt --all --check
+	cargo clippy --release --locked --workspace --all-targets --all-features -- -D warnings
+
+lint-python: venv
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	cd python-ctypes && $(VENV)/bin/mypy --strict -p ferrule
+
+lint-c: venv
+	@$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
+
+format: venv format-java ## Format the source of every language
+	cargo fmt --all
+	$(VENV)/bin/ruff check --fix-only .
+	$(VENV)/bin/ruff format .
+	@$(VENV)/bin/clang-format -i $(C_SOURCES)
+
+record: venv native ## Record additions to the public interface, and write docs/options.md
+	$(IN_TREE) $(PYTHON) -m tests.abi.record
+	$(IN_TREE) $(PYTHON) -m tools.option_page
+
+soak: venv native models jar ## Race runs, closes, cancels and reloads in each language; CALLS and KILLS set the counts
+	$(IN_TREE) $(PYTHON) -m tests.soak $(if $(CALLS),--calls $(CALLS)) $(if $(KILLS),--kills $(KILLS)) $(ARGS)
+
+FUZZ_SECONDS ?= 60
+
+fuzz: ## Fuzz each of our decoders for FUZZ_SECONDS
+	$(call need,cargo-fuzz)
+	for target in $$(cargo +nightly fuzz list); do \
+		cargo +nightly fuzz run $$target -- -max_total_time=$(FUZZ_SECONDS); \
+	done
