@@ -7,6 +7,7 @@ mod engine;
 mod error;
 mod files;
 mod format;
+mod image;
 mod interrupt;
 mod log;
 mod options;
@@ -19,6 +20,7 @@ pub use blob::{Blob, Elements, ElementsMut, Kind, MAX_RANK, Strings, element_cou
 pub use dtype::{DType, Element};
 pub use error::{Error, Result, Status};
 pub use format::Source;
+pub use image::ImageTransform;
 pub use log::{LogLevel, LogRecord, set_logger, take_logs};
 pub use options::{OPTIONS, OptionInfo, OptionType, Options, Scope};
 pub use process::configure;

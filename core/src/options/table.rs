@@ -102,7 +102,7 @@ pub static OPTIONS: &[OptionInfo] = &[
     option(Image, "mirror", Bool, "false", "Swaps left and right."),
     option(Image, "color", Choice(&["rgb", "bgr", "gray"]), "rgb", "The channels of the result."),
     option(Image, "mean", List, "", "Subtracted from pixels of 0 to 255: one number, or one a channel in the order of `color`."),
-    option(Image, "mean_file", PathOrBytes, "", "A Caffe mean image (`.binaryproto`) to subtract."),
+    outward(Image, "mean_file", PathOrBytes, "A Caffe mean image (`.binaryproto`, in BGR order) to subtract. It is cropped at its centre to the size of the result."),
     option(Image, "scale", Number, "1", "Multiplies each value after the mean is subtracted."),
     option(Image, "deviation", List, "", "Divides each value last: one number, or one a channel."),
     option(Image, "layout", Choice(&["nchw", "nhwc"]), "nchw", "The order of the result's axes."),

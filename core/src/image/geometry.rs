@@ -1,0 +1,210 @@
+//! Which pixels make the result: the resize, the EXIF rotation and the centre crop.
+
+use std::fmt;
+
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::{U8, U8x2, U8x3, U8x4};
+use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
+use image::metadata::Orientation;
+
+use super::decode::{Picture, blank};
+use crate::Options;
+use crate::error::{Result, bail, error};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Size {
+    pub width: usize,
+    pub height: usize,
+}
+
+impl Size {
+    pub fn pixels(self) -> usize {
+        self.width.saturating_mul(self.height)
+    }
+
+    /// The column and row at which `inner`, which fits, starts when it is centred. Caffe rounds down too.
+    pub fn margins(self, inner: Size) -> (usize, usize) {
+        ((self.width - inner.width) / 2, (self.height - inner.height) / 2)
+    }
+
+    pub fn holds(self, inner: Size) -> bool {
+        inner.width <= self.width && inner.height <= self.height
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}×{}", self.width, self.height)
+    }
+}
+
+/// An EXIF orientation: stored pixels become upright by a transposition and then flips.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Turn {
+    transpose: bool,
+    flip_x: bool,
+    flip_y: bool,
+}
+
+impl From<Orientation> for Turn {
+    fn from(orientation: Orientation) -> Self {
+        let code = orientation.to_exif();
+        Self {
+            transpose: code >= 5,
+            flip_x: matches!(code, 2 | 3 | 6 | 7),
+            flip_y: matches!(code, 3 | 4 | 7 | 8),
+        }
+    }
+}
+
+impl Turn {
+    /// The upright size of a stored one, and the reverse.
+    pub fn apply(self, size: Size) -> Size {
+        if self.transpose { Size { width: size.height, height: size.width } } else { size }
+    }
+}
+
+/// An upright rectangle of a picture, as byte offsets. Rotating and cropping thus move no pixels.
+pub(super) struct Window {
+    pub size: Size,
+    pub channels: usize,
+    pub origin: isize,
+    pub right: isize,
+    pub down: isize,
+}
+
+impl Picture {
+    pub fn centre(&self, size: Size) -> Window {
+        let (pixel, row) = (self.channels as isize, (self.channels * self.size.width) as isize);
+        let (right, down) = if self.turn.transpose { (row, pixel) } else { (pixel, row) };
+        let upright = self.upright_size();
+        let (left, top) = upright.margins(size);
+        let axis = |flip: bool, first: usize, length: usize, step: isize| match flip {
+            true => ((length - 1 - first) as isize * step, -step),
+            false => (first as isize * step, step),
+        };
+        let (x, right) = axis(self.turn.flip_x, left, upright.width, right);
+        let (y, down) = axis(self.turn.flip_y, top, upright.height, down);
+        Window { size, channels: self.channels, origin: x + y, right, down }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Resize {
+    Keep,
+    Exactly(Size),
+    ShorterSide(usize),
+}
+
+#[derive(Clone)]
+pub(super) struct Geometry {
+    resize: Resize,
+    algorithm: ResizeAlg,
+    /// A side of 0 is not cropped.
+    crop: Size,
+    max_pixels: usize,
+}
+
+impl Geometry {
+    pub fn new(options: &Options) -> Result<Self> {
+        let resize = match ["width", "height", "shorter_side"].map(|key| options.count(key)) {
+            [0, 0, 0] => Resize::Keep,
+            [0, 0, side] => Resize::ShorterSide(side),
+            [width, height, 0] if width > 0 && height > 0 => Resize::Exactly(Size { width, height }),
+            _ => {
+                bail!(BadArgument, "to resize, set both \"width\" and \"height\", or \"shorter_side\" alone")
+            }
+        };
+        let algorithm = match options.text("filter").as_deref() {
+            Some("nearest") => ResizeAlg::Nearest,
+            Some("linear") => ResizeAlg::Interpolation(FilterType::Bilinear),
+            Some("bicubic") => ResizeAlg::Convolution(FilterType::CatmullRom),
+            _ => ResizeAlg::Convolution(FilterType::Bilinear),
+        };
+        let crop = Size { width: options.count("crop_width"), height: options.count("crop_height") };
+        let geometry = Self { resize, algorithm, crop, max_pixels: options.count("max_pixels") };
+        if let Resize::Exactly(size) = resize {
+            geometry.check_limit("the resize asks for", size)?;
+            geometry.cropped(size)?;
+        }
+        geometry.check_limit("the crop asks for", crop)?;
+        Ok(geometry)
+    }
+
+    /// The size of every result, if it does not depend on the image.
+    pub fn fixed_size(&self) -> Option<Size> {
+        match self.resize {
+            Resize::Exactly(size) => self.cropped(size).ok(),
+            _ => Some(self.crop).filter(|crop| crop.pixels() > 0),
+        }
+    }
+
+    pub fn check_limit(&self, subject: &str, size: Size) -> Result<()> {
+        // The resizer counts the pixels of a side in 32 bits.
+        if size.pixels() > self.max_pixels || size.width.max(size.height) > i32::MAX as usize {
+            bail!(Limit, "{subject} {size} pixels, and the limit \"max_pixels\" is {}", self.max_pixels);
+        }
+        Ok(())
+    }
+
+    pub fn resized(&self, size: Size) -> Result<Size> {
+        self.check_limit("it has", size)?;
+        let resized = match self.resize {
+            Resize::Keep => size,
+            Resize::Exactly(size) => size,
+            Resize::ShorterSide(side) => {
+                let shorter = size.width.min(size.height);
+                Size { width: size.width * side / shorter, height: size.height * side / shorter }
+            }
+        };
+        self.check_limit("resized, it would have", resized).map(|()| resized)
+    }
+
+    pub fn cropped(&self, size: Size) -> Result<Size> {
+        let side = |crop, whole| if crop == 0 { whole } else { crop };
+        let crop =
+            Size { width: side(self.crop.width, size.width), height: side(self.crop.height, size.height) };
+        if !size.holds(crop) {
+            bail!(BadArgument, "a crop of {crop} does not fit in {size} pixels; resize to at least that");
+        }
+        Ok(crop)
+    }
+
+    pub fn resize(&self, picture: Picture, upright: Size, resizer: &mut Resizer) -> Result<Picture> {
+        let size = picture.turn.apply(upright);
+        if size == picture.size {
+            return Ok(picture);
+        }
+        let resized = Picture { pixels: blank(size, picture.channels)?, size, ..picture };
+        // Naming the four pixel types keeps the library's other kernels out of the binary.
+        let resample = match picture.channels {
+            1 => resample::<U8>,
+            2 => resample::<U8x2>,
+            3 => resample::<U8x3>,
+            _ => resample::<U8x4>,
+        };
+        // Alpha is dropped later, so it must not weigh the colours.
+        resample(
+            &picture,
+            &resized,
+            resizer,
+            &ResizeOptions::new().resize_alg(self.algorithm).use_alpha(false),
+        )?;
+        Ok(resized)
+    }
+}
+
+fn resample<P: PixelTrait>(
+    from: &Picture,
+    to: &Picture,
+    resizer: &mut Resizer,
+    how: &ResizeOptions,
+) -> Result<()> {
+    let failed = |cause: &dyn fmt::Display| error!(Internal, "cannot resize: {cause}");
+    let (source, mut target) = (from.pixels.bytes()?, to.pixels.bytes_mut()?);
+    let source = TypedImageRef::<P>::from_buffer(from.size.width as u32, from.size.height as u32, &source)
+        .map_err(|cause| failed(&cause))?;
+    let mut target = TypedImage::<P>::from_buffer(to.size.width as u32, to.size.height as u32, &mut target)
+        .map_err(|cause| failed(&cause))?;
+    resizer.resize_typed(&source, &mut target, how).map_err(|cause| failed(&cause))
+}

@@ -1,0 +1,170 @@
+//! From pixels to floats: channel order, mean, scale, mirror and layout.
+
+use std::sync::Arc;
+
+use super::geometry::{Size, Window};
+use crate::Options;
+use crate::error::{Result, bail};
+use crate::format::caffe;
+
+/// Where a channel of the result comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Channel {
+    /// This byte of an RGB pixel.
+    Color(usize),
+    Luma,
+}
+
+/// Planes in Caffe's order, which is BGR.
+struct MeanImage {
+    planes: usize,
+    size: Size,
+    values: Vec<f32>,
+}
+
+#[derive(Clone)]
+pub(super) struct Normalizer {
+    channels: &'static [Channel],
+    means: Vec<f32>,
+    mean_image: Option<Arc<MeanImage>>,
+    /// The scale over each channel's deviation.
+    factors: Vec<f32>,
+    mirror: bool,
+    channels_last: bool,
+}
+
+impl Normalizer {
+    pub fn new(options: &Options, mean_file: Option<&[u8]>) -> Result<Self> {
+        use Channel::{Color, Luma};
+        let channels: &[Channel] = match options.text("color").as_deref() {
+            Some("gray") => &[Luma],
+            Some("bgr") => &[Color(2), Color(1), Color(0)],
+            _ => &[Color(0), Color(1), Color(2)],
+        };
+        if mean_file.is_some() && !options.list("mean").is_empty() {
+            bail!(BadArgument, "set \"mean\" or \"mean_file\", not both");
+        }
+        let deviations = per_channel(options, "deviation", channels.len(), 1.0)?;
+        if deviations.contains(&0.0) {
+            bail!(BadArgument, "option \"deviation\": values are divided by it, so it cannot be 0");
+        }
+        let mean_image = mean_file.map(|bytes| MeanImage::parse(bytes, channels.len())).transpose();
+        Ok(Self {
+            channels,
+            means: per_channel(options, "mean", channels.len(), 0.0)?
+                .iter()
+                .map(|&mean| mean as f32)
+                .collect(),
+            mean_image: mean_image.map_err(|error| error.context("option \"mean_file\""))?.map(Arc::new),
+            factors: deviations
+                .iter()
+                .map(|deviation| (options.number("scale") / deviation) as f32)
+                .collect(),
+            mirror: options.flag("mirror"),
+            channels_last: options.text("layout").as_deref() == Some("nhwc"),
+        })
+    }
+
+    pub fn is_gray(&self) -> bool {
+        self.channels == [Channel::Luma]
+    }
+
+    pub fn shape(&self, count: usize, Size { width, height }: Size) -> [i64; 4] {
+        let channels = self.channels.len();
+        let shape = if self.channels_last {
+            [count, height, width, channels]
+        } else {
+            [count, channels, height, width]
+        };
+        shape.map(|size| size as i64)
+    }
+
+    pub fn check_size(&self, size: Size) -> Result<()> {
+        match &self.mean_image {
+            Some(mean) if !mean.size.holds(size) => {
+                bail!(BadArgument, "the mean file has {} pixels, too few for a result of {size}", mean.size)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fills one image's part of the batch. The window's size has passed [`Self::check_size`].
+    pub fn write(&self, pixels: &[u8], window: &Window, target: &mut [f32]) {
+        let (Size { width, height }, count) = (window.size, self.channels.len());
+        let mut row = vec![0.0; width];
+        for y in 0..height {
+            for (position, &channel) in self.channels.iter().enumerate() {
+                gather(pixels, window, y, channel, &mut row);
+                let (mean, factor) = (self.means[position], self.factors[position]);
+                if let Some(image) = &self.mean_image {
+                    let means = image.row(channel, window.size, y);
+                    row.iter_mut().zip(means).for_each(|(value, mean)| *value -= mean);
+                }
+                row.iter_mut().for_each(|value| *value = (*value - mean) * factor);
+                // As in Caffe, the mean image is mirrored with the pixels.
+                if self.mirror {
+                    row.reverse();
+                }
+                if self.channels_last {
+                    let cells = target[y * width * count..][..width * count].chunks_exact_mut(count);
+                    cells.zip(&row).for_each(|(cell, value)| cell[position] = *value);
+                } else {
+                    target[(position * height + y) * width..][..width].copy_from_slice(&row);
+                }
+            }
+        }
+    }
+}
+
+fn gather(pixels: &[u8], window: &Window, y: usize, channel: Channel, row: &mut [f32]) {
+    let start = window.origin + y as isize * window.down;
+    let cells =
+        row.iter_mut().enumerate().map(|(x, value)| (value, (start + x as isize * window.right) as usize));
+    match channel {
+        _ if window.channels < 3 => cells.for_each(|(value, at)| *value = pixels[at].into()),
+        // Upright RGB is the usual case, and this form of it needs no bounds checks.
+        Channel::Color(byte @ 0..3) if window.right == 3 && window.channels == 3 => {
+            let source = pixels[start as usize..].as_chunks::<3>().0;
+            row.iter_mut().zip(source).for_each(|(value, pixel)| *value = pixel[byte].into());
+        }
+        Channel::Color(byte) => cells.for_each(|(value, at)| *value = pixels[at + byte].into()),
+        // ITU-R BT.601 in 16-bit fixed point.
+        Channel::Luma => cells.for_each(|(value, at)| {
+            let [red, green, blue] = [0, 1, 2].map(|byte| u32::from(pixels[at + byte]));
+            *value = ((red * 19595 + green * 38470 + blue * 7471 + 0x8000) >> 16) as f32;
+        }),
+    }
+}
+
+fn per_channel(options: &Options, key: &str, channels: usize, default: f64) -> Result<Vec<f64>> {
+    let parse = |item: &String| match item.parse::<f64>() {
+        Ok(number) if (number as f32).is_finite() => Ok(number),
+        _ => bail!(BadArgument, "option \"{key}\": expected a number, not \"{item}\""),
+    };
+    let numbers = options.list(key).iter().map(parse).collect::<Result<Vec<_>>>()?;
+    match numbers.len() {
+        0 | 1 => Ok(vec![numbers.first().copied().unwrap_or(default); channels]),
+        count if count == channels => Ok(numbers),
+        count => bail!(BadArgument, "option \"{key}\" has {count} numbers for {channels} channel(s)"),
+    }
+}
+
+impl MeanImage {
+    fn parse(bytes: &[u8], channels: usize) -> Result<Self> {
+        let ([planes, height, width], values) = caffe::mean_image(bytes)?;
+        if planes != 1 && planes != channels {
+            bail!(BadArgument, "the mean image has {planes} channels, but \"color\" gives {channels}");
+        }
+        Ok(Self { planes, size: Size { width, height }, values })
+    }
+
+    /// Row `y` of the centred part of this size.
+    fn row(&self, channel: Channel, size: Size, y: usize) -> &[f32] {
+        let plane = match channel {
+            Channel::Color(byte) if self.planes == 3 => 2 - byte,
+            _ => 0,
+        };
+        let (left, top) = self.size.margins(size);
+        &self.values[(plane * self.size.height + top + y) * self.size.width + left..][..size.width]
+    }
+}
