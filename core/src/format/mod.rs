@@ -10,7 +10,7 @@ use std::path::Path;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::{Blob, Labels, Options, Spec, files};
 
 /// Where a model comes from.
@@ -91,12 +91,17 @@ pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
 /// Reads a model from the contents of one file. Files that it refers to are looked for beside `path`.
 fn load_file(bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Loaded> {
     let subject = path.map_or("the data given".into(), |path| format!("\"{}\"", path.display()));
-    let (code, facts) = if onnx::is_ort_format(&bytes) {
-        onnx::load_ort_format(bytes, options).map_err(|error| error.context(subject))?
-    } else if let Some(document) = onnx::Document::parse(bytes.clone()) {
-        onnx::load(document, path, options).map_err(|error| error.context(subject))?
-    } else {
-        return Err(sniff::refuse(&subject, &bytes));
+    let is_ort_format = onnx::is_ort_format(&bytes);
+    let document = if is_ort_format { None } else { onnx::Document::parse(bytes.clone()) };
+    if options.is_set("weights") && (is_ort_format || document.is_some()) {
+        bail!(BadArgument, "option \"weights\" is for Caffe nets, but {subject} is an ONNX model");
+    }
+    let loaded = match document {
+        Some(document) => onnx::load(document, path, options),
+        None if is_ort_format => onnx::load_ort_format(bytes, options),
+        None if caffe::claims(&bytes, path, options) => caffe::load(&bytes, path, options),
+        None => return Err(sniff::refuse(&subject, &bytes)),
     };
+    let (code, facts) = loaded.map_err(|error| error.context(subject))?;
     Ok(Loaded { code: Code::Onnx(code), facts, options: options.clone() })
 }

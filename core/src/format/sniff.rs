@@ -66,6 +66,10 @@ pub(super) fn is_text(bytes: &[u8]) -> bool {
 /// The error for a file that no format claims. `subject` names it.
 pub(super) fn refuse(subject: &str, bytes: &[u8]) -> Error {
     let verdict = describe(bytes).unwrap_or_else(|| match bytes.trim_ascii_start() {
+        _ if super::caffe::is_snapshot(bytes) => {
+            "holds a Caffe net's weights; open the net's .prototxt, with this file as the option \"weights\""
+                .into()
+        }
         // An ONNX file starts with its IR version.
         _ if matches!(bytes, [8] | [8, 1..=63, ..]) => {
             let size = bytes.len();

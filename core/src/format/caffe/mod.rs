@@ -1,26 +1,78 @@
 //! Caffe nets, translated to ONNX graphs.
 
-use prost::Message;
-
-use crate::element_count;
-use crate::error::{Result, bail, error};
+mod builder;
+mod extent;
+mod inputs;
+mod layers;
+mod plan;
+mod text;
+mod transform;
+mod weights;
 
 mod proto {
     include!(concat!(env!("OUT_DIR"), "/caffe.rs"));
 }
 
-/// Decodes a mean image (`.binaryproto`) to its channels, height and width, and its values in that order.
-pub(crate) fn mean_image(bytes: &[u8]) -> Result<([usize; 3], Vec<f32>)> {
-    let blob = proto::Weight::decode(bytes)
-        .map_err(|cause| error!(BadArgument, "not a Caffe mean image (.binaryproto): {cause}"))?;
-    let legacy = [blob.num(), blob.channels(), blob.height(), blob.width()].map(i64::from).to_vec();
-    let shape = blob.shape.map_or(legacy, |shape| shape.dim);
-    let mut values = blob.data;
-    values.extend(blob.double_data.iter().map(|&value| value as f32));
-    match shape[..] {
-        [1, c, h, w] | [c, h, w] if !values.is_empty() && element_count(&shape)? == values.len() => {
-            Ok(([c, h, w].map(|size| size as usize), values))
+use std::path::Path;
+
+use builder::Builder;
+use inputs::Input;
+use plan::Plan;
+use weights::Weights;
+pub(super) use weights::is_snapshot;
+pub(crate) use weights::mean_image;
+
+use super::onnx::proto::Model;
+use super::onnx::{self, Document};
+use super::{Facts, OnnxCode, sniff};
+use crate::error::{Result, error};
+use crate::{Error, Options};
+
+/// Whether a file is meant as a `.prototxt`, so that a mistake in it is reported with its line.
+pub(super) fn claims(bytes: &[u8], path: Option<&Path>, options: &Options) -> bool {
+    let is_named = path.and_then(Path::extension).is_some_and(|ending| ending == "prototxt");
+    let is_meant = is_named || options.is_set("weights");
+    text::is_net(bytes) || (is_meant && sniff::is_text(bytes) && sniff::describe(bytes).is_none())
+}
+
+/// Translates the net in a `.prototxt`, whose mean file may be beside `path`.
+pub(super) fn load(prototxt: &[u8], path: Option<&Path>, options: &Options) -> Result<(OnnxCode, Facts)> {
+    let net = text::parse(prototxt)?;
+    let plan = Plan::new(&net, &options.list("expose"))?;
+    let inputs = inputs::resolve(&plan, path, options)?;
+    let weights = Weights::new(&net, options.file("weights")?)?;
+    let builder = translate(&plan, &inputs, &weights)?;
+    let image = inputs.iter().find_map(|input| Some((input, input.transform.as_ref()?)));
+    let image = image.map(|(input, transform)| transform.options(&input.shape, builder.is_sized(input.blob)));
+    let image = image.transpose()?.flatten();
+    let (graph, row_mixer) = builder.finish(net.name());
+    drop(weights);
+    let document = Document::encode(&Model::new(graph))?;
+    let (code, facts) = onnx::load_with_inner_names(document, plan.inner_names(), None, options)?;
+    Ok((code, Facts { image, row_mixer: row_mixer.or(facts.row_mixer), ..facts }))
+}
+
+/// Starts with the batch, height and width of every input free, and again each time that a layer turns out
+/// to need some of them fixed.
+fn translate<'a>(plan: &'a Plan<'a>, inputs: &[Input], weights: &'a Weights<'a>) -> Result<Builder<'a>> {
+    let mut pinned = 0;
+    loop {
+        let mut builder = Builder::new(plan, weights, inputs, pinned);
+        let outcome = plan.steps.iter().try_for_each(|step| {
+            builder.add(step, layers::translate).map_err(|error| in_layer(step.layer, error))
+        });
+        match outcome {
+            Err(_) if builder.pinned() != pinned => pinned = builder.pinned(),
+            outcome => return outcome.map(|()| builder),
         }
-        _ => bail!(BadArgument, "not a Caffe mean image: it has shape {shape:?} and {} values", values.len()),
     }
+}
+
+fn in_layer(layer: &proto::Layer, error: Error) -> Error {
+    error.context(format_args!("layer \"{}\" ({})", layer.name(), layer.r#type()))
+}
+
+fn unknown_type(kind: &str) -> Error {
+    let known: Vec<&str> = layers::types().collect();
+    error!(BadModel, "the layer type \"{kind}\" is unknown; the types that run are {}", known.join(", "))
 }

@@ -1,0 +1,90 @@
+//! The inputs that data layers become, and their shapes.
+
+use std::path::Path;
+
+use super::in_layer;
+use super::plan::{BlobId, Plan, Version, is_data};
+use super::transform::Transform;
+use crate::error::{Result, bail, error, suggest};
+use crate::options::Value;
+use crate::{Options, element_count};
+
+pub struct Input {
+    pub blob: BlobId,
+    pub shape: Vec<i64>,
+    pub transform: Option<Transform>,
+}
+
+pub fn resolve(plan: &Plan<'_>, path: Option<&Path>, options: &Options) -> Result<Vec<Input>> {
+    let names = || plan.blobs.iter().filter(|blob| is_data(blob.layer)).map(|blob| blob.name);
+    if let Some((name, _)) =
+        options.family("input_shape.").find(|(name, _)| !names().any(|known| known == *name))
+    {
+        bail!(
+            NotFound,
+            "option \"input_shape.{name}\": the net has no such input; {}",
+            suggest(name, names())
+        );
+    }
+    let resolve = |id: BlobId| {
+        let blob = &plan.blobs[id];
+        let name = blob.name;
+        let transform = if blob.top == 0 { Transform::of(blob.layer, path)? } else { None };
+        let shape = match options.family("input_shape.").find(|(key, _)| *key == name) {
+            Some((_, Value::List(items))) => from_option(name, items, transform.is_some())?,
+            _ => stated(blob).or_else(|| transform.as_ref()?.shape()).ok_or_else(|| {
+                error!(
+                    BadModel,
+                    "the net does not state the shape of input \"{name}\"; give it with the option \
+                     \"input_shape.{name}\", such as 1,3,224,224"
+                )
+            })?,
+        };
+        if shape.iter().any(|&size| size < 1 || size > i32::MAX.into()) || element_count(&shape).is_err() {
+            bail!(BadModel, "input \"{name}\" cannot have the shape {shape:?}");
+        }
+        Ok(Input { blob: id, shape, transform })
+    };
+    plan.inputs.iter().map(|&id| resolve(id).map_err(|error| in_layer(plan.blobs[id].layer, error))).collect()
+}
+
+fn from_option(name: &str, items: &[String], is_image: bool) -> Result<Vec<i64>> {
+    let size = |(axis, item): (usize, &String)| match item.parse::<i64>() {
+        Ok(size @ 1..) => Ok(size),
+        // The batch is free anyway, so anything may stand for it.
+        _ if axis == 0 => Ok(1),
+        _ => Err(error!(BadArgument, "option \"input_shape.{name}\": \"{item}\" is not a size")),
+    };
+    let mut shape = items.iter().enumerate().map(size).collect::<Result<Vec<_>>>()?;
+    if shape.is_empty() || (items.len() == 1 && items[0].parse::<i64>().is_err()) {
+        bail!(BadArgument, "option \"input_shape.{name}\" takes sizes between commas, such as 1,3,224,224");
+    }
+    if is_image && shape.len() == 3 {
+        shape.insert(0, 1);
+    }
+    Ok(shape)
+}
+
+/// The shape that the layer's own settings give.
+fn stated(blob: &Version<'_>) -> Option<Vec<i64>> {
+    /// A list has one item for each top, or one for all.
+    fn pick<T>(list: &[T], top: usize) -> Option<&T> {
+        list.get(if list.len() == 1 { 0 } else { top })
+    }
+    let (layer, top) = (blob.layer, blob.top);
+    if let Some(input) = &layer.input_param {
+        return Some(pick(&input.shape, top)?.dim.clone());
+    }
+    if let Some(dummy) = &layer.dummy_data_param {
+        let legacy = [&dummy.num, &dummy.channels, &dummy.height, &dummy.width];
+        let legacy = || legacy.iter().map(|sizes| pick(sizes, top).copied()).collect();
+        return pick(&dummy.shape, top).map(|shape| shape.dim.clone()).or_else(legacy);
+    }
+    if top == 0 {
+        let memory = layer.memory_data_param.as_ref()?;
+        let shape = [memory.batch_size().max(1), memory.channels?, memory.height?, memory.width?];
+        return Some(shape.map(i64::from).to_vec());
+    }
+    // The second top of these holds one label for each image.
+    matches!(layer.r#type(), "Data" | "ImageData" | "WindowData" | "MemoryData").then(|| vec![1])
+}

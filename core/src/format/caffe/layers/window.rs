@@ -1,0 +1,201 @@
+//! Layers that slide a window over the spatial axes.
+
+use super::{Builder, Layer, Value, expect_alike, expect_images, positive};
+use crate::error::{Result, bail};
+use crate::format::caffe::extent::{Extent, sizes};
+use crate::format::caffe::proto::pooling::{Method, Rounding};
+use crate::format::onnx::proto::Attribute;
+
+/// A window's measures along one axis.
+#[derive(Clone, Copy)]
+struct Window {
+    kernel: i64,
+    stride: i64,
+    pad: i64,
+    dilation: i64,
+}
+
+impl Window {
+    fn span(self) -> i64 {
+        self.dilation * (self.kernel - 1) + 1
+    }
+
+    /// How many places it takes on an axis that is padded by `end` at its end.
+    fn places(self, input: &Extent, end: i64) -> Extent {
+        let size = (input.size + self.pad + end - self.span()).div_euclid(self.stride) + 1;
+        self.result(input, size)
+    }
+
+    fn result(self, input: &Extent, size: i64) -> Extent {
+        if self.stride == 1 && size == input.size { input.clone() } else { Extent::derived(size, [input]) }
+    }
+}
+
+/// A setting as Caffe spells it: one value, one for each axis, or a height and a width.
+struct Setting<'a>(&'a str, &'a [i32], [Option<i32>; 2]);
+
+impl Setting<'_> {
+    fn per_axis(&self, axes: usize, default: i32, least: i32) -> Result<Vec<i64>> {
+        let Self(field, listed, pair) = *self;
+        let values = match (listed, pair) {
+            ([], [None, None]) => vec![default; axes],
+            (&[value], [None, None]) => vec![value; axes],
+            (_, [None, None]) => listed.to_vec(),
+            ([], _) => pair.map(|value| value.unwrap_or(default)).to_vec(),
+            _ => bail!(BadModel, "it sets `{field}` and also its height or width; set one or the other"),
+        };
+        if values.len() != axes || values.iter().any(|&value| value < least) {
+            bail!(BadModel, "`{field}` is {values:?}, but must be at least {least} on each of {axes} axes");
+        }
+        Ok(values.into_iter().map(i64::from).collect())
+    }
+}
+
+fn windows(axes: usize, [kernel, stride, pad]: [Setting<'_>; 3], dilation: &[i32]) -> Result<Vec<Window>> {
+    let (kernel, stride, pad) =
+        (kernel.per_axis(axes, 0, 1)?, stride.per_axis(axes, 1, 1)?, pad.per_axis(axes, 0, 0)?);
+    let dilation = Setting("dilation", dilation, [None; 2]).per_axis(axes, 1, 1)?;
+    let window =
+        |at: usize| Window { kernel: kernel[at], stride: stride[at], pad: pad[at], dilation: dilation[at] };
+    Ok((0..axes).map(window).collect())
+}
+
+fn each(windows: &[Window], measure: fn(&Window) -> i64) -> Vec<i64> {
+    windows.iter().map(measure).collect()
+}
+
+fn attributes(windows: &[Window], pads: &[i64]) -> Vec<Attribute> {
+    vec![
+        Attribute::integers("kernel_shape", &each(windows, |window| window.kernel)),
+        Attribute::integers("strides", &each(windows, |window| window.stride)),
+        Attribute::integers("pads", pads),
+    ]
+}
+
+/// Convolution and Deconvolution, which apply the same weights to each of their bottoms.
+pub fn convolution(b: &mut Builder<'_>, layer: &Layer, bottoms: &[Value], _: usize) -> Result<Vec<Value>> {
+    let p = layer.convolution_param.clone().unwrap_or_default();
+    let is_transposed = layer.r#type() == "Deconvolution";
+    let first = &bottoms[0];
+    expect_alike(bottoms, None)?;
+    if first.axis(p.axis())? != 1 || first.rank() < 3 {
+        let (axis, shape) = (p.axis(), sizes(&first.dims));
+        bail!(BadModel, "the channels must be axis 1, before spatial axes, not axis {axis} of {shape:?}");
+    }
+    let settings = [
+        Setting("kernel_size", &p.kernel_size, [p.kernel_h, p.kernel_w]),
+        Setting("stride", &p.stride, [p.stride_h, p.stride_w]),
+        Setting("pad", &p.pad, [p.pad_h, p.pad_w]),
+    ];
+    let windows = windows(first.rank() - 2, settings, &p.dilation)?;
+    let inputs = b.fixed(&first.dims[1..2])?[0];
+    let (outputs, groups) = (positive("num_output", p.num_output())?, positive("group", p.group())?);
+    if inputs % groups != 0 || outputs % groups != 0 {
+        bail!(BadModel, "{inputs} channels in and {outputs} out do not split into {groups} groups");
+    }
+    let channels = if is_transposed { [inputs, outputs / groups] } else { [outputs, inputs / groups] };
+    let weight = b.weight(&[&channels[..], &each(&windows, |window| window.kernel)].concat(), 0)?;
+    let bias = p.bias_term().then(|| b.weight(&[outputs], 0)).transpose()?;
+    let mut attributes = attributes(&windows, &each(&windows, |window| window.pad).repeat(2));
+    attributes.push(Attribute::integers("dilations", &each(&windows, |window| window.dilation)));
+    attributes.push(Attribute::integer("group", groups));
+
+    let top = |x: &Value| {
+        let spatial = windows.iter().zip(&x.dims[2..]).map(|(window, input)| match is_transposed {
+            true => window.result(input, window.stride * (input.size - 1) + window.span() - 2 * window.pad),
+            false => window.places(input, window.pad),
+        });
+        let operands: Vec<&str> = [x.name.as_str(), &weight].into_iter().chain(bias.as_deref()).collect();
+        let name = b.op(if is_transposed { "ConvTranspose" } else { "Conv" }, &operands, attributes.clone());
+        Value { name, dims: [x.dims[0].clone(), Extent::fixed(outputs)].into_iter().chain(spatial).collect() }
+    };
+    Ok(bottoms.iter().map(top).collect())
+}
+
+pub fn pooling(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
+    let p = layer.pooling_param.unwrap_or_default();
+    expect_images(x)?;
+    let (method, mut dims) = (p.pool(), x.dims.clone());
+    if p.global_pooling() {
+        dims[2..].fill(Extent::fixed(1));
+        let name = match method {
+            Method::Max => b.op("GlobalMaxPool", &[&x.name], []),
+            _ => averaged(b, method, &x.name, |b, x| b.op("GlobalAveragePool", &[x], [])),
+        };
+        return Ok(Value { name, dims });
+    }
+    let settings = [
+        Setting("kernel_size", p.kernel_size.as_slice(), [p.kernel_h, p.kernel_w]),
+        Setting("stride", p.stride.as_slice(), [p.stride_h, p.stride_w]),
+        Setting("pad", p.pad.as_slice(), [p.pad_h, p.pad_w]),
+    ];
+    let windows = windows(2, settings, &[])?;
+    if windows.iter().any(|window| window.pad >= window.kernel) {
+        bail!(BadModel, "`pad` must be less than `kernel_size`");
+    }
+
+    // Caffe rounds the number of windows up, which equals more padding at the end, whatever the size.
+    // With padding it then drops a last window that starts past the image. Without, it keeps that empty
+    // window; its maximum is the lowest float, but its average is 0/0, so only maxima follow Caffe there.
+    let rounds_up = p.round_mode() == Rounding::Ceil && p.ceil_mode();
+    let keeps_empty = method == Method::Max && windows.iter().all(|window| window.pad == 0);
+    let mut ends = Vec::new();
+    for (window, extent) in windows.iter().zip(&mut dims[2..]) {
+        let end = window.pad + if rounds_up { window.stride - 1 } else { 0 };
+        let end = if keeps_empty { end } else { end.min(window.kernel - 1) };
+        let places = window.places(extent, end);
+        let reached = (places.size - 1) * window.stride + window.kernel - window.pad - extent.size;
+        ends.push(if extent.is_free() { end } else { reached.max(window.pad) });
+        *extent = places;
+    }
+    let starts = each(&windows, |window| window.pad);
+    let name = match method {
+        Method::Max => maximum(b, &x.name, &windows, &starts, &ends),
+        _ => averaged(b, method, &x.name, |b, x| average(b, x, &windows, &starts, &ends)),
+    };
+    Ok(Value { name, dims })
+}
+
+fn pad(b: &mut Builder<'_>, x: &str, starts: &[i64], ends: &[i64], value: f32) -> String {
+    let (pads, value) = (b.integers(&[&[0, 0], starts, &[0, 0], ends].concat()), b.constant(&[], &[value]));
+    b.op("Pad", &[x, &pads, &value], [])
+}
+
+fn maximum(b: &mut Builder<'_>, x: &str, windows: &[Window], starts: &[i64], ends: &[i64]) -> String {
+    if windows.iter().zip(ends).all(|(window, &end)| end < window.kernel) {
+        return b.op("MaxPool", &[x], attributes(windows, &[starts, ends].concat()));
+    }
+    // The runtime's own padding cannot fill a whole window.
+    let padded = pad(b, x, starts, ends, f32::MIN);
+    b.op("MaxPool", &[&padded], attributes(windows, &[0; 4]))
+}
+
+/// Caffe counts the padding that was asked for in an average, but not what rounding up adds.
+fn average(b: &mut Builder<'_>, x: &str, windows: &[Window], starts: &[i64], ends: &[i64]) -> String {
+    if starts == ends {
+        let counted = Attribute::integer("count_include_pad", 1);
+        return b.op(
+            "AveragePool",
+            &[x],
+            attributes(windows, &starts.repeat(2)).into_iter().chain([counted]),
+        );
+    }
+    let padded = if starts == [0, 0] { x.into() } else { pad(b, x, starts, starts, 0.0) };
+    b.op("AveragePool", &[&padded], attributes(windows, &[0, 0, ends[0] - starts[0], ends[1] - starts[1]]))
+}
+
+/// A plain average or, for stochastic pooling, one in which each value is its own weight.
+fn averaged(
+    b: &mut Builder<'_>,
+    method: Method,
+    x: &str,
+    average: impl Fn(&mut Builder<'_>, &str) -> String,
+) -> String {
+    let mean = average(b, x);
+    if method != Method::Stochastic {
+        return mean;
+    }
+    let squares = b.op("Mul", &[x, x], []);
+    let (weighted, total) = (average(b, &squares), b.affine(&mean, 1.0, f32::MIN_POSITIVE));
+    b.op("Div", &[&weighted, &total], [])
+}

@@ -1,0 +1,121 @@
+//! Reads a `.prototxt`, and brings its older forms up to date.
+
+use std::sync::LazyLock;
+
+use miette::Diagnostic;
+use prost::Message;
+use prost_reflect::text_format::ParseError;
+use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
+
+use super::proto::{Input, Layer, Net, OldLayer, Param, Shape, old_layer::Kind};
+use super::{in_layer, layers, plan, unknown_type};
+use crate::error::{Error, Result, bail, error};
+
+static NET: LazyLock<MessageDescriptor> = LazyLock::new(|| {
+    let descriptors = include_bytes!(concat!(env!("OUT_DIR"), "/caffe.descriptors"));
+    let pool = DescriptorPool::decode(&descriptors[..]).expect("the build compiled the schema");
+    pool.get_message_by_name("caffe.Net").expect("the schema has this message")
+});
+
+/// The text with `\n` at each line's end. Bytes that are not UTF-8, as in many old comments, are replaced.
+fn decode(bytes: &[u8]) -> String {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    };
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Whether the first thing after any comments is a field of a net.
+pub fn is_net(bytes: &[u8]) -> bool {
+    let text = decode(&bytes[..bytes.len().min(1 << 20)]);
+    let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+    let field = first.and_then(|line| line.split([':', '{', '<', '#']).next());
+    field.is_some_and(|field| NET.get_field_by_name(field.trim()).is_some())
+}
+
+/// The net, with its inputs and V1 layers turned into entries of `layer`.
+pub fn parse(bytes: &[u8]) -> Result<Net> {
+    let text = decode(bytes);
+    let mut net = parse_text(&text).map_err(|cause| explain(&text, &cause))?;
+    if !net.layers.is_empty() && !net.layer.is_empty() {
+        bail!(BadModel, "the net mixes `layer` with the older `layers`; use one of them");
+    }
+    net.layer.extend(net.layers.drain(..).map(upgrade));
+    if !net.input.is_empty() {
+        if !net.input_dim.is_empty() && net.input_dim.len() != 4 * net.input.len() {
+            let (dims, inputs) = (net.input_dim.len(), net.input.len());
+            bail!(BadModel, "each input takes 4 `input_dim` fields, but there are {dims} for {inputs}");
+        }
+        let mut shape = net.input_shape.clone();
+        shape.extend(net.input_dim.chunks(4).map(|dim| Shape { dim: dim.to_vec() }));
+        let (name, r#type) = (Some("input".into()), Some("Input".into()));
+        let input_param = Some(Input { shape });
+        net.layer.insert(0, Layer { name, r#type, top: net.input.clone(), input_param, ..Layer::default() });
+    }
+    Ok(net)
+}
+
+fn parse_text(text: &str) -> Result<Net, ParseError> {
+    let message = DynamicMessage::parse_text_format(NET.clone(), text)?;
+    Ok(message.transcode_to().expect("both follow one schema"))
+}
+
+fn upgrade(old: OldLayer) -> Layer {
+    let mut layer = Layer::decode(&old.encode_to_vec()[..]).expect("their shared fields have equal numbers");
+    let kind = match old.r#type() {
+        Kind::SoftmaxLoss => "SoftmaxWithLoss".into(),
+        Kind::Hdf5Data => "HDF5Data".into(),
+        Kind::Hdf5Output => "HDF5Output".into(),
+        // The others differ from today's names only in their case and underscores.
+        kind => {
+            let name = format!("{kind:?}");
+            layers::types().find(|known| known.eq_ignore_ascii_case(&name)).map_or(name, String::from)
+        }
+    };
+    layer.r#type = Some(kind);
+    let param = |(at, name): (usize, String)| Param {
+        name: Some(name),
+        share_mode: old.blob_share_mode.get(at).copied(),
+        ..Param::default()
+    };
+    layer.param = old.param.into_iter().enumerate().map(param).collect();
+    layer
+}
+
+/// The error with its line and, where it is inside one, its layer.
+fn explain(text: &str, cause: &ParseError) -> Error {
+    let label = cause.labels().and_then(|mut labels| labels.next());
+    let before = label.and_then(|label| text.get(..label.offset())).unwrap_or(text.trim_end());
+    let line = before.matches('\n').count() + 1;
+    if text.lines().any(|line| line.starts_with("base_lr")) {
+        return error!(BadModel, "this seems to be a Caffe solver; give the net that its `net` field names");
+    }
+    let error = error!(BadModel, "{cause}");
+    let error = match open_layer(before) {
+        // Another fork's layer comes with fields of its own, and those are not what is wrong.
+        Some(layer) if layer.r#type.is_some() && !plan::is_known(&layer) => {
+            in_layer(&layer, unknown_type(layer.r#type()))
+        }
+        Some(layer) if layer.name.is_some() => error.context(format_args!("layer \"{}\"", layer.name())),
+        _ => error,
+    };
+    error.context(format_args!("line {line}"))
+}
+
+/// What is known of the layer that is still open at the end of `text`, found by closing its braces.
+fn open_layer(text: &str) -> Option<Layer> {
+    // An error in a value leaves its field's name at the end.
+    let without_field =
+        text.trim_end().trim_end_matches(':').trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
+    let closed = [text, without_field].into_iter().flat_map(|text| (1..=4).map(move |depth| (text, depth)));
+    let mut net = closed
+        .into_iter()
+        .find_map(|(text, depth)| parse_text(&format!("{text}\n{}", "}".repeat(depth))).ok())?;
+    let old = net.layers.pop().map(|old| Layer { r#type: None, ..upgrade(old) });
+    net.layer.pop().or(old)
+}
