@@ -6,7 +6,7 @@ use std::path::PathBuf;
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
     let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
-    for schema in ["onnx", "caffe"] {
+    for schema in ["onnx", "caffe", "tensorflow"] {
         let mut compiler = protox::Compiler::new(["proto"])?;
         compiler.open_file(format!("{schema}.proto"))?;
         std::fs::write(out.join(format!("{schema}.descriptors")), compiler.encode_file_descriptor_set())?;

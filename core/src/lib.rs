@@ -20,6 +20,7 @@ pub use blob::{Blob, Elements, ElementsMut, Kind, MAX_RANK, Strings, element_cou
 pub use dtype::{DType, Element};
 pub use error::{Error, Result, Status};
 pub use format::Source;
+pub use format::package::pack;
 pub use image::ImageTransform;
 pub use log::{LogLevel, LogRecord, set_logger, take_logs};
 pub use options::{OPTIONS, OptionInfo, OptionType, Options, Scope};

@@ -1,12 +1,16 @@
 //! Engines: what executes a loaded model, behind one small trait.
 
 mod cut;
+mod libraries;
+mod refusing;
+mod tensorflow;
 
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
+pub(crate) use refusing::Refusal;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -93,6 +97,10 @@ pub(crate) trait Engine: Send + Sync {
 }
 
 /// Loads `code` into the engine that runs it.
-pub(crate) fn open(_code: &Code, _options: &Options) -> Result<Box<dyn Engine>> {
-    bail!(Unsupported, "no engine runs this model")
+pub(crate) fn open(code: &Code, options: &Options) -> Result<Box<dyn Engine>> {
+    match code {
+        Code::Onnx(_) => bail!(Unsupported, "no engine runs this model"),
+        Code::TensorFlow(code) => tensorflow::open(code, options),
+        Code::Refused(refusal) => Ok(refusing::open(refusal)),
+    }
 }

@@ -2,7 +2,9 @@
 
 pub(crate) mod caffe;
 pub(crate) mod onnx;
+pub(crate) mod package;
 mod sniff;
+pub(crate) mod tensorflow;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -27,6 +29,8 @@ pub enum Source<'a> {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Code {
     Onnx(OnnxCode),
+    TensorFlow(tensorflow::TensorFlowCode),
+    Refused(crate::engine::Refusal),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -37,6 +41,8 @@ pub(crate) struct OnnxCode {
     pub files: Vec<(String, Bytes)>,
     /// The outputs that `expose` added.
     pub exposed: Vec<String>,
+    /// A package's custom operator libraries.
+    pub libraries: Vec<Bytes>,
 }
 
 /// A package's own specs, each with the name that the engine knows it by.
@@ -81,7 +87,10 @@ pub(crate) struct Loaded {
 /// Reads a model in any format.
 pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
     let (bytes, path) = match source {
-        Source::Path(path) if path.is_dir() => return Err(sniff::refuse_folder(path)),
+        Source::Path(path) if path.is_dir() => return package::load_folder(path, options),
+        Source::Path(path) if path.ends_with(tensorflow::SAVED_MODEL) && path.exists() => {
+            return package::load_folder(files::folder_of(path), options);
+        }
         Source::Path(path) => (files::read(path)?, Some(path)),
         Source::Bytes(bytes) => (Bytes::copy_from_slice(bytes), None),
     };
@@ -91,6 +100,9 @@ pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
 /// Reads a model from the contents of one file. Files that it refers to are looked for beside `path`.
 fn load_file(bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Loaded> {
     let subject = path.map_or("the data given".into(), |path| format!("\"{}\"", path.display()));
+    if package::is_zip(&bytes) {
+        return package::load_zip(&bytes, &subject, options);
+    }
     let is_ort_format = onnx::is_ort_format(&bytes);
     let document = if is_ort_format { None } else { onnx::Document::parse(bytes.clone()) };
     if options.is_set("weights") && (is_ort_format || document.is_some()) {
@@ -100,7 +112,10 @@ fn load_file(bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Loa
         Some(document) => onnx::load(document, path, options),
         None if is_ort_format => onnx::load_ort_format(bytes, options),
         None if caffe::claims(&bytes, path, options) => caffe::load(&bytes, path, options),
-        None => return Err(sniff::refuse(&subject, &bytes)),
+        None => {
+            let graph = tensorflow::Model::frozen(&bytes).ok_or_else(|| sniff::refuse(&subject, &bytes))?;
+            return graph.load(options).map_err(|error| error.context(subject));
+        }
     };
     let (code, facts) = loaded.map_err(|error| error.context(subject))?;
     Ok(Loaded { code: Code::Onnx(code), facts, options: options.clone() })

@@ -113,6 +113,17 @@ impl Options {
         Ok(self)
     }
 
+    /// Gives a key that takes a path or bytes the contents of a file, without a copy.
+    pub(crate) fn set_contents(&mut self, key: &str, contents: Bytes) -> Result<()> {
+        let (start, size) = (contents.as_ptr().cast_mut(), contents.len());
+        // SAFETY: `Bytes` keep their memory in place, and the blob is frozen before anything can write to it.
+        let blob =
+            unsafe { Blob::adopt(crate::DType::Uint8, &[size as i64], start, size, Box::new(contents)) }?;
+        blob.freeze();
+        self.values.insert(key.into(), Value::Blob(blob));
+        Ok(())
+    }
+
     /// The value of a key as text that [`Self::set`] takes, or its default. A blob is only described.
     pub fn get(&self, key: &str) -> Result<String> {
         let info = self.scope.lookup(key)?;

@@ -113,6 +113,31 @@ pub(crate) fn shipped_file(name: &str) -> PathBuf {
     if !beside.exists() && in_lib.exists() { in_lib } else { beside }
 }
 
+/// A path to a copy of `bytes` that lasts as long as the process. It is on no disk, so it leaves nothing
+/// behind, and a library loads from it even where temporary folders are mounted `noexec`.
+pub(crate) fn lasting_file(bytes: &[u8]) -> std::io::Result<String> {
+    use std::os::fd::{FromRawFd, IntoRawFd};
+    // SAFETY: the name is a C string, and a new descriptor has no other owner.
+    let mut file = match unsafe { libc::memfd_create(c"ferrule-library".as_ptr(), libc::MFD_CLOEXEC) } {
+        -1 => return Err(std::io::Error::last_os_error()),
+        // SAFETY: as above.
+        descriptor => unsafe { std::fs::File::from_raw_fd(descriptor) },
+    };
+    std::io::Write::write_all(&mut file, bytes)?;
+    Ok(format!("/proc/self/fd/{}", file.into_raw_fd()))
+}
+
+/// Swaps two files or folders in one step.
+pub(crate) fn exchange(first: &Path, second: &Path) -> std::io::Result<()> {
+    let name = |path: &Path| std::ffi::CString::new(path.as_os_str().as_bytes());
+    let (first, second, here) = (name(first)?, name(second)?, libc::AT_FDCWD);
+    // SAFETY: both names are C strings. Older C libraries lack a wrapper for this call.
+    let result = unsafe {
+        libc::syscall(libc::SYS_renameat2, here, first.as_ptr(), here, second.as_ptr(), libc::RENAME_EXCHANGE)
+    };
+    if result == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+}
+
 /// The CPUs that this process may use, by its affinity mask and its cgroup quota.
 pub(crate) fn usable_cpus() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

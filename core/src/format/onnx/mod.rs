@@ -52,7 +52,7 @@ pub(super) fn load_with_inner_names(
     if let Some(target) = options.text("save_onnx") {
         external::save(document.clone(), &files, Path::new(&target))?;
     }
-    Ok((OnnxCode { model: document.into_bytes(), files, exposed }, facts))
+    Ok((OnnxCode { model: document.into_bytes(), files, exposed, libraries: Vec::new() }, facts))
 }
 
 /// Adds `names` to the graph's outputs, and returns those that were not outputs before.

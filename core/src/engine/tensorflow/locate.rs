@@ -1,0 +1,62 @@
+//! Finding TensorFlow's C library, without running anything.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Result, bail};
+
+pub(super) const VARIABLE: &str = "FERRULE_TENSORFLOW";
+pub(super) const ADVICE: &str = "install it with `pip install tensorflow-cpu`, then activate that environment or \
+                                 set FERRULE_TENSORFLOW to the wheel's tensorflow/libtensorflow_cc.so.2";
+
+/// Where the library is in a wheel's folder, in `site-packages`, and in the C distribution.
+const PLACES: &[&str] = &[
+    "libtensorflow_cc.so.2",
+    "tensorflow/libtensorflow_cc.so.2",
+    "libtensorflow.so.2",
+    "lib/libtensorflow.so.2",
+];
+
+pub(super) fn library() -> Result<PathBuf> {
+    let variable = env::var_os(VARIABLE).filter(|path| !path.is_empty()).map(|path| (VARIABLE, path.into()));
+    let option =
+        || Some(("the process option \"tensorflow\"", crate::process::options().text("tensorflow")?.into()));
+    if let Some((source, path)) = variable.or_else(option) {
+        let path: PathBuf = path;
+        // A bare name is left to the loader's own search.
+        if path.is_file() || !path.exists() && path.components().count() == 1 {
+            return Ok(if path.is_file() { Path::new(".").join(path) } else { path });
+        }
+        let Some(found) = in_folder(&path) else {
+            bail!(NotFound, "{source} is \"{}\", but TensorFlow is not there; {ADVICE}", path.display());
+        };
+        return Ok(found);
+    }
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    let pythons =
+        env::split_paths(&search_path).filter(|bin| bin.is_absolute() && bin.join("python3").exists());
+    let prefixes = (["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(env::var_os).map(PathBuf::from))
+        .filter(|prefix| prefix.is_absolute())
+        .chain(pythons.filter_map(|bin| Some(bin.parent()?.into())))
+        // Where pip installs for the system's Python, with and without root.
+        .chain(env::home_dir().map(|home| home.join(".local")))
+        .chain(["/usr/local".into()]);
+    match prefixes.into_iter().find_map(|prefix| in_prefix(&prefix)) {
+        Some(found) => Ok(found),
+        None => bail!(NotFound, "this model needs TensorFlow, which was not found; {ADVICE}"),
+    }
+}
+
+fn in_folder(folder: &Path) -> Option<PathBuf> {
+    PLACES.iter().map(|place| folder.join(place)).find(|path| path.is_file()).or_else(|| in_prefix(folder))
+}
+
+fn in_prefix(prefix: &Path) -> Option<PathBuf> {
+    let versions = prefix.join("lib").read_dir().ok()?.flatten();
+    (versions.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python3")))
+        .flat_map(|entry| {
+            ["site-packages", "dist-packages"].map(|site| entry.path().join(site).join(PLACES[1]))
+        })
+        .filter(|path| path.is_file())
+        .max()
+}

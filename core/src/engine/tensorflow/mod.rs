@@ -1,0 +1,167 @@
+//! The TensorFlow engine, over a C library that the user has installed.
+
+mod api;
+mod locate;
+mod session;
+mod tensor;
+
+use std::time::Instant;
+
+use self::api::Api;
+use self::session::{Endpoint, Session};
+use super::{Control, Description, Engine, Feed, Results, libraries};
+use crate::error::{Error, Result, bail, error};
+use crate::format::package::check_version;
+use crate::format::tensorflow::proto::SessionConfig;
+use crate::format::tensorflow::{Port, TensorFlowCode};
+use crate::{Options, Spec, Status, Type, sys};
+
+struct TensorFlow {
+    session: Session,
+    description: Description,
+    /// Each input's endpoint, and the name of its node.
+    inputs: Vec<(Endpoint, String)>,
+    outputs: Vec<Endpoint>,
+}
+
+pub(super) fn open(code: &TensorFlowCode, options: &Options) -> Result<Box<dyn Engine>> {
+    check_options(options)?;
+    let api = Api::get(options)?;
+    let version = api.version_text();
+    if let Some(range) = &code.versions {
+        check_version(range, "TensorFlow", &version)?;
+    }
+    for path in libraries::paths(&code.libraries, options)? {
+        session::load_operators(api, &path)?;
+    }
+    let or_all_cpus =
+        |key| Some(options.count(key)).filter(|&count| count > 0).unwrap_or_else(sys::usable_cpus);
+    let threads = or_all_cpus("threads");
+    let config = SessionConfig {
+        device_counts: [("GPU".into(), 0)].into(),
+        intra_op_threads: threads as i32,
+        inter_op_threads: or_all_cpus("inter_threads") as i32,
+        // Graphs that were trained on a GPU still name it.
+        allow_soft_placement: true,
+        // A stuck run then holds up no other session.
+        use_per_session_threads: true,
+    };
+    let session = Session::open(api, &code.stored, &config)?;
+    for name in &code.init_ops {
+        let ran = session.run(&[], &[], &[session.find(name)?], 0);
+        ran.map_err(|cause| error!(BadModel, "init op \"{name}\": {cause}"))?;
+    }
+
+    let metadata = [("tensorflow_version".into(), version)].into();
+    let description =
+        Description { metadata, providers: vec!["cpu".into()], threads, ..Description::default() };
+    let mut engine = TensorFlow { session, description, inputs: Vec::new(), outputs: Vec::new() };
+    for port in &code.inputs {
+        let (at, mut spec) = engine.resolve("input", port)?;
+        spec.optional = engine.session.has_default(at);
+        engine.inputs.push((at, port.tensor.split(':').next().unwrap_or_default().into()));
+        engine.description.inputs.push(spec);
+    }
+    for port in engine.sink_ports(&code.sinks)?.iter().chain(&code.outputs) {
+        let (at, spec) = engine.resolve("output", port)?;
+        engine.outputs.push(at);
+        engine.description.outputs.push(spec);
+    }
+    Ok(Box::new(engine))
+}
+
+/// Refuses the options of ONNX Runtime whose absence would go unnoticed. Its tuning options do no harm.
+fn check_options(options: &Options) -> Result<()> {
+    let is_foreign =
+        |key: &&str| matches!(*key, "save_onnx" | "save_optimized") || key.starts_with("initializer.");
+    if let Some(key) = options.values().map(|(key, _)| key).find(is_foreign) {
+        bail!(Unsupported, "option \"{key}\" does not work on a TensorFlow model");
+    }
+    if !options.list("provider").iter().any(|provider| provider.eq_ignore_ascii_case("cpu")) {
+        bail!(
+            Unsupported,
+            "option \"provider\": TensorFlow models run on \"cpu\" only; list it as a fallback"
+        );
+    }
+    Ok(())
+}
+
+impl TensorFlow {
+    fn resolve(&self, noun: &str, port: &Port) -> Result<(Endpoint, Spec)> {
+        let named = |error: Error| error.context(format_args!("{noun} \"{}\" ({})", port.name, port.tensor));
+        let at = self.session.find(&port.tensor).map_err(named)?;
+        let ty = match self.session.type_of(at).map_err(named)? {
+            Type::Tensor(dtype, inferred) => Type::Tensor(dtype, port.dims.clone().or(inferred)),
+            other => other,
+        };
+        Ok((at, Spec::new(&port.name, ty)))
+    }
+
+    /// The outputs of these nodes that a blob can hold. The first of a node goes by the node's own name.
+    fn sink_ports(&self, sinks: &[String]) -> Result<Vec<Port>> {
+        let mut ports = Vec::new();
+        for node in sinks {
+            for index in 0..self.session.output_count(self.session.find(node)?) {
+                let name = if index == 0 { node.clone() } else { format!("{node}:{index}") };
+                ports.push(Port::new(&name, &name));
+            }
+        }
+        ports.retain(|port| self.resolve("output", port).is_ok());
+        Ok(ports)
+    }
+
+    /// Words TensorFlow's complaint about a placeholder as the spec error that it is.
+    fn explain(&self, error: Error, given: &[Feed]) -> Error {
+        let is_missed = |&port: &usize| {
+            given.iter().all(|feed| feed.port != port)
+                && error.message().contains(&format!("placeholder tensor '{}'", self.inputs[port].1))
+        };
+        match (0..self.inputs.len()).find(is_missed).map(|port| &self.description.inputs[port]) {
+            Some(spec) => error!(SpecMismatch, "missing input \"{}\"; expected {}", spec.name, spec.ty),
+            None if error.status() == Status::Deadline => {
+                error!(Deadline, "the run did not finish within its timeout")
+            }
+            None => error,
+        }
+    }
+}
+
+impl Engine for TensorFlow {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn run(
+        &self,
+        inputs: &[Feed],
+        outputs: &[usize],
+        control: Control<'_>,
+        results: &mut Results,
+    ) -> Result<()> {
+        if control.settings.is_some_and(|settings| !settings.adapters.is_empty()) {
+            bail!(Unsupported, "option \"adapters\" does not work on a TensorFlow model");
+        }
+        let check_interrupt = || control.interrupt.map_or(Ok(()), |interrupt| interrupt.check());
+        check_interrupt()?;
+        let feeds: Vec<_> = inputs.iter().map(|feed| (self.inputs[feed.port].0, &feed.blob)).collect();
+        // TensorFlow refuses to fetch what is fed.
+        let fed = |at: Endpoint| feeds.iter().find(|feed| feed.0 == at).map(|feed| feed.1);
+        let wanted = || outputs.iter().map(|&port| self.outputs[port]);
+        let fetches: Vec<_> = wanted().filter(|&at| fed(at).is_none()).collect();
+        // The C API stops a run only by its timeout, so a cancel takes effect when the run ends.
+        let timeout_ms = control.interrupt.and_then(|_| None::<Instant>).map_or(0, |deadline| {
+            deadline.saturating_duration_since(Instant::now()).as_millis().min(i32::MAX as u128) as i64 + 1
+        });
+        let fetched = if fetches.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.session.run(&feeds, &fetches, &[], timeout_ms)
+        };
+        check_interrupt()?;
+        let mut fetched = fetched.map_err(|error| self.explain(error, inputs))?.into_iter();
+        for at in wanted() {
+            results.extend(fed(at).map(|blob| blob.deep_copy()).transpose()?.or_else(|| fetched.next()));
+        }
+        Ok(())
+    }
+}

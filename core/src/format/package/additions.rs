@@ -1,0 +1,243 @@
+//! What Ferrule adds to Neuropod's format, under the key `ferrule` of `config.json`.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::archive::Files;
+use super::config::{CONFIG, from_json};
+use crate::error::{Result, bail, error};
+use crate::format::TestCase;
+use crate::options::Value;
+use crate::{Blob, DType, Kind, Options, Scope, Strings};
+
+const FORMAT_VERSION: u64 = 1;
+/// The bytes of every tensor that the additions hold, end to end.
+const TENSORS: &str = "0/ferrule/tensors.bin";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, expecting = "an object with format_version")]
+pub(super) struct Additions {
+    format_version: u64,
+    /// The model's name for each input or output that the package renames.
+    pub names: BTreeMap<String, String>,
+    options: Settings,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<Settings>,
+    tests: Vec<Test>,
+}
+
+type Settings = BTreeMap<String, Setting>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "an option's value must be text, a number, true, false or a tensor")]
+enum Setting {
+    Text(String),
+    Number(serde_json::Number),
+    Flag(bool),
+    Blob(Stored),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Test {
+    name: String,
+    tolerance: f64,
+    inputs: BTreeMap<String, Stored>,
+    outputs: BTreeMap<String, Stored>,
+}
+
+/// A blob. Numbers are little-endian, and a string tensor gives the length of each element.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum Stored {
+    Tensor {
+        dtype: String,
+        shape: Vec<i64>,
+        offset: usize,
+        size: usize,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        lengths: Vec<usize>,
+    },
+    Sparse {
+        shape: Vec<i64>,
+        parts: Vec<Stored>,
+    },
+    Sequence {
+        parts: Vec<Stored>,
+    },
+    Map {
+        parts: Vec<Stored>,
+    },
+    Absent,
+}
+
+/// The additions, ready for use.
+pub(super) struct Extras {
+    pub options: Options,
+    pub image: Option<Options>,
+    pub tests: Vec<TestCase>,
+}
+
+/// Refuses a newer format before anything else is read, since all else may have changed with it.
+pub(super) fn check_format(config: &[u8]) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Outer {
+        ferrule: Inner,
+    }
+    #[derive(Deserialize)]
+    struct Inner {
+        format_version: u64,
+    }
+    match from_json(config) {
+        Ok(Outer { ferrule: Inner { format_version } }) if format_version > FORMAT_VERSION => bail!(
+            Unsupported,
+            "{CONFIG}: the package has format version {format_version}, and this release of Ferrule reads up \
+             to {FORMAT_VERSION}; upgrade Ferrule"
+        ),
+        _ => Ok(()),
+    }
+}
+
+impl Additions {
+    /// Describes `extras`, and puts their tensors in `files`.
+    pub fn write(extras: &Extras, names: BTreeMap<String, String>, files: &mut Files) -> Result<Self> {
+        let mut writer = Writer(Vec::new());
+        let options = writer.settings(&extras.options)?;
+        let image = extras.image.as_ref().map(|image| writer.settings(image)).transpose()?;
+        let mut tests = Vec::new();
+        for TestCase { name, inputs, outputs, tolerance } in &extras.tests {
+            let (inputs, outputs) = (writer.named(inputs)?, writer.named(outputs)?);
+            tests.push(Test { name: name.clone(), tolerance: *tolerance, inputs, outputs });
+        }
+        if !writer.0.is_empty() {
+            files.insert(TENSORS.into(), writer.0.into());
+        }
+        Ok(Self { format_version: FORMAT_VERSION, names, options, image, tests })
+    }
+
+    /// The session options come back as the package's defaults with the `caller`'s over them.
+    pub fn read(&self, files: &Files, caller: &Options) -> Result<Extras> {
+        let bytes = files.get(TENSORS).cloned().unwrap_or_default();
+        let mut reader = Reader { unread: bytes.len(), bytes, caller };
+        let mut options = reader.settings(Scope::Session, &self.options)?;
+        // The specs count on the package's own exposed blobs, so the caller's come on top.
+        let exposed = Value::List([options.list("expose"), caller.list("expose")].concat());
+        let both_expose = options.is_set("expose") && caller.is_set("expose");
+        options.overlay(caller);
+        if both_expose {
+            options.set("expose", &exposed.to_string())?;
+        }
+        let image = self.image.as_ref().map(|image| reader.settings(Scope::Image, image)).transpose()?;
+        let mut tests = Vec::new();
+        for Test { name, tolerance, inputs, outputs } in &self.tests {
+            let (inputs, outputs) = (reader.named(inputs)?, reader.named(outputs)?);
+            tests.push(TestCase { name: name.clone(), inputs, outputs, tolerance: *tolerance });
+        }
+        Ok(Extras { options, image, tests })
+    }
+}
+
+struct Writer(Vec<u8>);
+
+impl Writer {
+    fn settings(&mut self, options: &Options) -> Result<Settings> {
+        let setting = |(key, value): (&str, &Value)| match value {
+            Value::Blob(blob) => Ok((key.into(), Setting::Blob(self.blob(blob)?))),
+            other => Ok((key.into(), Setting::Text(other.to_string()))),
+        };
+        options.values().map(setting).collect()
+    }
+
+    fn named(&mut self, blobs: &[(String, Blob)]) -> Result<BTreeMap<String, Stored>> {
+        blobs.iter().map(|(name, blob)| Ok((name.clone(), self.blob(blob)?))).collect()
+    }
+
+    fn blob(&mut self, blob: &Blob) -> Result<Stored> {
+        let parts = blob.children().iter().map(|part| self.blob(part)).collect::<Result<_>>()?;
+        let (shape, offset) = (blob.shape().to_vec(), self.0.len());
+        Ok(match (blob.kind(), blob.dtype()) {
+            (Kind::Tensor, Some(dtype)) => {
+                let mut lengths = Vec::new();
+                if dtype == DType::String {
+                    let strings = blob.strings()?;
+                    lengths.extend(strings.iter().map(<[u8]>::len));
+                    self.0.extend_from_slice(strings.bytes());
+                } else {
+                    self.0.extend_from_slice(&blob.bytes()?);
+                }
+                Stored::Tensor { dtype: dtype.name().into(), shape, offset, size: blob.size(), lengths }
+            }
+            (Kind::Sparse, _) => Stored::Sparse { shape, parts },
+            (Kind::Sequence, _) => Stored::Sequence { parts },
+            (Kind::Map, _) => Stored::Map { parts },
+            _ => Stored::Absent,
+        })
+    }
+}
+
+struct Reader<'a> {
+    bytes: Bytes,
+    /// Tensors that overlapped could expand without bound, so together they get the file's size.
+    unread: usize,
+    caller: &'a Options,
+}
+
+impl Reader<'_> {
+    fn settings(&mut self, scope: Scope, settings: &Settings) -> Result<Options> {
+        let mut options = Options::new(scope);
+        for (key, setting) in settings {
+            self.set(&mut options, key, setting).map_err(|error| error!(BadModel, "{error}"))?;
+        }
+        Ok(options)
+    }
+
+    fn set(&mut self, options: &mut Options, key: &str, setting: &Setting) -> Result<()> {
+        let text = match setting {
+            Setting::Blob(stored) => return options.set_blob(key, &self.blob(stored)?).map(drop),
+            Setting::Text(text) => text.clone(),
+            Setting::Number(number) => number.to_string(),
+            Setting::Flag(flag) => flag.to_string(),
+        };
+        let is_overridden = options.scope() == Scope::Session && self.caller.is_set(key);
+        if options.scope().lookup(key)?.reaches_out && !is_overridden && !self.caller.flag("trust_package") {
+            bail!(
+                BadModel,
+                "the package sets the option \"{key}\", which can reach beyond it; if you trust the package, set \
+                 \"trust_package\""
+            );
+        }
+        options.set(key, &text).map(drop)
+    }
+
+    fn named(&mut self, blobs: &BTreeMap<String, Stored>) -> Result<Vec<(String, Blob)>> {
+        let read = |(name, stored): (&String, &Stored)| match self.blob(stored) {
+            Ok(blob) => Ok((name.clone(), blob)),
+            Err(cause) => bail!(BadModel, "test value \"{name}\": {cause}"),
+        };
+        blobs.iter().map(read).collect()
+    }
+
+    fn blob(&mut self, stored: &Stored) -> Result<Blob> {
+        let (kind, shape, parts) = match stored {
+            Stored::Tensor { dtype, shape, offset, size, lengths } => {
+                let bytes = self.bytes.get(*offset..).and_then(|rest| rest.get(..*size));
+                let (Some(bytes), Some(unread)) = (bytes, self.unread.checked_sub(*size)) else {
+                    bail!(BadModel, "{TENSORS} is missing or too short for {size} bytes at offset {offset}");
+                };
+                self.unread = unread;
+                return match DType::from_name(dtype)? {
+                    DType::String => {
+                        Blob::from_strings(shape, Strings::from_lengths(bytes, lengths.iter().copied())?)
+                    }
+                    dtype => Blob::from_bytes(dtype, shape, bytes),
+                };
+            }
+            Stored::Sparse { shape, parts } => (Kind::Sparse, &shape[..], parts),
+            Stored::Sequence { parts } => (Kind::Sequence, &[][..], parts),
+            Stored::Map { parts } => (Kind::Map, &[][..], parts),
+            Stored::Absent => return Ok(Blob::absent()),
+        };
+        Blob::from_children(kind, shape, parts.iter().map(|part| self.blob(part)).collect::<Result<_>>()?)
+    }
+}

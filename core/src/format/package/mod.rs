@@ -1,0 +1,91 @@
+//! Packages in Neuropod's format, and the other models that come as a folder or a zip.
+
+mod additions;
+mod archive;
+mod config;
+mod manifest;
+mod pack;
+mod platform;
+mod store;
+
+use std::path::Path;
+
+pub(crate) use archive::Files;
+use archive::{Limits, Zip};
+use bytes::Bytes;
+pub(crate) use config::check_version;
+use config::{CONFIG, Config};
+pub use pack::pack;
+pub(crate) use store::unpack;
+
+use super::tensorflow::{self, SAVED_MODEL};
+use super::{Loaded, sniff};
+use crate::error::{Result, bail};
+use crate::{Options, files};
+
+/// Reads a package or a SavedModel, from `path` or from the one folder in it.
+pub(super) fn load_folder(path: &Path, options: &Options) -> Result<Loaded> {
+    let enclosed = archive::only_folder_in(path);
+    for folder in std::iter::once(path).chain(enclosed.as_deref()) {
+        let config = folder.join(CONFIG);
+        // The check comes first because a model hub's folder has a `config.json` too, and may be huge.
+        if config.is_file() && (folder.join("0").is_dir() || config::is_meant(&files::read(&config)?)) {
+            let files = archive::read_folder(folder, Limits::of_package(options));
+            return files
+                .and_then(|files| load_package(files, options))
+                .map_err(|error| error.context(format_args!("package \"{}\"", folder.display())));
+        }
+        if folder.join(SAVED_MODEL).is_file() {
+            return archive::read_folder(folder, Limits::NONE)
+                .and_then(|files| tensorflow::Model::saved(files, options)?.load(options))
+                .map_err(|error| error.context(format_args!("\"{}\"", folder.display())));
+        }
+    }
+    if path.join("0/data").is_dir() {
+        bail!(BadModel, "package \"{}\": {CONFIG} is missing", path.display());
+    }
+    Err(sniff::refuse_folder(path))
+}
+
+pub(super) fn is_zip(bytes: &[u8]) -> bool {
+    matches!(bytes, [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..])
+}
+
+/// Reads a zipped package or SavedModel. `subject` names the zip.
+pub(super) fn load_zip(bytes: &Bytes, subject: &str, options: &Options) -> Result<Loaded> {
+    let named = |error: crate::Error| error.context(subject);
+    let zip = Zip::open(bytes).map_err(named)?;
+    let Some(root) = zip.root(&[CONFIG, SAVED_MODEL]).map_err(named)? else {
+        if zip.names().any(|name| name.ends_with(".pkl")) {
+            return Err(sniff::refuse(subject, bytes));
+        }
+        bail!(BadModel, "{subject} is a zip archive without {CONFIG}, so it is no package; unpack it first");
+    };
+    let files = zip.read(&root, Limits::of_package(options)).map_err(named)?;
+    let has_data = files.keys().any(|name| name.starts_with("0/"));
+    if files.get(CONFIG).is_some_and(|config| has_data || config::is_meant(config)) {
+        load_package(files, options).map_err(|error| error.context(format_args!("package {subject}")))
+    } else if files.contains_key(SAVED_MODEL) {
+        tensorflow::Model::saved(files, options).and_then(|model| model.load(options)).map_err(named)
+    } else if files.contains_key("model.weights.h5") {
+        bail!(BadModel, "{subject} is a Keras archive; write a SavedModel with `model.export(folder)`")
+    } else {
+        bail!(BadModel, "{subject} is no package: its {root}{CONFIG} has no \"platform\" and no specs")
+    }
+}
+
+fn load_package(files: Files, caller: &Options) -> Result<Loaded> {
+    let in_config = |error: crate::Error| error.context(CONFIG);
+    let Some(text) = files.get(CONFIG) else { bail!(BadModel, "{CONFIG} is missing") };
+    additions::check_format(text)?;
+    manifest::verify(&files)?;
+    let config = Config::parse(text).map_err(in_config)?;
+    let extras = config.ferrule.read(&files, caller).map_err(in_config)?;
+    let declared = config.declared().map_err(in_config)?;
+    let mut loaded = platform::load(&config, declared, &files, extras.options)?;
+    let facts = &mut loaded.facts;
+    (facts.image, facts.tests) = (extras.image, extras.tests);
+    facts.metadata.insert("package_name".into(), config.name);
+    facts.metadata.insert("package_platform".into(), config.platform);
+    Ok(loaded)
+}

@@ -1,0 +1,83 @@
+//! Finding the operators by which a graph could touch files that are not its own.
+
+use std::collections::HashMap;
+
+use super::node_of;
+use super::proto::{Attribute, Graph, Node};
+
+/// Operators that write files, read whichever file they are told to, or call into the host.
+const OPERATORS: &[&str] = &[
+    "CacheDataset",
+    "CreateSummaryDbWriter",
+    "CreateSummaryFileWriter",
+    "DatasetToTFRecord",
+    "DebugIdentity",
+    "DebugNanCount",
+    "DebugNumericSummary",
+    "DistributedSave",
+    "EagerPyFunc",
+    "FixedLengthRecordDataset",
+    "FixedLengthRecordReader",
+    "ImmutableConst",
+    "MatchingFiles",
+    "MatchingFilesDataset",
+    "MergeV2Checkpoints",
+    "PyFunc",
+    "PyFuncStateless",
+    "ReadFile",
+    "Save",
+    "SaveDataset",
+    "SaveSlices",
+    "SnapshotDataset",
+    "TFRecordDataset",
+    "TFRecordReader",
+    "TextLineDataset",
+    "TextLineReader",
+    "WholeFileReader",
+    "WriteFile",
+];
+
+fn touches_files(node: &Node) -> bool {
+    let op = node.op.trim_start_matches("Experimental");
+    let op = op.strip_suffix("V2").or(op.strip_suffix("V3")).unwrap_or(op);
+    let stream = node.attributes.get("output_stream");
+    OPERATORS.contains(&op) || stream.is_some_and(|stream| stream.text.starts_with(b"file://"))
+}
+
+fn called<'a>(attributes: &'a HashMap<String, Attribute>, functions: &mut Vec<&'a str>) {
+    for attribute in attributes.values() {
+        for call in attribute.call.iter().chain(attribute.list.iter().flat_map(|list| &list.calls)) {
+            functions.push(&call.function);
+            called(&call.attributes, functions);
+        }
+    }
+}
+
+/// Looks only at what `roots` depend on, because every SavedModel also holds the operators that saved it.
+pub(super) fn find<'a>(graph: &'a Graph, roots: impl Iterator<Item = &'a String>) -> Option<String> {
+    // A name may be given twice, and TensorFlow's choice between the two is not ours to guess.
+    let mut nodes: HashMap<&str, Vec<&Node>> = HashMap::new();
+    graph.nodes.iter().for_each(|node| nodes.entry(&node.name).or_default().push(node));
+    let mut bodies: HashMap<&str, Vec<&Node>> = HashMap::new();
+    for function in graph.library.iter().flat_map(|library| &library.functions) {
+        let name = function.head.as_ref().map_or("", |head| &head.name);
+        bodies.entry(name).or_default().extend(&function.nodes);
+    }
+    let mut reached: Vec<&Node> = Vec::new();
+    let mut wanted: Vec<&String> = roots.collect();
+    while let Some(tensor) = wanted.pop() {
+        for node in nodes.remove(node_of(tensor)).unwrap_or_default() {
+            wanted.extend(&node.inputs);
+            reached.push(node);
+        }
+    }
+    while let Some(node) = reached.pop() {
+        if touches_files(node) {
+            return Some(format!("{} (node \"{}\")", node.op, node.name));
+        }
+        let mut functions = vec![node.op.as_str()];
+        called(&node.attributes, &mut functions);
+        reached.extend(functions.into_iter().filter_map(|name| bodies.remove(name)).flatten());
+    }
+    None
+}
