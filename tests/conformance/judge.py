@@ -1,0 +1,55 @@
+"""Runs a case through a driver and says what was wrong."""
+
+from .case import Case, Failure
+from .compare import difference
+from .driver import Died, Driver, Refused
+
+# A leak of one small allocation a run adds up to more than this over 100,000 runs.
+FLAT_BYTES = 3 << 20
+
+
+def fault(driver: Driver, case: Case) -> str | None:
+    """The first way in which the library departs from the case, or None."""
+    try:
+        try:
+            found = _exercise(driver, case)
+        except Refused as error:
+            found = _wrong_error(error, case)
+        live = driver.close()
+    except Died as death:
+        return str(death)
+    printed = driver.printed()
+    if live and not found:
+        return f"{live} handles are still alive"
+    # Another engine, which a case names in its environment, prints as it likes.
+    if printed and not found and not case.environment:
+        return f"it printed: {printed}"
+    return found
+
+
+def _exercise(driver: Driver, case: Case) -> str | None:
+    specs = driver.open(case)
+    for name, spec in case.specs.items():
+        if specs.get(name) != spec:
+            return f"the spec of {name!r} is {specs.get(name)}, not {spec}"
+    outputs = driver.run(case)
+    if isinstance(case.expected, Failure):
+        return f"it succeeded, instead of giving {case.expected.status}"
+    if case.repeat:
+        # The first round lets allocators and compilers settle.
+        driver.run(case, case.repeat)
+        before = driver.resident_bytes()
+        outputs = driver.run(case, case.repeat)
+        if (growth := driver.resident_bytes() - before) > FLAT_BYTES:
+            return f"memory grew by {growth} bytes over {case.repeat} runs"
+    if list(outputs) != list(case.expected):
+        return f"the outputs are {list(outputs)}, not {list(case.expected)}"
+    return difference(outputs, dict(case.expected), case.rtol, case.atol)
+
+
+def _wrong_error(error: Refused, case: Case) -> str | None:
+    if not isinstance(case.expected, Failure):
+        return str(error)
+    if error.status != case.expected.status or any(part not in error.message for part in case.expected.parts):
+        return f"{error}\n    instead of {case.expected.status} with {case.expected.parts}"
+    return None

@@ -1,0 +1,34 @@
+"""Runs every case in every language."""
+
+import pkgutil
+from dataclasses import replace
+
+import pytest
+
+from . import cases
+from .drivers import LANGUAGES
+from .judge import fault
+from .values import Raw
+
+TOPICS = [module.name for module in pkgutil.iter_modules(cases.__path__)]
+
+
+def applicable(all_cases, language, place):
+    if language == "python":
+        all_cases = [case for case in all_cases if not any(isinstance(v, Raw) for v in case.inputs.values())]
+    if place == "isolated":
+        return [replace(c, options={**c.options, "isolated": True}) for c in all_cases if c.isolate]
+    return all_cases
+
+
+@pytest.mark.parametrize("place", ["in_process", "isolated"])
+@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("topic", TOPICS)
+def test_every_case_gives_its_expected_result(topic, language, place, cases_of, driver_for):
+    assert cases_of(topic), f"{topic} has no cases"
+    chosen = applicable(cases_of(topic), language, place)
+    if not chosen:
+        pytest.skip("none of these cases runs isolated")
+    verdicts = [(case.name, fault(driver_for(language, case.environment), case)) for case in chosen]
+    if faults := [f"{name}: {found}" for name, found in verdicts if found]:
+        pytest.fail("\n".join([f"{len(faults)} of {len(chosen)} cases failed", *faults[:50]]), pytrace=False)
