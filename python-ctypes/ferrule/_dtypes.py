@@ -1,0 +1,55 @@
+"""NumPy's dtypes, and the codes that the C ABI has for them."""
+
+import functools
+import importlib
+from typing import Any, Literal, get_args
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _abi
+from ._errors import SpecError, UnsupportedError
+
+Array = npt.NDArray[Any]
+Kind = Literal["tensor", "sequence", "map", "optional", "sparse"]
+
+KINDS: dict[int, Kind] = {getattr(_abi, f"FERRULE_KIND_{kind.upper()}"): kind for kind in get_args(Kind)}
+STRING = _abi.FERRULE_STRING
+
+# The constants are named as NumPy and ml_dtypes name their types.
+NAMES = {code: name.removeprefix("FERRULE_").lower() for name, code in _abi.DTYPES.items()}
+_CODES = {name: code for code, name in NAMES.items()}
+
+# ml_dtypes gives each of these elements a byte, where Ferrule packs them. They cross as a wider dtype.
+PACKED = {
+    _abi.FERRULE_INT4: _abi.FERRULE_INT8,
+    _abi.FERRULE_INT2: _abi.FERRULE_INT8,
+    _abi.FERRULE_UINT4: _abi.FERRULE_UINT8,
+    _abi.FERRULE_UINT2: _abi.FERRULE_UINT8,
+    _abi.FERRULE_FLOAT4_E2M1FN: _abi.FERRULE_FLOAT32,
+}
+
+
+@functools.cache
+def dtype_of(code: int) -> np.dtype[Any]:
+    name = "object" if code == STRING else NAMES[code]
+    if hasattr(np, f"{name}_") or hasattr(np, name):
+        return np.dtype(name)
+    try:
+        scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
+    except (ImportError, AttributeError):
+        raise UnsupportedError(f"NumPy has no {name}; run `pip install --upgrade ml_dtypes`") from None
+    return np.dtype(scalar)
+
+
+@functools.lru_cache(maxsize=256)
+def code_of(dtype: np.dtype[Any]) -> int:
+    code = STRING if dtype.kind in "OSUT" else _CODES.get(dtype.name)
+    if code is None:
+        raise SpecError(f"dtype is {dtype}, which no model takes")
+    return code
+
+
+def is_plain(code: int) -> bool:
+    """Whether NumPy and Ferrule lay this dtype out alike."""
+    return code != STRING and code not in PACKED

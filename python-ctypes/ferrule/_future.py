@@ -1,0 +1,170 @@
+"""Async runs. One daemon thread hears of their ends from an inbox, so no native thread ever enters Python."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import ctypes
+import os
+import threading
+from collections.abc import Generator
+from typing import Any
+
+from . import _abi
+from ._errors import CancelledError, ForkedError
+from ._library import call, get, lib
+from ._read import Outputs, fetch_outputs
+
+SLICE = 0.05
+"""The seconds for which a native wait may keep Python from seeing Ctrl-C."""
+
+
+class Future(concurrent.futures.Future[Outputs]):
+    """A submitted run. It can be awaited, and `cancel` also stops a run that has started."""
+
+    def __init__(self, handle: int, names: tuple[str, ...], session: object) -> None:
+        super().__init__()
+        self._id, self._names, self._process = handle, names, os.getpid()
+        # Dropping the session would close it, and so fail the run.
+        self._session = session
+
+    def cancel(self) -> bool:
+        cancelled = super().cancel()
+        if cancelled:
+            lib.ferrule_future_cancel(self._id, None)
+        return cancelled
+
+    def result(self, timeout: float | None = None) -> Outputs:
+        timeout = self._prepare_wait(timeout)
+        try:
+            return super().result(timeout)
+        except concurrent.futures.CancelledError:
+            if self.cancelled():
+                raise CancelledError("the run was cancelled") from None
+            raise
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        return super().exception(self._prepare_wait(timeout))
+
+    def __await__(self) -> Generator[Any, None, Outputs]:
+        import asyncio
+
+        return asyncio.wrap_future(self).__await__()
+
+    def _prepare_wait(self, timeout: float | None) -> float | None:
+        """Sees to the two cases where no other thread will deliver the result. Returns the time left."""
+        if self._process != os.getpid() and not self.done():
+            raise ForkedError("the run was submitted before a fork, and ends only in the parent")
+        if threading.current_thread() is not _courier.thread or self.done():
+            return timeout
+        if _wait(self._id, -1 if timeout is None else max(timeout, 0)):
+            _courier.deliver(self._id)
+        return 0
+
+    def _settle(self) -> None:
+        outcome: Outputs | Exception | None = None
+        try:
+            if not self.cancelled():
+                outcome = fetch_outputs(self._names, lib.ferrule_future_outputs, self._id)
+        except Exception as error:
+            outcome = error.with_traceback(None)
+        lib.ferrule_future_release(self._id, None)
+        self._session = None
+        if self.set_running_or_notify_cancel():
+            if isinstance(outcome, Outputs):
+                self.set_result(outcome)
+            else:
+                self.set_exception(outcome)
+
+
+class _Courier:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.thread: threading.Thread | None = None
+        self.inbox = 0
+        self.pending: dict[int, Future] = {}
+
+    def watch(self, future: Future) -> None:
+        if self.thread is None:
+            self._start()
+        self.pending[future._id] = future
+        call(lib.ferrule_future_post, future._id, self.inbox, future._id)
+
+    def deliver(self, handle: int) -> None:
+        if future := self.pending.pop(handle, None):
+            future._settle()
+
+    def _start(self) -> None:
+        with self.lock:
+            if self.thread is None:
+                self.inbox = self.inbox or get(lib.ferrule_inbox_new)
+                thread = threading.Thread(target=self._serve, name="ferrule-futures", daemon=True)
+                thread.start()
+                self.thread = thread
+
+    def _serve(self) -> None:
+        tags = (ctypes.c_uint64 * 256)()
+        while True:
+            for tag in tags[: get(lib.ferrule_inbox_take, self.inbox, -1, tags, len(tags))]:
+                try:
+                    self.deliver(tag)
+                except BaseException as error:
+                    # A callback that calls sys.exit must not strand every later future.
+                    report = (type(error), error, error.__traceback__, self.thread)
+                    threading.excepthook(threading.ExceptHookArgs(report))
+
+
+_courier = _Courier()
+_inherited_inboxes = 0
+
+
+def _after_fork() -> None:
+    global _courier, _inherited_inboxes
+    _courier, _inherited_inboxes = _Courier(), own_handles()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def own_handles() -> int:
+    """The handles that this module keeps for as long as the process lives."""
+    return _inherited_inboxes + bool(_courier.inbox)
+
+
+def _wait(handle: int, seconds: float) -> bool:
+    done = ctypes.c_int32()
+    call(lib.ferrule_future_wait, handle, seconds, done)
+    return bool(done.value)
+
+
+def submit(session: Any, request: _abi.ferrule_request, names: tuple[str, ...]) -> Future:
+    future = Future(get(lib.ferrule_session_submit, session._id, request), names, session)
+    try:
+        _courier.watch(future)
+    except BaseException:
+        _courier.pending.pop(future._id, None)
+        future.cancel()
+        lib.ferrule_future_release(future._id, None)
+        raise
+    return future
+
+
+def pending(session: object) -> list[Future]:
+    return [future for future in list(_courier.pending.values()) if future._session is session]
+
+
+def run_interruptibly(session: int, request: _abi.ferrule_request, names: tuple[str, ...]) -> Outputs:
+    """Runs on another thread, so that this one can take signals. It outlasts all use of the inputs."""
+    handle = ctypes.c_uint64()
+    try:
+        call(lib.ferrule_session_submit, session, request, handle)
+        while not _wait(handle.value, SLICE):
+            pass
+        return fetch_outputs(names, lib.ferrule_future_outputs, handle)
+    except BaseException:
+        try:
+            lib.ferrule_future_cancel(handle, None)
+        finally:
+            lib.ferrule_future_wait(handle, -1, ctypes.c_int32(), None)
+        raise
+    finally:
+        lib.ferrule_future_release(handle, None)

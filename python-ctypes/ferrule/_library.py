@@ -1,0 +1,83 @@
+"""Loading the native library, and the shapes that calls into it take."""
+
+import ctypes
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+from . import _abi
+from ._errors import ArgumentError, failure
+
+StrPath = str | os.PathLike[str]
+
+PATH = Path(os.environ.get("FERRULE_LIBRARY") or Path(__file__).with_name("_native") / "libferrule.so")
+
+
+def _load() -> ctypes.CDLL:
+    here = f"{platform.system()} {platform.machine()}"
+    if here != "Linux x86_64" or ctypes.sizeof(ctypes.c_void_p) != 8:
+        raise ImportError(f"Ferrule supports 64-bit Python on Linux x86_64, and this is {here}")
+    try:
+        library = ctypes.CDLL(str(PATH.absolute()))
+        version = library.ferrule_abi_version()
+    except (OSError, AttributeError) as error:
+        raise ImportError(
+            f"cannot load Ferrule's library: {error}. Reinstall the package, or set FERRULE_LIBRARY to the "
+            "path of a libferrule.so"
+        ) from None
+    if version < _abi.FERRULE_ABI_VERSION:
+        raise ImportError(
+            f"{PATH} has ABI version {version}, but this package needs {_abi.FERRULE_ABI_VERSION} or later"
+        )
+    for name, (result, *parameters) in _abi.FUNCTIONS.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, parameters
+    return library
+
+
+lib = _load()
+
+
+def call(function: Any, *arguments: object) -> None:
+    """Calls a function with an error struct added, and raises what it reports."""
+    error = _abi.ferrule_error()
+    if status := function(*arguments, error):
+        raise failure(status, error)
+
+
+def get(function: Any, *arguments: object) -> int:
+    """Calls a function whose last output is a handle or a count."""
+    out = ctypes.c_uint64()
+    call(function, *arguments, out)
+    return out.value
+
+
+def get_text(function: Any, *arguments: object) -> str:
+    """Calls a function that copies text out."""
+    length, error = ctypes.c_size_t(127), _abi.ferrule_error()
+    while True:
+        buffer = ctypes.create_string_buffer(length.value + 1)
+        status = function(*arguments, buffer, len(buffer), length, error)
+        if not status:
+            return buffer.raw[: length.value].decode(errors="replace")
+        if status != _abi.FERRULE_BUFFER_TOO_SMALL:
+            raise failure(status, error)
+
+
+def c_text(text: object, what: str) -> bytes:
+    """A name, path or option value as a C string."""
+    if isinstance(text, os.PathLike):
+        text = os.fsdecode(text)
+    if not isinstance(text, str):
+        raise ArgumentError(f"{what} must be a str, not {type(text).__name__}")
+    if "\0" in text:
+        raise ArgumentError(f"{what} {text!r} holds a NUL character")
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        raise ArgumentError(f"{what} {text!r} is not valid Unicode") from None
+
+
+def c_array(element: Any, items: Any) -> Any:
+    return (element * len(items))(*items)

@@ -1,0 +1,70 @@
+"""What belongs to the whole process."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from . import _abi, _future, _logs, _wheels
+from ._keywords import ProcessKeywords
+from ._library import call, get, get_text, lib
+from ._options import flatten, to_text
+from ._read import fetch
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_configured: dict[str, Any] = {}
+
+
+class Counters(NamedTuple):
+    """What is alive in this process, for tests of leaks."""
+
+    live_handles: int
+    """Objects that are not closed or collected, and arrays over native memory."""
+    live_bytes: int
+    """The bytes that blobs own or have adopted."""
+    arena_used_bytes: int
+    """The bytes in the arena's large blocks that blobs, weights and runs use."""
+    arena_idle_bytes: int
+    """The bytes that the arena keeps for reuse, and that `trim` would return."""
+
+
+def configure(**options: Unpack[ProcessKeywords]) -> None:
+    """Sets process options."""
+    for key, value in flatten(options).items():
+        call(lib.ferrule_configure, *to_text("process", key, value))
+        _configured[key] = value
+
+
+def providers() -> list[str]:
+    """The names that the `provider` option takes here, those of installed plugin wheels included."""
+    configure(plugins=list(dict.fromkeys(_wheels.with_plugins(_configured)["plugins"])))
+    return list(fetch(lib.ferrule_providers))
+
+
+def runtime_version() -> str:
+    """The version of ONNX Runtime, which this loads if need be."""
+    return get_text(lib.ferrule_runtime_version)
+
+
+def counters() -> Counters:
+    """Counts the native objects and memory that are alive."""
+    raw = _abi.ferrule_counters(ctypes.sizeof(_abi.ferrule_counters))
+    call(lib.ferrule_read_counters, raw)
+    raw.live_handles -= _future.own_handles()
+    return Counters(*(getattr(raw, name) for name in Counters._fields))
+
+
+def trim() -> int:
+    """Gives the arena's idle memory back to the system, and returns how many bytes that was."""
+    return get(lib.ferrule_trim)
+
+
+def start() -> str:
+    """Joins the library to this interpreter, and returns its version."""
+    _logs.connect()
+    configure(log_level="warning")
+    if path := _wheels.tensorflow():
+        configure(tensorflow=path)
+    return get_text(lib.ferrule_version)

@@ -1,0 +1,133 @@
+"""From blobs to Python values."""
+
+import ctypes
+import itertools
+from typing import Any
+
+import numpy as np
+
+from . import _abi
+from ._dtypes import PACKED, STRING, Array, dtype_of
+from ._errors import UnsupportedError
+from ._handle import Scope
+from ._library import call, get, lib
+from ._sparse import SparseCoo, SparseCsr
+
+SMALL = 16 * 1024
+"""Up to this many bytes, copying a tensor costs less than sharing its memory."""
+
+
+class Outputs(dict[str, Any]):
+    """The results of a run by name, in the model's order or in the order that was asked for."""
+
+    __slots__ = ("generation",)
+
+    generation: int
+    """Which model made them: 1 at open, plus 1 for each reload."""
+
+
+class _Memory:
+    """The base of an array over a blob. It has a handle of its own, which nothing but its end releases."""
+
+    __slots__ = ("__array_interface__", "_id")
+    _release = lib.ferrule_blob_release
+
+    def __init__(self, view: _abi.ferrule_view) -> None:
+        self._id = 0
+        self._id = get(lib.ferrule_blob_retain, view.blob)
+        data = (view.data, bool(view.flags & _abi.FERRULE_READ_ONLY))
+        self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (view.size,), "data": data}
+
+    def __del__(self) -> None:
+        self._release(self._id, None)
+
+
+def view_of(handle: int) -> _abi.ferrule_view:
+    view = _abi.ferrule_view()
+    call(lib.ferrule_blob_view, handle, view)
+    return view
+
+
+def shape_of(view: _abi.ferrule_view) -> tuple[int, ...]:
+    if view.rank <= _abi.FERRULE_VIEW_RANK:
+        return tuple(view.shape[: view.rank])
+    shape = (ctypes.c_int64 * view.rank)()
+    call(lib.ferrule_blob_shape, view.blob, shape, view.rank, None)
+    return tuple(shape)
+
+
+def array_of(view: _abi.ferrule_view, *, share: bool = False) -> Array:
+    """A dense tensor as an array that outlives the handle. A large one, or any with `share`, is no copy."""
+    code, shape = view.dtype, shape_of(view)
+    if code == STRING:
+        return np.array(_strings(view), dtype=object).reshape(shape)
+    if code not in PACKED and view.size > (0 if share else SMALL):
+        return np.asarray(_Memory(view)).view(dtype_of(code)).reshape(shape)
+    wide = PACKED.get(code, code)
+    array = np.empty(shape, dtype_of(wide))
+    call(lib.ferrule_blob_read, view.blob, 0, view.count, wide, array.ctypes.data, array.nbytes)
+    return array if wide == code else array.astype(dtype_of(code))
+
+
+def _strings(view: _abi.ferrule_view) -> list[str]:
+    buffer, lengths = ctypes.create_string_buffer(view.size), (ctypes.c_size_t * view.count)()
+    call(lib.ferrule_blob_read_strings, view.blob, 0, view.count, buffer, view.size, lengths, None)
+    data = buffer.raw
+    spans = itertools.pairwise(itertools.accumulate(lengths[:], initial=0))
+    if data.isascii():
+        text = data.decode()
+        return [text[start:end] for start, end in spans]
+    return [data[start:end].decode(errors="surrogateescape") for start, end in spans]
+
+
+def value_of(view: _abi.ferrule_view) -> Any:
+    """A blob of any kind as a Python value that outlives the handle."""
+    kind = view.kind
+    if kind == _abi.FERRULE_KIND_TENSOR:
+        return array_of(view)
+    if kind == _abi.FERRULE_KIND_OPTIONAL:
+        return None
+    with Scope() as scope:
+        if kind == _abi.FERRULE_KIND_SEQUENCE and (maps := _table(view.blob, scope)):
+            return maps
+        handles = (ctypes.c_uint64 * view.parts)()
+        call(lib.ferrule_blob_parts, view.blob, 0, view.parts, handles)
+        scope.blobs += handles
+        parts = [value_of(view_of(handle)) for handle in handles]
+    if kind == _abi.FERRULE_KIND_MAP:
+        return dict(zip(parts[0].tolist(), parts[1].tolist(), strict=True))
+    if kind == _abi.FERRULE_KIND_SPARSE:
+        return (SparseCoo if len(parts) == 2 else SparseCsr)(shape_of(view), *parts)
+    return parts
+
+
+def _table(handle: int, scope: Scope) -> list[dict[Any, Any]] | None:
+    """A sequence of maps with the same keys, read in bulk."""
+    keys, values = ctypes.c_uint64(), ctypes.c_uint64()
+    try:
+        call(lib.ferrule_blob_table, handle, keys, values)
+    except UnsupportedError:
+        return None
+    scope.blobs += (keys.value, values.value)
+    labels, rows = (array_of(view_of(part.value)).tolist() for part in (keys, values))
+    return list(map(dict, map(zip, itertools.repeat(labels), rows)))
+
+
+def fetch(function: Any, *arguments: object) -> Any:
+    """Calls a function that gives a blob, and returns its value."""
+    with Scope() as scope:
+        return value_of(view_of(scope.blob(function, *arguments)))
+
+
+def fetch_outputs(names: tuple[str, ...], function: Any, *arguments: object) -> Outputs:
+    """Calls a function that gives a blob for each output."""
+    handles, outputs = (ctypes.c_uint64 * len(names))(), Outputs()
+    try:
+        call(function, *arguments, handles, len(names))
+        for name, handle in zip(names, handles, strict=True):
+            view = view_of(handle)
+            outputs[name], outputs.generation = value_of(view), view.generation
+    finally:
+        for handle in handles:
+            lib.ferrule_blob_release(handle, None)
+    return outputs

@@ -1,0 +1,66 @@
+"""State that is carried from one run to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from ._call import BoundCall, bind
+from ._handle import Handle, Scope
+from ._library import c_text, call, lib
+from ._read import Outputs, fetch, fetch_outputs
+from ._request import Inputs, blobs_of, names_of, request
+from ._run_options import RunOptions
+
+if TYPE_CHECKING:
+    from ._session import Session
+    from ._spec import TensorSpec
+
+
+class Stream(Handle):
+    """Feeds outputs back to inputs from step to step; see `Session.stream`. One thread at a time."""
+
+    _release = lib.ferrule_stream_release
+    _session: Session
+    # Those of the stream's own model, which it keeps across reloads.
+    _specs: tuple[dict[str, TensorSpec], dict[str, TensorSpec]]
+
+    def __init__(self) -> None:
+        raise TypeError("a Stream comes from Session.stream")
+
+    def step(
+        self,
+        inputs: Inputs,
+        outputs: Iterable[str] | None = None,
+        *,
+        timeout: float | None = None,
+        options: RunOptions | None = None,
+    ) -> Outputs:
+        """Runs with the state and the constants added to `inputs`. A failed step keeps the old state."""
+        names = names_of(outputs) or tuple(self._specs[1])
+        with Scope() as scope:
+            what = request(blobs_of(inputs, self._specs[0], scope), names, timeout, options)
+            return fetch_outputs(names, lib.ferrule_stream_step, self._id, what)
+
+    def bind(
+        self,
+        inputs: Inputs,
+        outputs: Inputs,
+        *,
+        timeout: float | None = None,
+        options: RunOptions | None = None,
+    ) -> BoundCall:
+        """Binds buffers as `Session.bind` does, so that a call is one step. A stream can be bound once."""
+        # The stream keeps its binding when the call is closed, so it keeps the buffers too.
+        bound, self._buffers = bind(lib.ferrule_stream_bind, self, inputs, outputs, timeout, options)
+        return bound
+
+    def state(self, name: str) -> Any:
+        """A copy of what the next step will feed to the state input `name`."""
+        return fetch(lib.ferrule_stream_state, self._id, c_text(name, "a state's name"))
+
+    def reset(self) -> None:
+        """Goes back to the initial state, and moves to the session's current model."""
+        specs = self._session._specs()
+        call(lib.ferrule_stream_reset, self._id)
+        self._specs = specs

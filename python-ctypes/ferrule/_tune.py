@@ -1,0 +1,67 @@
+"""Finding the fastest options for a model."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from . import _wheels
+from ._handle import Scope
+from ._keywords import SessionOptions
+from ._library import StrPath, c_text, lib
+from ._options import Options, flatten
+from ._read import fetch
+from ._request import Inputs, blobs_of, check_mapping, request
+from ._session import Session
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Candidate(NamedTuple):
+    """One choice that `tune` tried."""
+
+    provider: str
+    threads: int
+    seconds: float | None
+    """The median time of a run, if it came to be timed."""
+    dropped: str | None
+    """Why it was ruled out."""
+
+
+class Tuning(dict[str, Any]):
+    """The best session options, as keywords: `Session(path, **tuning)`."""
+
+    candidates: list[Candidate]
+
+
+def tune(
+    model: StrPath, sample: Inputs, *, seconds: float = 3.0, **options: Unpack[SessionOptions]
+) -> Tuning:
+    """Times each available provider and several thread counts on `sample`, for about `seconds` in all.
+
+    Candidates whose outputs disagree with the CPU provider's are dropped. The result includes `options`.
+    """
+    path, given, specs = c_text(model, "the path"), flatten(options), {}
+    check_mapping(sample, "sample")
+    if not all(isinstance(value, np.ndarray) for value in sample.values()):
+        # Plain lists take their dtypes from the specs.
+        with Session(model, **options) as session:
+            specs = {spec.name: spec for spec in session.inputs}
+    handle = ctypes.c_uint64()
+    with Scope() as scope, Options("session", _wheels.with_plugins(given)) as native:
+        rows = fetch(
+            lib.ferrule_tune, path, native._id, request(blobs_of(sample, specs, scope)), seconds, handle
+        )
+    with Options._own(handle.value) as best:
+        # Where the wheels' plugins lie is true of this machine only, and a session finds them by itself.
+        tuning = Tuning(
+            given | {key: value for key, value in best.keywords("session").items() if key != "plugins"}
+        )
+    tuning.candidates = [
+        Candidate(provider, int(threads), float(median) if median else None, reason or None)
+        for provider, threads, median, reason in rows
+    ]
+    return tuning

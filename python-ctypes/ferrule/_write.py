@@ -1,0 +1,110 @@
+"""From Python values to blobs."""
+
+import ctypes
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _abi, _dlpack
+from ._errors import ArgumentError, ClosedError, Error, SpecError
+from ._handle import Handle, Scope
+from ._library import c_array, lib
+from ._sparse import SparseCoo, SparseCsr
+from ._spec import TensorSpec
+from ._tensors import c_shape, from_array, from_plain
+
+
+class BlobHandle(Handle):
+    """What `Blob` is to the conversions that it is built on."""
+
+    _release = lib.ferrule_blob_release
+
+
+def named_blob(what: str, value: object, spec: TensorSpec | None, scope: Scope) -> int:
+    """Like `to_blob`, with errors that start with `what`."""
+    try:
+        return to_blob(value, spec, scope)
+    except Error as error:
+        raise about(what, error) from None
+
+
+def about(what: str, error: Error) -> Error:
+    kind = SpecError if isinstance(error, ArgumentError) else type(error)
+    return kind(f"{what}: {error}")
+
+
+def to_blob(value: Any, spec: TensorSpec | None, scope: Scope) -> int:
+    """A handle that is valid within the scope. The spec only guides: the library checks the result."""
+    while spec and spec.kind == "optional":
+        spec = spec.element
+    if isinstance(value, BlobHandle):
+        if value.closed:
+            raise ClosedError("the blob was closed")
+        scope.kept.append(value)
+        return value._id
+    if value is None:
+        return scope.blob(lib.ferrule_blob_absent)
+    code = spec._code if spec else 0
+    if isinstance(value, np.ndarray):
+        return from_array(np.asarray(value), code, scope)
+    if isinstance(value, list | tuple) and spec and spec.kind == "sequence":
+        return sequence(value, spec.element, scope)
+    if isinstance(value, SparseCoo | SparseCsr) or hasattr(value, "tocsr"):
+        return _sparse(value, code, scope)
+    if isinstance(value, Mapping):
+        return _map(value, spec if spec and spec.kind == "map" else None, scope)
+    return dense(value, code, scope)
+
+
+def sequence(values: Any, element: TensorSpec | None, scope: Scope) -> int:
+    handles = [named_blob(f"element {at}", value, element, scope) for at, value in enumerate(values)]
+    return scope.blob(lib.ferrule_blob_sequence, c_array(ctypes.c_uint64, handles), len(handles))
+
+
+def dense(value: Any, code: int, scope: Scope) -> int:
+    """A tensor. What has a dtype of its own keeps it, and anything else takes `code`."""
+    if isinstance(value, np.ndarray | np.generic):
+        return from_array(np.asarray(value), code, scope)
+    if hasattr(value, "__dlpack__"):
+        try:
+            handle = _dlpack.consume(value)
+            if handle is None:
+                return from_array(np.from_dlpack(value), code, scope)
+        except (BufferError, RuntimeError, TypeError) as error:
+            # Columns of strings, as in Arrow, offer DLPack but can only be read as arrays.
+            if code != _abi.FERRULE_STRING:
+                raise SpecError(f"DLPack cannot export this {type(value).__name__}: {error}") from None
+        else:
+            scope.blobs.append(handle)
+            return handle
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__") or isinstance(value, memoryview):
+        return from_array(np.asarray(value), code, scope)
+    return from_plain(value, code, scope)
+
+
+def _map(value: Mapping[Any, Any], spec: TensorSpec | None, scope: Scope) -> int:
+    codes = (
+        (spec._code, spec.element._code) if spec and spec.element else (0 if value else _abi.FERRULE_INT64, 0)
+    )
+    keys, values = from_plain(list(value), codes[0], scope), from_plain(list(value.values()), codes[1], scope)
+    return scope.blob(lib.ferrule_blob_map, keys, values)
+
+
+def _sparse(value: Any, code: int, scope: Scope) -> int:
+    if getattr(value, "format", None) == "coo":
+        # The engine wants sorted indices without repeats, which SciPy does not promise.
+        value = value.copy()
+        value.sum_duplicates()
+        coordinates = value.coords if hasattr(value, "coords") else (value.row, value.col)
+        value = SparseCoo(value.shape, value.data, np.stack(coordinates, axis=1))
+    elif hasattr(value, "tocsr"):
+        value = value.tocsr(copy=True)
+        value.sum_duplicates()
+        value = SparseCsr(value.shape, value.data, value.indices, value.indptr)
+    if isinstance(value, SparseCoo):
+        make, indices = lib.ferrule_blob_sparse_coo, [value.indices]
+    else:
+        make, indices = lib.ferrule_blob_sparse_csr, [value.columns, value.row_starts]
+    parts = [from_plain(part, _abi.FERRULE_INT64, scope) for part in indices]
+    return scope.blob(make, *c_shape(value.shape), dense(value.values, code, scope), *parts)
