@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 
 
 class Failure:
-    """An expected error: the status, as in `FERRULE_<status>`, and texts that its message must contain."""
+    """An expected error: a pattern for the name of its status, and texts that its message must contain."""
 
     def __init__(self, status: str, *parts: str) -> None:
         self.status = status

@@ -1,5 +1,7 @@
 """Runs a case through a driver and says what was wrong."""
 
+import re
+
 from .case import Case, Failure
 from .compare import difference
 from .driver import Died, Driver, Refused
@@ -50,6 +52,7 @@ def _exercise(driver: Driver, case: Case) -> str | None:
 def _wrong_error(error: Refused, case: Case) -> str | None:
     if not isinstance(case.expected, Failure):
         return str(error)
-    if error.status != case.expected.status or any(part not in error.message for part in case.expected.parts):
+    says_all = all(part in error.message for part in case.expected.parts)
+    if not says_all or not re.fullmatch(case.expected.status, error.status):
         return f"{error}\n    instead of {case.expected.status} with {case.expected.parts}"
     return None

@@ -29,7 +29,9 @@ from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
-from .values import DTYPES, Coo, Csr, Raw, Zeros, dtype_name, pack, unpack
+from tests.models import DTYPES
+
+from .values import Coo, Csr, Raw, Zeros, dtype_name, pack, unpack
 
 T = TypeVar("T")
 

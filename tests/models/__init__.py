@@ -15,6 +15,8 @@ import pkgutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from ._dtypes import DTYPES as DTYPES
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 PACKAGE = Path(__file__).parent

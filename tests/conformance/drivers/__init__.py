@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,7 +12,7 @@ HERE = Path(__file__).parent
 
 
 def library() -> Path:
-    return Path(os.environ.get("FERRULE_LIBRARY") or ROOT / "build" / "lib" / "libferrule.so").absolute()
+    return Path(os.environ["FERRULE_LIBRARY"]).absolute()
 
 
 def c(scratch: Path) -> list[str]:
@@ -24,4 +25,8 @@ def c(scratch: Path) -> list[str]:
     return [str(program)]
 
 
-LANGUAGES: dict[str, Callable[[Path], list[str]]] = {"c": c}
+def python(scratch: Path) -> list[str]:
+    return [sys.executable, "-W", "error", "-m", f"{__name__}.in_python"]
+
+
+LANGUAGES: dict[str, Callable[[Path], list[str]]] = {"c": c, "python": python}

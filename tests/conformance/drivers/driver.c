@@ -35,7 +35,9 @@ static void *allocate(size_t count, size_t size) {
   return memory;
 }
 
-static void get(void *into, size_t size) { require(fread(into, 1, size, commands) == size, "cut-off command"); }
+static void get(void *into, size_t size) {
+  require(fread(into, 1, size, commands) == size, "cut-off command");
+}
 
 static int64_t get_number(void) {
   int64_t number;
@@ -118,13 +120,26 @@ static ferrule_blob get_value(void) {
   ferrule_blob *parts = allocate(count, sizeof *parts);
   for (size_t i = 0; i < count; i++) parts[i] = get_value();
   switch (tag) {
-    case SEQUENCE: TRY(ferrule_blob_sequence, parts, count, &blob); break;
-    case MAP: TRY(ferrule_blob_map, parts[0], parts[1], &blob); break;
-    case ABSENT: TRY(ferrule_blob_absent, &blob); break;
-    case COO: TRY(ferrule_blob_sparse_coo, shape, rank, parts[0], parts[1], &blob); break;
-    case CSR: TRY(ferrule_blob_sparse_csr, shape, rank, parts[0], parts[1], parts[2], &blob); break;
-    case ZEROS: TRY(ferrule_blob_zeros, dtype, shape, rank, &blob); break;
-    default: require(0, "unknown tag");
+    case SEQUENCE:
+      TRY(ferrule_blob_sequence, parts, count, &blob);
+      break;
+    case MAP:
+      TRY(ferrule_blob_map, parts[0], parts[1], &blob);
+      break;
+    case ABSENT:
+      TRY(ferrule_blob_absent, &blob);
+      break;
+    case COO:
+      TRY(ferrule_blob_sparse_coo, shape, rank, parts[0], parts[1], &blob);
+      break;
+    case CSR:
+      TRY(ferrule_blob_sparse_csr, shape, rank, parts[0], parts[1], parts[2], &blob);
+      break;
+    case ZEROS:
+      TRY(ferrule_blob_zeros, dtype, shape, rank, &blob);
+      break;
+    default:
+      require(0, "unknown tag");
   }
   release_all(parts, count);
   free(parts);
@@ -171,7 +186,8 @@ static void put_value(ferrule_blob blob) {
       put_number(view.parts == 2 ? COO : CSR);
       put_shape(blob);
       break;
-    default: put_number(view.kind == FERRULE_KIND_MAP ? MAP : ABSENT);
+    default:
+      put_number(view.kind == FERRULE_KIND_MAP ? MAP : ABSENT);
   }
   for (size_t i = 0; i < view.parts; i++) {
     ferrule_blob part;
@@ -338,10 +354,17 @@ int main(int argc, char **argv) {
   for (int64_t command; fread(&command, sizeof command, 1, commands) == 1; fflush(answers)) {
     failure.code = FERRULE_OK;
     switch (command) {
-      case OPEN: open_session(); break;
-      case RUN: run_session(); break;
-      case CLOSE: close_session(); break;
-      default: require(0, "unknown command");
+      case OPEN:
+        open_session();
+        break;
+      case RUN:
+        run_session();
+        break;
+      case CLOSE:
+        close_session();
+        break;
+      default:
+        require(0, "unknown command");
     }
   }
   return 0;

@@ -1,0 +1,98 @@
+"""The operator cases of ONNX's own test suite."""
+
+import hashlib
+import pickle
+import shutil
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from tests.conformance import Case, Failure, Files, oracle
+from tests.conformance.case import ROOT
+from tests.conformance.compare import difference
+from tests.conformance.values import dtype_name
+
+CACHE = ROOT / "build" / "operator-cases"
+
+# What ONNX Runtime's Python package makes of a case, as docs/conformance.md words it.
+REPRODUCED = "reproduces ONNX's outputs"
+UNFED = "loads the model but cannot pass or return its dtypes"
+DEPARTS = "gives other outputs than ONNX"
+FAILS = "fails while running"
+UNLOADED = "cannot load the model"
+
+
+def cases(files: Files) -> Iterator[Case]:
+    """All of them, of which the first with each kind and dtype of value also runs isolated."""
+    seen: set[str] = set()
+    for _, case in grouped():
+        outputs = case.expected.values() if isinstance(case.expected, dict) else ()
+        kinds = {f"in {kind(v)}" for v in case.inputs.values()} | {f"out {kind(v)}" for v in outputs}
+        yield replace(case, isolate=not kinds <= seen)
+        seen |= kinds
+
+
+def kind(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{dtype_name(value)} scalar={not value.ndim} empty={not value.size}"
+    return f"sequence of {[kind(item) for item in value[:1]]}" if isinstance(value, list) else "absent"
+
+
+def grouped() -> list[tuple[str, Case]]:
+    """Every case with its group. Collecting and trying them is slow, so they are kept under build/."""
+    sources = [Path(__file__), *Path(oracle.__file__).parent.glob("*.py")]
+    recipe = [str(CACHE), version("onnx"), version("onnxruntime"), *(p.read_text() for p in sorted(sources))]
+    index = CACHE / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()}.pickle"
+    if not index.exists():
+        from onnx.backend.test.case.node import collect_testcases
+
+        shutil.rmtree(CACHE, ignore_errors=True)
+        CACHE.mkdir(parents=True)
+        with warnings.catch_warnings():
+            # The cases overflow and divide by zero on purpose.
+            warnings.simplefilter("ignore")
+            everything = [classify(test) for test in collect_testcases(None)]
+        (CACHE / "partial").write_bytes(pickle.dumps(everything))
+        (CACHE / "partial").rename(index)
+    return pickle.loads(index.read_bytes())
+
+
+def classify(test: Any) -> tuple[str, Case]:
+    path = CACHE / f"{test.name}.onnx"
+    onnx.save(test.model, path)
+    try:
+        session = oracle.load(path)
+    except Exception:
+        return UNLOADED, Case(test.name, path, {}, Failure("BAD_MODEL|UNSUPPORTED"))
+
+    [(given, wanted)] = test.data_sets
+    inputs = {port.name: plain(v) for port, v in zip(test.model.graph.input, given, strict=True)}
+    expected = {port.name: plain(v) for port, v in zip(test.model.graph.output, wanted, strict=True)}
+    case = Case(test.name, path, inputs, expected, options={"threads": 1}, rtol=test.rtol, atol=test.atol)
+    # NumPy marks the dtypes that ml_dtypes adds with a 2.
+    unfed = any(
+        isinstance(v, np.ndarray) and v.dtype.isbuiltin == 2 for v in [*inputs.values(), *expected.values()]
+    )
+    try:
+        outputs = (oracle.run_on_memory if unfed else oracle.run)(session, inputs)
+    except Exception as error:
+        if "Non-zero status code returned while running" not in str(error):
+            raise
+        return FAILS, replace(case, expected=Failure("ENGINE"))
+    if difference(outputs, expected, test.rtol, test.atol):
+        return DEPARTS, replace(case, expected=outputs)
+    return UNFED if unfed else REPRODUCED, case
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, onnx.TensorProto):
+        return onnx.numpy_helper.to_array(value)
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return None if value is None else np.asarray(value)
