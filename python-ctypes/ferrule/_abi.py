@@ -1,4 +1,4 @@
-"""The declarations of include/ferrule.h. Written by generate_abi.py; do not edit."""
+"""The declarations of include/ferrule.h. Written by generate.py; do not edit."""
 # fmt: off
 # ruff: noqa
 

@@ -12,7 +12,7 @@ INTEGERS = {f"{name}_t": f"c_{name}" for name in ("int32", "uint32", "int64", "u
     "size_t": "c_size_t"
 }
 PREAMBLE = '''\
-"""The declarations of include/ferrule.h. Written by generate_abi.py; do not edit."""
+"""The declarations of include/ferrule.h. Written by generate.py; do not edit."""
 # fmt: off
 # ruff: noqa
 
