@@ -1,1 +1,45 @@
-//! x
+//! The C ABI of Ferrule: a handle table, argument checks and a panic boundary around `ferrule-core`.
+//!
+//! The doc comments of the exports become `include/ferrule.h`, whose opening comment states the conventions
+//! that they all follow. Every export is unsafe for one reason: its pointers must be null or valid.
+
+#![allow(non_camel_case_types, clippy::missing_safety_doc, clippy::too_many_arguments)]
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each rests on the header's rule for pointers")]
+
+mod args;
+mod blob;
+mod boundary;
+mod call;
+mod composite;
+mod constants;
+mod dlpack;
+mod elements;
+mod future;
+mod handles;
+mod image;
+mod options;
+mod process;
+mod run;
+mod session;
+mod spec;
+mod stream;
+mod table;
+mod view;
+
+pub use blob::*;
+pub use boundary::*;
+pub use call::*;
+pub use composite::*;
+pub use constants::*;
+pub use dlpack::*;
+pub use elements::*;
+pub use future::*;
+pub use handles::*;
+pub use image::*;
+pub use options::*;
+pub use process::*;
+pub use run::*;
+pub use session::*;
+pub use spec::*;
+pub use stream::*;
+pub use view::*;

@@ -153,8 +153,8 @@ pub(crate) fn set_limit(bytes: usize) {
     trim();
 }
 
-/// The bytes in use and the idle bytes.
-pub(crate) fn usage() -> (usize, usize) {
+/// The bytes of the arena that are in use, and those that are idle.
+pub fn arena_usage() -> (usize, usize) {
     let arena = ARENA.lock();
     (arena.used_bytes, arena.idle_bytes)
 }

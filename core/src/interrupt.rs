@@ -1,6 +1,7 @@
 //! Stopping a run from another thread.
 
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
@@ -10,12 +11,22 @@ use crate::error::{Error, Result};
 /// The stop signal of one run. It fires at most once, and the first reason wins.
 #[derive(Default)]
 pub(crate) struct Interrupt {
+    deadline: Option<Instant>,
     reason: OnceLock<Status>,
     hook: Mutex<Option<&'static (dyn Fn() + Sync)>>,
 }
 
 impl Interrupt {
-    /// Stops the run with the deadline, cancelled or closed status.
+    /// A signal that the timer is to fire at `deadline`.
+    pub fn new(deadline: Option<Instant>) -> Self {
+        Self { deadline, ..Self::default() }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    /// Stops the run with the deadline or the cancelled status.
     pub fn fire(&self, reason: Status) {
         if self.reason.set(reason).is_ok()
             && let Some(stop) = *self.hook.lock()
@@ -28,12 +39,13 @@ impl Interrupt {
         self.reason.get().copied()
     }
 
-    /// Fails once the signal has fired.
+    /// Fails once the signal has fired, or is due to.
     pub fn check(&self) -> Result<()> {
-        let Some(reason) = self.reason() else { return Ok(()) };
+        let is_late =
+            || self.deadline.is_some_and(|deadline| deadline <= Instant::now()).then_some(Status::Deadline);
+        let Some(reason) = self.reason().or_else(is_late) else { return Ok(()) };
         let message = match reason {
             Status::Deadline => "the run did not finish within its timeout",
-            Status::Closed => "the session was closed before the run started",
             _ => "the run was cancelled",
         };
         Err(Error::new(reason, message))

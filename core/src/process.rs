@@ -12,7 +12,7 @@ pub fn configure(key: &str, value: &str) -> Result<()> {
     let changed = options().with(key, value)?;
     match key {
         "arena_limit" => arena::set_limit(changed.count(key)),
-        _ => {}
+        _ => crate::engine::reconfigure(key, &changed)?,
     }
     OPTIONS.lock().set(key, value).map(drop)
 }

@@ -2,6 +2,7 @@
 
 mod cut;
 mod libraries;
+mod onnx;
 mod refusing;
 mod tensorflow;
 
@@ -10,6 +11,8 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
+pub use onnx::{providers, runtime_path, runtime_version};
+pub(crate) use onnx::{reconfigure, register_plugins};
 pub(crate) use refusing::Refusal;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -99,7 +102,7 @@ pub(crate) trait Engine: Send + Sync {
 /// Loads `code` into the engine that runs it.
 pub(crate) fn open(code: &Code, options: &Options) -> Result<Box<dyn Engine>> {
     match code {
-        Code::Onnx(_) => bail!(Unsupported, "no engine runs this model"),
+        Code::Onnx(code) => cut::open(code, options, onnx::open),
         Code::TensorFlow(code) => tensorflow::open(code, options),
         Code::Refused(refusal) => Ok(refusing::open(refusal)),
     }

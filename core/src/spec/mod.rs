@@ -66,6 +66,11 @@ impl Spec {
     pub(crate) fn new(name: impl Into<String>, ty: Type) -> Self {
         Self { name: name.into(), optional: matches!(ty, Type::Optional(_)), ty, labels: None }
     }
+
+    /// The spec of a sequence's elements, a map's values or an optional's value, under the same name.
+    pub fn element(&self) -> Option<Self> {
+        self.ty.element().map(|ty| Self::new(&self.name, ty.clone()))
+    }
 }
 
 impl Type {
@@ -106,6 +111,14 @@ impl Type {
 }
 
 impl Labels {
+    /// How many classes there are.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Integers(labels) => labels.len(),
+            Self::Strings(labels) => labels.len(),
+        }
+    }
+
     /// The labels as an `int64` or `string` tensor of rank 1.
     pub fn to_blob(&self) -> Result<Blob> {
         match self {

@@ -5,5 +5,8 @@ mod linux;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::*;
 
+mod per_process;
+pub(crate) use per_process::PerProcess;
+
 #[cfg(not(target_os = "linux"))]
 compile_error!("Ferrule supports Linux only");

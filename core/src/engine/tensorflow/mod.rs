@@ -149,7 +149,7 @@ impl Engine for TensorFlow {
         let wanted = || outputs.iter().map(|&port| self.outputs[port]);
         let fetches: Vec<_> = wanted().filter(|&at| fed(at).is_none()).collect();
         // The C API stops a run only by its timeout, so a cancel takes effect when the run ends.
-        let timeout_ms = control.interrupt.and_then(|_| None::<Instant>).map_or(0, |deadline| {
+        let timeout_ms = control.interrupt.and_then(|interrupt| interrupt.deadline()).map_or(0, |deadline| {
             deadline.saturating_duration_since(Instant::now()).as_millis().min(i32::MAX as u128) as i64 + 1
         });
         let fetched = if fetches.is_empty() {

@@ -56,5 +56,8 @@ pub(crate) fn cut(code: &OnnxCode, options: &Options, outputs: &[&str]) -> Resul
         Some(("dim", symbol)) => symbols.contains(symbol),
         _ => true,
     });
-    Ok((OnnxCode { model: part.into_bytes(), files, exposed: Vec::new(), libraries: code.libraries.clone() }, options))
+    Ok((
+        OnnxCode { model: part.into_bytes(), files, exposed: Vec::new(), libraries: code.libraries.clone() },
+        options,
+    ))
 }

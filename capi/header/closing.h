@@ -1,0 +1,9 @@
+
+/* As at the top.
+# */
+#ifdef __cplusplus
+}
+#endif /*
+*/
+
+#endif

@@ -1,0 +1,213 @@
+//! Making, describing and releasing tensors.
+
+use std::ffi::{c_char, c_void};
+
+use ferrule_core::{Blob, DType, Strings};
+
+use crate::args::{self, Context};
+use crate::handles::{create, get, release};
+use crate::{FERRULE_READ_ONLY, ferrule_blob, ferrule_dtype, ferrule_error, ferrule_status, guard};
+
+/// Frees adopted memory. It runs exactly once, under no lock, on whichever thread drops the last reference.
+pub type ferrule_deleter = Option<unsafe extern "C" fn(context: *mut c_void)>;
+
+pub(crate) struct Adopted(pub ferrule_deleter, pub Context);
+
+impl Drop for Adopted {
+    fn drop(&mut self) {
+        if let Some(deleter) = self.0 {
+            unsafe { deleter(self.1.get()) };
+        }
+    }
+}
+
+pub(crate) fn with_flags(blob: Blob, flags: u32) -> ferrule_core::Result<Blob> {
+    match flags {
+        0 => {}
+        FERRULE_READ_ONLY => blob.freeze(),
+        _ => return Err(args::bad(format!("the flags are {flags}; give 0 or FERRULE_READ_ONLY"))),
+    }
+    Ok(blob)
+}
+
+/// Makes a tensor of zeros, or of empty strings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_zeros(
+    dtype: ferrule_dtype,
+    shape: *const i64,
+    rank: usize,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe { create(out, error, || Blob::zeros(DType::from_code(dtype)?, args::shape(shape, rank)?)) }
+}
+
+/// Makes a tensor by copying `size` bytes, which must be exactly its elements. They need no alignment.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_copy(
+    dtype: ferrule_dtype,
+    shape: *const i64,
+    rank: usize,
+    data: *const c_void,
+    size: usize,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        create(out, error, || {
+            Blob::from_bytes(
+                DType::from_code(dtype)?,
+                args::shape(shape, rank)?,
+                args::bytes(data, size, "data")?,
+            )
+        })
+    }
+}
+
+/// Makes a tensor over the caller's memory, which must be aligned for `dtype`. Keep the memory valid until
+/// this blob is released, along with every blob, bound call and export made from it. `flags` is 0 or
+/// `FERRULE_READ_ONLY`, which refuses writes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_borrow(
+    dtype: ferrule_dtype,
+    shape: *const i64,
+    rank: usize,
+    data: *const c_void,
+    size: usize,
+    flags: u32,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        create(out, error, || {
+            with_flags(
+                Blob::borrow(
+                    DType::from_code(dtype)?,
+                    args::shape(shape, rank)?,
+                    data.cast_mut().cast(),
+                    size,
+                )?,
+                flags,
+            )
+        })
+    }
+}
+
+/// Like `ferrule_blob_borrow`, but takes the memory over: `deleter(context)` runs exactly once, when nothing
+/// uses the memory any more, or before this returns if it fails. `deleter` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_adopt(
+    dtype: ferrule_dtype,
+    shape: *const i64,
+    rank: usize,
+    data: *mut c_void,
+    size: usize,
+    flags: u32,
+    deleter: ferrule_deleter,
+    context: *mut c_void,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        let owner = Adopted(deleter, Context(context));
+        create(out, error, move || {
+            let (dtype, shape) = (DType::from_code(dtype)?, args::shape(shape, rank)?);
+            with_flags(Blob::adopt(dtype, shape, data.cast(), size, Box::new(owner))?, flags)
+        })
+    }
+}
+
+/// Makes a string tensor by copying `count` strings that lie end to end in `bytes`, with no terminators.
+/// `lengths` gives the bytes of each, and they add up to `size`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_strings(
+    shape: *const i64,
+    rank: usize,
+    bytes: *const c_char,
+    size: usize,
+    lengths: *const usize,
+    count: usize,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        create(out, error, || {
+            let lengths = args::slice(lengths, count, "lengths")?.iter().copied();
+            let strings = Strings::from_lengths(args::bytes(bytes.cast(), size, "bytes")?, lengths)?;
+            Blob::from_strings(args::shape(shape, rank)?, strings)
+        })
+    }
+}
+
+/// Gives another handle to the same blob. Each is released on its own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_retain(
+    blob: ferrule_blob,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe { create(out, error, || Ok(get(blob)?.clone())) }
+}
+
+/// Makes a blob, of any kind, with the same contents in writable memory of its own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_clone(
+    blob: ferrule_blob,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe { create(out, error, || get(blob)?.deep_copy()) }
+}
+
+/// Makes a tensor of another shape that shares the memory. One size may be -1, to be worked out.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_reshape(
+    blob: ferrule_blob,
+    shape: *const i64,
+    rank: usize,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe { create(out, error, || get(blob)?.reshape(args::shape(shape, rank)?)) }
+}
+
+/// Makes a copy with another dtype. Floats round to the nearest value. A finite number that overflows, or
+/// that an integer type cannot hold exactly, is an error that gives its position.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_cast(
+    blob: ferrule_blob,
+    dtype: ferrule_dtype,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe { create(out, error, || get(blob)?.cast(DType::from_code(dtype)?)) }
+}
+
+/// Copies out a shape of any rank. `rank`, which may be null, is written even if there is too little room.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_shape(
+    blob: ferrule_blob,
+    shape: *mut i64,
+    capacity: usize,
+    rank: *mut usize,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        guard(error, || {
+            let blob = get(blob)?;
+            args::tell(rank, blob.shape().len());
+            let target = args::room(shape, capacity, blob.shape().len(), "shape")?;
+            target.iter_mut().zip(blob.shape()).for_each(|(to, &size)| _ = to.write(size));
+            Ok(())
+        })
+    }
+}
+
+/// Releases a handle. The memory goes when no other handle, run, bound call or stream refers to it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_blob_release(
+    blob: ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe { release(blob, error) }
+}

@@ -1,0 +1,84 @@
+//! The edge of the library: no panic gets past it, and every failure becomes a status and a message.
+
+use std::ffi::c_char;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use ferrule_core::{Error, Result};
+
+use crate::{FERRULE_OK, ferrule_status};
+
+/// Where a failed call says what went wrong. The caller owns it, and it needs no initialising or freeing.
+#[repr(C)]
+pub struct ferrule_error {
+    /// The status that the call returned.
+    pub code: ferrule_status,
+    /// The position of the image at fault in `ferrule_transform_apply`; otherwise -1.
+    pub index: i32,
+    /// Set to zero.
+    pub reserved: [u64; 3],
+    /// NUL-terminated UTF-8. A longer message is cut at a character boundary.
+    pub message: [c_char; 2048],
+}
+
+/// Runs the body of an export.
+#[inline]
+pub(crate) unsafe fn guard(error: *mut ferrule_error, body: impl FnOnce() -> Result<()>) -> ferrule_status {
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        #[cfg(feature = "fault-injection")]
+        fault::reach(fault::BEFORE);
+        let result = body();
+        #[cfg(feature = "fault-injection")]
+        fault::reach(fault::AFTER);
+        result
+    }));
+    match outcome {
+        Ok(Ok(())) => FERRULE_OK,
+        Ok(Err(failure)) => unsafe { report(&failure, error) },
+        Err(panic) => unsafe { report(&Error::from_panic(&*panic), error) },
+    }
+}
+
+#[cold]
+unsafe fn report(failure: &Error, error: *mut ferrule_error) -> ferrule_status {
+    let code = failure.status() as ferrule_status;
+    if !error.is_null() {
+        let index = failure.index().and_then(|index| index.try_into().ok()).unwrap_or(-1);
+        let mut filled = ferrule_error { code, index, reserved: [0; 3], message: [0; 2048] };
+        let mut text = failure.message().replace('\0', "\\0");
+        while text.len() >= filled.message.len() {
+            text.pop();
+        }
+        filled.message.iter_mut().zip(text.bytes()).for_each(|(to, byte)| *to = byte as c_char);
+        unsafe { error.write_unaligned(filled) };
+    }
+    code
+}
+
+/// cbindgen:ignore
+#[cfg(feature = "fault-injection")]
+pub(crate) mod fault {
+    use std::cell::Cell;
+
+    pub const BEFORE: i32 = 1;
+    pub const HOLDING_A_HANDLE: i32 = 2;
+    pub const AFTER: i32 = 3;
+
+    thread_local!(static ARMED: Cell<i32> = const { Cell::new(0) });
+
+    /// Makes this thread panic once, when a call next reaches a stage: 1 on entry, 2 while it holds a handle,
+    /// 3 after its work. 0 disarms.
+    #[unsafe(no_mangle)]
+    pub extern "C" fn ferrule_test_panic(stage: i32) {
+        ARMED.set(stage);
+    }
+
+    pub fn reach(stage: i32) {
+        if ARMED.get() == stage {
+            ARMED.set(0);
+            std::panic::resume_unwind(Box::new("forced by ferrule_test_panic"));
+        }
+    }
+}
+
+#[cfg(feature = "fault-injection")]
+pub use fault::ferrule_test_panic;

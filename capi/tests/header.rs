@@ -1,0 +1,69 @@
+//! Generates `include/ferrule.h`, and fails if the committed copy is stale. `make header` rewrites it.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use ferrule::{FERRULE_ABI_VERSION, FERRULE_INPUTS, FERRULE_OUTPUTS, FERRULE_READ_ONLY, FERRULE_VIEW_RANK};
+use ferrule_core::{DType, Kind, LogLevel, Scope, Status};
+
+/// Constants are enumerators, not macros, so that a foreign-function interface sees them.
+fn enumeration(title: &str, members: impl IntoIterator<Item = (String, i32, &'static str)>) -> String {
+    let mut text = format!("\n/* {title} */\nenum {{\n");
+    for (name, value, meaning) in members {
+        let comment = if meaning.is_empty() { String::new() } else { format!(" /* {meaning} */") };
+        writeln!(text, "  FERRULE_{} = {value},{comment}", name.to_uppercase()).unwrap();
+    }
+    text + "};\n"
+}
+
+fn constants() -> String {
+    let statuses = Status::ALL.iter().map(|&status| (status.name().into(), status as i32, status.meaning()));
+    let kinds = [Kind::Tensor, Kind::Sequence, Kind::Map, Kind::Optional, Kind::Sparse];
+    let others = [
+        ("ABI_VERSION", FERRULE_ABI_VERSION as i32, "The version of this header."),
+        ("INPUTS", FERRULE_INPUTS, "The side of a session's specs."),
+        ("OUTPUTS", FERRULE_OUTPUTS, ""),
+        ("READ_ONLY", FERRULE_READ_ONLY as i32, "A flag of a blob."),
+        ("VIEW_RANK", FERRULE_VIEW_RANK as i32, "The axes that a view holds."),
+    ];
+    [
+        enumeration("Statuses", [("OK".into(), 0, "")].into_iter().chain(statuses)),
+        enumeration("Dtypes", DType::ALL.iter().map(|&dtype| (dtype.name().into(), dtype as i32, ""))),
+        enumeration(
+            "Kinds. An optional blob is an absent one.",
+            kinds.map(|kind| (format!("KIND_{kind:?}"), kind as i32, "")),
+        ),
+        enumeration(
+            "Scopes",
+            Scope::ALL.iter().map(|&scope| (format!("SCOPE_{}", scope.name()), scope as i32, "")),
+        ),
+        enumeration(
+            "Log levels",
+            LogLevel::ALL.iter().map(|&level| (format!("LOG_{}", level.name()), level as i32, "")),
+        ),
+        enumeration("Others", others.map(|(name, value, meaning)| (name.into(), value, meaning))),
+        "\n/* Defined by dlpack.h. */\nstruct DLManagedTensorVersioned;\n".into(),
+    ]
+    .concat()
+}
+
+#[test]
+fn the_committed_header_is_current() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let config = cbindgen::Config::from_file(root.join("header/cbindgen.toml")).unwrap();
+    let mut declarations = Vec::new();
+    let builder = cbindgen::Builder::new().with_config(config).with_src(root.join("src/lib.rs"));
+    builder.generate().unwrap().write(&mut declarations);
+    let declarations = String::from_utf8(declarations).unwrap();
+    let (preamble, closing) = (include_str!("../header/preamble.h"), include_str!("../header/closing.h"));
+    let header = format!("{preamble}{}\n{}\n{closing}", constants(), declarations.trim());
+
+    let path = root.join("../include/ferrule.h");
+    if std::env::var_os("FERRULE_WRITE_HEADER").is_some() {
+        std::fs::write(&path, &header).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == header,
+        "include/ferrule.h is stale: run `make header`"
+    );
+}

@@ -1,0 +1,74 @@
+//! Run options and interruption. Each controlled run has options of its own in the runtime, so that stopping
+//! one run marks nothing that another uses.
+
+use std::ptr;
+
+use ort::sys;
+
+use super::api::{Owned, c_text, call, create};
+use super::logging;
+use crate::engine::{Control, RunSettings};
+use crate::error::{Result, error};
+
+type Adapters = Vec<Owned<sys::OrtLoraAdapter>>;
+
+/// Calls `run` with the runtime's form of `control`, which is null when there is nothing to control.
+#[inline]
+pub(super) fn apply(
+    control: Control<'_>,
+    run: impl FnOnce(*const sys::OrtRunOptions) -> Result<()>,
+) -> Result<()> {
+    if control.settings.is_none() && control.interrupt.is_none() {
+        return run(ptr::null());
+    }
+    let options = translate(control.settings)?;
+    let shared = &options;
+    // SAFETY: the options outlive the guard, and this function is meant to be called during a run.
+    let terminate = move || _ = unsafe { call!(RunOptionsSetTerminate(shared.0)) };
+    match control.interrupt {
+        Some(interrupt) => interrupt.guard(&terminate, || run(options.0)),
+        None => run(options.0),
+    }
+}
+
+fn translate(settings: Option<&RunSettings>) -> Result<Owned<sys::OrtRunOptions>> {
+    // SAFETY: the runtime copies the strings, and the settings keep the adapters alive for the run.
+    unsafe {
+        let raw = create!(CreateRunOptions())?;
+        let Some(settings) = settings else { return Ok(raw) };
+        for (key, value) in settings.options.entries() {
+            match key {
+                "tag" => call!(RunOptionsSetRunTag(raw.0, c_text(value)?.as_ptr()))?,
+                "log_level" => {
+                    call!(RunOptionsSetRunLogSeverityLevel(raw.0, logging::severity(&value) as i32))?
+                }
+                "log_verbosity" => {
+                    call!(RunOptionsSetRunLogVerbosityLevel(raw.0, settings.options.count(key) as i32))?
+                }
+                _ => {
+                    if let Some(entry) = key.strip_prefix("config.") {
+                        call!(AddRunConfigEntry(raw.0, c_text(entry)?.as_ptr(), c_text(value)?.as_ptr()))?;
+                    }
+                }
+            }
+        }
+        if !settings.adapters.is_empty() {
+            let prepared = settings.prepared.get_or_init(|| Ok(Box::new(load_adapters(settings)?)));
+            for adapter in
+                prepared.as_ref().map_err(Clone::clone)?.downcast_ref::<Adapters>().into_iter().flatten()
+            {
+                call!(RunOptionsAddActiveLoraAdapter(raw.0, adapter.0))?;
+            }
+        }
+        Ok(raw)
+    }
+}
+
+fn load_adapters(settings: &RunSettings) -> Result<Adapters> {
+    let load = |(bytes, path): (&bytes::Bytes, String)| {
+        // SAFETY: the runtime copies the bytes.
+        unsafe { create!(CreateLoraAdapterFromArray(bytes.as_ptr().cast(), bytes.len(), ptr::null_mut())) }
+            .map_err(|cause| error!(BadModel, "\"{path}\" is not a LoRA adapter: {cause}"))
+    };
+    settings.adapters.iter().zip(settings.options.list("adapters")).map(load).collect()
+}

@@ -1,0 +1,162 @@
+//! The fast path of small runs.
+//!
+//! Wrapping inputs and allocating outputs cost the runtime more than a small model does. So when the same
+//! small shapes come twice in a row, buffers for them are wrapped once, as a frame, and later runs copy in
+//! and out. That bets on the outputs keeping their shapes. The runtime checks the bet; the first time that it
+//! is lost, the run is repeated the ordinary way and the model uses no more frames.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use ort::sys;
+use parking_lot::{Mutex, MutexGuard};
+
+use super::Names;
+use super::wrapped::Wrapped;
+use crate::arena::Block;
+use crate::engine::{Feed, Results};
+use crate::error::Result;
+use crate::{Blob, DType};
+
+/// Up to this average size, copying a tensor is cheaper than wrapping it.
+const SMALL_BYTES: usize = 4096;
+const SLOTS: usize = 16;
+
+pub(super) struct Frames {
+    /// Threads keep to different slots, and never wait for one.
+    slots: [Padded; SLOTS],
+    enabled: AtomicBool,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Padded(Mutex<Slot>);
+
+#[derive(Default)]
+pub(super) struct Slot {
+    frame: Option<Frame>,
+    /// A hash of the shapes of the last ordinary run.
+    last_seen: u64,
+}
+
+pub(super) struct Frame {
+    wrapped: Wrapped,
+    inputs: Vec<(usize, Blob)>,
+    outputs: Vec<(usize, Blob)>,
+    /// The blobs borrow these, so that they do not count as the caller's live bytes.
+    _memory: Vec<Block>,
+}
+
+impl Frames {
+    pub fn new(enabled: bool) -> Self {
+        Self { slots: Default::default(), enabled: enabled.into() }
+    }
+
+    pub fn disable(&self) {
+        self.enabled.store(false, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn slot(&self) -> Option<MutexGuard<'_, Slot>> {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static INDEX: usize = THREADS.fetch_add(1, Ordering::Relaxed) % SLOTS);
+        if !self.enabled.load(Ordering::Relaxed) {
+            return None;
+        }
+        self.slots[INDEX.try_with(|index| *index).unwrap_or(0)].0.try_lock()
+    }
+}
+
+fn are_small<'a>(mut blobs: impl ExactSizeIterator<Item = &'a Blob>) -> bool {
+    let budget = blobs.len() * SMALL_BYTES;
+    blobs.try_fold(budget, |left, blob| left.checked_sub(blob.size()).filter(|_| blob.is_plain())).is_some()
+}
+
+impl Slot {
+    /// The frame, if it was made for these shapes and outputs.
+    #[inline]
+    pub fn frame_for(&mut self, inputs: &[Feed], outputs: &[usize]) -> Option<&mut Frame> {
+        let fits = |(feed, (port, buffer)): (&Feed, &(usize, Blob))| {
+            feed.port == *port
+                && feed.blob.is_plain()
+                && feed.blob.dtype() == buffer.dtype()
+                && feed.blob.shape().iter().eq(buffer.shape())
+        };
+        self.frame.as_mut().filter(|frame| {
+            frame.inputs.len() == inputs.len()
+                && inputs.iter().zip(&frame.inputs).all(fits)
+                && outputs.iter().eq(frame.outputs.iter().map(|(port, _)| port))
+        })
+    }
+
+    /// Notes an ordinary run, and makes a frame if the one before had the same shapes.
+    pub fn observe(&mut self, names: &Names, inputs: &[Feed], outputs: &[usize], results: &[Blob]) {
+        if !are_small(inputs.iter().map(|feed| &*feed.blob))
+            || !are_small(results.iter())
+            || names.passes_through(outputs)
+        {
+            return;
+        }
+        let inputs = || inputs.iter().map(|feed| (feed.port, &*feed.blob));
+        let outputs = || outputs.iter().copied().zip(results);
+        let mut hasher = DefaultHasher::new();
+        inputs().chain(outputs()).for_each(|(port, blob)| (port, blob.shape()).hash(&mut hasher));
+        if std::mem::replace(&mut self.last_seen, hasher.finish()) != self.last_seen {
+            return;
+        }
+        let mut memory = Vec::new();
+        let mut buffer_like = |(port, blob): (usize, &Blob)| {
+            // Kernels may read a little past the end.
+            let block = Block::zeroed(blob.size() + 64)?;
+            // SAFETY: the frame keeps the block for as long as the blob, and only its holder uses either.
+            let buffer = unsafe {
+                Blob::borrow(
+                    blob.dtype().unwrap_or(DType::Uint8),
+                    blob.shape(),
+                    block.start().as_ptr(),
+                    blob.size(),
+                )
+            };
+            memory.push(block);
+            Ok((port, buffer?))
+        };
+        let inputs: Result<Vec<_>> = inputs().map(&mut buffer_like).collect();
+        let outputs: Result<Vec<_>> = outputs().map(&mut buffer_like).collect();
+        if let (Ok(inputs), Ok(outputs)) = (inputs, outputs)
+            && let Ok(wrapped) = Wrapped::new(names, &inputs, &outputs)
+        {
+            self.frame = Some(Frame { wrapped, inputs, outputs, _memory: memory });
+        }
+    }
+}
+
+impl Frame {
+    /// # Safety
+    /// `inputs` are those that [`Slot::frame_for`] gave this frame for, and the pointers are as for [`Wrapped::run`].
+    #[inline]
+    pub unsafe fn run(
+        &mut self,
+        session: *mut sys::OrtSession,
+        options: *const sys::OrtRunOptions,
+        inputs: &[Feed],
+        results: &mut Results,
+    ) -> Result<()> {
+        // SAFETY: each buffer has the size of its input, and `&mut self` makes the buffers this thread's alone.
+        unsafe {
+            for (feed, (_, buffer)) in inputs.iter().zip(&self.inputs) {
+                let bytes = feed.blob.plain_bytes();
+                buffer.data().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            }
+            self.wrapped.run(session, options)?;
+            for (_, buffer) in &self.outputs {
+                let bytes = std::slice::from_raw_parts(buffer.data(), buffer.size());
+                results.push(Blob::from_bytes(
+                    buffer.dtype().unwrap_or(DType::Uint8),
+                    buffer.shape(),
+                    bytes,
+                )?);
+            }
+        }
+        Ok(())
+    }
+}

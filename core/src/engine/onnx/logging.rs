@@ -1,0 +1,48 @@
+//! The runtime's log messages.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use ort::sys::OrtLoggingLevel::{self, *};
+
+use super::api::text;
+use crate::log::{self, LogLevel, LogRecord};
+
+/// A run's messages carry this, a colon and the run's tag. It is short because each run copies it.
+pub(super) const SESSION_ID: &CStr = c"run";
+
+/// How the runtime logs a failure that it also returns.
+const RETURNED: [&str; 4] = [
+    "Non-zero status code returned",
+    "Exception during initialization",
+    "Exception during loading",
+    "terminate flag",
+];
+
+/// The severity for a value of a `log_level` option.
+pub(super) fn severity(level: &str) -> OrtLoggingLevel {
+    match level {
+        "debug" => ORT_LOGGING_LEVEL_VERBOSE,
+        "info" => ORT_LOGGING_LEVEL_INFO,
+        "warning" => ORT_LOGGING_LEVEL_WARNING,
+        "error" => ORT_LOGGING_LEVEL_ERROR,
+        _ => ORT_LOGGING_LEVEL_FATAL,
+    }
+}
+
+pub(super) unsafe extern "system" fn receive(
+    _: *mut c_void,
+    severity: OrtLoggingLevel,
+    _category: *const c_char,
+    id: *const c_char,
+    _location: *const c_char,
+    message: *const c_char,
+) {
+    // SAFETY: the runtime passes C strings.
+    let (id, message) = unsafe { (text(id), text(message)) };
+    // Fatal messages, which have no level here, are always returned as well.
+    if let Some(&level) = LogLevel::ALL.get(severity as usize)
+        && !RETURNED.iter().any(|part| message.contains(part))
+    {
+        log::emit(LogRecord { level, tag: id.split_once(':').map_or("", |(_, tag)| tag).into(), message });
+    }
+}

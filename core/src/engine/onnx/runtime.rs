@@ -1,0 +1,145 @@
+//! Finding and loading ONNX Runtime, and its one environment, which is never released.
+
+use std::path::PathBuf;
+use std::ptr;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use ort::sys;
+
+use super::api::{Owned, call, create};
+use super::{allocator, logging};
+use crate::error::{Result, bail, error};
+use crate::process;
+use crate::sys::{ProcessMark, set_environment, shipped_file};
+
+const LIBRARY: &str = "libonnxruntime_ferrule.so";
+
+pub(super) struct Runtime {
+    pub env: Owned<sys::OrtEnv>,
+    pub memory: Owned<sys::OrtMemoryInfo>,
+    pub version: String,
+    /// The size of the shared pool, and the process whose threads those are.
+    shared_pool: Option<(usize, ProcessMark)>,
+}
+
+static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+static LOADING: Mutex<()> = Mutex::new(());
+
+/// Where ONNX Runtime is looked for: `FERRULE_ONNXRUNTIME`, or else beside the library.
+pub fn runtime_path() -> PathBuf {
+    match std::env::var_os("FERRULE_ONNXRUNTIME").filter(|path| !path.is_empty()) {
+        Some(path) => std::path::absolute(&path).unwrap_or(path.into()),
+        None => shipped_file(LIBRARY),
+    }
+}
+
+/// Loads ONNX Runtime, if need be, and gives its version.
+pub fn runtime_version() -> Result<String> {
+    Ok(get()?.version.clone())
+}
+
+/// The runtime, loaded at first use. A failure is not remembered, so it can be put right.
+#[inline]
+pub(super) fn get() -> Result<&'static Runtime> {
+    RUNTIME.get().map_or_else(load, Ok)
+}
+
+#[cold]
+fn load() -> Result<&'static Runtime> {
+    let _alone = LOADING.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(runtime) = RUNTIME.get() {
+        return Ok(runtime);
+    }
+    // The runtime's API switch for telemetry is only partial; this variable stops it all.
+    set_environment(c"ORT_DISABLE_TELEMETRY=1");
+    let version = open_library()?;
+    let options = process::options();
+    let level = logging::severity(&process::log_level(&options));
+    let pool = options.count("shared_pool_threads");
+    // SAFETY: the library is loaded, and the logger and the names are static.
+    let runtime = unsafe {
+        let (log, name) = (logging::receive, c"ferrule".as_ptr());
+        let env = if pool == 0 {
+            create!(CreateEnvWithCustomLogger(log, ptr::null_mut(), level, name))?
+        } else {
+            let threading = create!(CreateThreadingOptions())?;
+            call!(SetGlobalIntraOpNumThreads(threading.0, pool as i32))?;
+            call!(SetGlobalInterOpNumThreads(threading.0, 1))?;
+            // The shared pool cannot be told to stop spinning after a run, so it never starts.
+            call!(SetGlobalSpinControl(threading.0, 0))?;
+            create!(CreateEnvWithCustomLoggerAndGlobalThreadPools(
+                log,
+                ptr::null_mut(),
+                level,
+                name,
+                threading.0
+            ))?
+        };
+        call!(DisableTelemetryEvents(env.0))?;
+        let (device, default) =
+            (sys::OrtAllocatorType::OrtDeviceAllocator, sys::OrtMemType::OrtMemTypeDefault);
+        let memory = create!(CreateCpuMemoryInfo(device, default))?;
+        call!(RegisterAllocator(env.0, allocator::new(memory.0)))?;
+        Runtime { env, memory, version, shared_pool: (pool > 0).then(|| (pool, ProcessMark::current())) }
+    };
+    Ok(RUNTIME.get_or_init(|| runtime))
+}
+
+/// Loads the library, and gives its version.
+fn open_library() -> Result<String> {
+    let path = runtime_path();
+    let fix = format!(
+        "keep {LIBRARY} beside Ferrule's library, or set FERRULE_ONNXRUNTIME to a libonnxruntime.so of version 1.{} or later",
+        ort::MINOR_VERSION
+    );
+    let shown = path.display();
+    if !path.is_file() {
+        bail!(NotFound, "there is no ONNX Runtime at \"{shown}\"; {fix}");
+    }
+    let unusable =
+        |cause: String| error!(Unsupported, "cannot use the ONNX Runtime at \"{shown}\": {cause}; {fix}");
+    // SAFETY: the file is the one that ships with Ferrule or that the user named, and `OrtGetApiBase` has had
+    // this signature in every version.
+    let version = unsafe {
+        let library = libloading::Library::new(&path).map_err(|cause| {
+            unusable(std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string))
+        })?;
+        let library = std::mem::ManuallyDrop::new(library);
+        let base = library.get::<unsafe extern "C" fn() -> *const sys::OrtApiBase>(b"OrtGetApiBase");
+        let base = base.ok().and_then(|base| base().as_ref());
+        super::api::text((base
+            .ok_or_else(|| unusable("it does not export OrtGetApiBase".into()))?
+            .GetVersionString)())
+    };
+    match ort::init_from(&path) {
+        Ok(_) => Ok(version),
+        Err(ort::LoadDynamicError::BadVersion { .. }) => {
+            Err(unusable(format!("its version, {version}, is too old")))
+        }
+        Err(cause) => Err(unusable(cause.to_string())),
+    }
+}
+
+impl Runtime {
+    /// The size of the shared pool, if this process has one.
+    pub fn shared_pool(&self) -> Option<usize> {
+        self.shared_pool.filter(|(_, mark)| mark.is_current()).map(|(threads, _)| threads)
+    }
+}
+
+/// Makes a changed process option take effect, or says why it cannot.
+pub(crate) fn reconfigure(key: &str, options: &crate::Options) -> Result<()> {
+    match (key, RUNTIME.get()) {
+        ("plugins", _) => super::providers::register(&options.list(key)),
+        ("shared_pool_threads", Some(runtime))
+            if runtime.shared_pool().unwrap_or(0) != options.count(key) =>
+        {
+            bail!(Busy, "the runtime is already loaded; set shared_pool_threads before the first session")
+        }
+        // SAFETY: the environment lives for ever.
+        ("log_level", Some(runtime)) => unsafe {
+            call!(UpdateEnvWithCustomLogLevel(runtime.env.0, logging::severity(&process::log_level(options))))
+        },
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,145 @@
+//! Ferrule's session options as the runtime's.
+
+use std::ffi::CString;
+
+use ort::sys;
+
+use super::api::{Owned, c_path, c_text, call, create};
+use super::runtime::Runtime;
+use super::{logging, providers};
+use crate::error::{Error, Result, error};
+use crate::format::OnnxCode;
+use crate::{Options, process};
+
+pub(super) struct Settings {
+    raw: Owned<sys::OrtSessionOptions>,
+    /// The providers that were added, in order.
+    pub providers: Vec<String>,
+    pub threads: usize,
+    /// Whether the session will run on the caller's thread alone.
+    pub is_threadless: bool,
+}
+
+impl Settings {
+    pub fn new(runtime: &Runtime, options: &Options) -> Result<Self> {
+        let is_parallel = options.text("execution_mode").as_deref() == Some("parallel");
+        let shared_pool = runtime.shared_pool().filter(|_| options.count("threads") == 0 && !is_parallel);
+        let or_all = |count| if count == 0 { crate::sys::usable_cpus() } else { count };
+        let threads = shared_pool.unwrap_or_else(|| or_all(options.count("threads")));
+        // SAFETY: each call gets the live options, and strings that outlive it.
+        unsafe {
+            let is_threadless = threads == 1 && !is_parallel;
+            let mut settings =
+                Self { raw: create!(CreateSessionOptions())?, providers: Vec::new(), threads, is_threadless };
+            let raw = settings.raw.0;
+            if shared_pool.is_some() {
+                call!(DisablePerSessionThreads(raw))?;
+            } else {
+                // An explicit count also keeps the runtime from pinning its threads to cores.
+                call!(SetIntraOpNumThreads(raw, threads as i32))?;
+                settings.config("session.force_spinning_stop", "1")?;
+            }
+            if is_parallel {
+                call!(SetSessionExecutionMode(raw, sys::ExecutionMode::ORT_PARALLEL))?;
+                call!(SetInterOpNumThreads(raw, or_all(options.count("inter_threads")) as i32))?;
+            }
+            settings.optimize(options.text("optimization").as_deref().unwrap_or_default())?;
+            call!(DisableCpuMemArena(raw))?;
+            if options.flag("arena") {
+                settings.config("session.use_env_allocators", "1")?;
+            }
+            if !options.flag("memory_pattern") {
+                call!(DisableMemPattern(raw))?;
+            }
+            call!(SetDeterministicCompute(raw, options.flag("deterministic")))?;
+            call!(SetSessionLogId(raw, logging::SESSION_ID.as_ptr()))?;
+            call!(SetSessionLogSeverityLevel(raw, logging::severity(&process::log_level(options)) as i32))?;
+            call!(SetSessionLogVerbosityLevel(raw, options.count("log_verbosity") as i32))?;
+            for (symbol, _) in options.family("dim.") {
+                let size = options.count(&format!("dim.{symbol}")) as i64;
+                call!(AddFreeDimensionOverrideByName(raw, c_text(symbol)?.as_ptr(), size))?;
+            }
+            for path in options.list("custom_ops") {
+                let path = std::path::Path::new(&path);
+                let path = path
+                    .canonicalize()
+                    .map_err(|cause| Error::io("open the operator library", path, &cause))?;
+                call!(RegisterCustomOpsLibrary_V2(raw, c_path(&path)?.as_ptr())).map_err(|cause| {
+                    error!(Unsupported, "cannot load operators from \"{}\": {cause}", path.display())
+                })?;
+            }
+            for (key, value) in options.family("config.") {
+                settings.config(key, &value.to_string())?;
+            }
+            settings.providers = providers::append(raw, options)?;
+            if !settings.is_cpu_only() {
+                settings.config("session.record_ep_graph_assignment_info", "1")?;
+            }
+            Ok(settings)
+        }
+    }
+
+    pub fn is_cpu_only(&self) -> bool {
+        self.providers == [providers::CPU]
+    }
+
+    pub fn config(&self, key: &str, value: &str) -> Result<()> {
+        // SAFETY: the options are live, and the runtime copies the strings.
+        unsafe { call!(AddSessionConfigEntry(self.raw.0, c_text(key)?.as_ptr(), c_text(value)?.as_ptr())) }
+            .map_err(|cause| error!(BadArgument, "option \"config.{key}\": {cause}"))
+    }
+
+    pub fn optimize(&self, level: &str) -> Result<()> {
+        use sys::GraphOptimizationLevel::*;
+        let level = match level {
+            "none" => ORT_DISABLE_ALL,
+            "basic" => ORT_ENABLE_BASIC,
+            "extended" => ORT_ENABLE_EXTENDED,
+            _ => ORT_ENABLE_ALL,
+        };
+        // SAFETY: the options are live.
+        unsafe { call!(SetSessionGraphOptimizationLevel(self.raw.0, level)) }
+    }
+
+    pub fn save_optimized(&self, path: &std::path::Path) -> Result<()> {
+        // SAFETY: the options are live, and the runtime copies the path.
+        unsafe { call!(SetOptimizedModelFilePath(self.raw.0, c_path(path)?.as_ptr())) }
+    }
+
+    pub fn profile(&self, prefix: &std::path::Path) -> Result<()> {
+        // SAFETY: as above.
+        unsafe { call!(EnableProfiling(self.raw.0, c_path(prefix)?.as_ptr())) }
+    }
+
+    /// Loads a model from memory. The runtime copies all that it needs.
+    pub fn load(&self, runtime: &Runtime, code: &OnnxCode) -> Result<Owned<sys::OrtSession>> {
+        let names: Vec<CString> = code.files.iter().map(|(name, _)| c_text(name)).collect::<Result<_>>()?;
+        let names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+        let (starts, sizes): (Vec<_>, Vec<_>) =
+            code.files.iter().map(|(_, bytes)| (bytes.as_ptr().cast_mut().cast(), bytes.len())).unzip();
+        // SAFETY: the buffers outlive the load, and are only read.
+        unsafe {
+            if !names.is_empty() {
+                call!(AddExternalInitializersFromMemory(
+                    self.raw.0,
+                    names.as_ptr(),
+                    starts.as_ptr(),
+                    sizes.as_ptr(),
+                    names.len()
+                ))?;
+            }
+            create!(CreateSessionFromArray(
+                runtime.env.0,
+                code.model.as_ptr().cast(),
+                code.model.len(),
+                self.raw.0
+            ))
+        }
+    }
+
+    /// Loads a model whose external weights the runtime maps, so its files must never change in place.
+    pub fn load_mapped(&self, runtime: &Runtime, path: &std::path::Path) -> Result<Owned<sys::OrtSession>> {
+        // SAFETY: the environment and the options are live.
+        unsafe { create!(CreateSession(runtime.env.0, c_path(path)?.as_ptr(), self.raw.0)) }
+    }
+}

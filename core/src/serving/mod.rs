@@ -1,0 +1,54 @@
+//! Serving inside the host: deadlines, the queue, batching and statistics.
+//!
+//! Nothing here starts a thread before it is used, and no thread keeps the host from exiting.
+
+pub(crate) mod batch;
+mod future;
+mod job;
+mod limits;
+mod queue;
+mod run_options;
+mod stats;
+mod timer;
+
+use std::sync::Arc;
+
+use arc_swap::{ArcSwapOption, Guard};
+pub use future::{Future, Inbox};
+pub(crate) use limits::Limits;
+pub(crate) use queue::{Queue, QueueConfig};
+pub use run_options::RunOptions;
+pub(crate) use stats::Stats;
+
+use crate::error::{Result, bail};
+use crate::model::Model;
+
+/// The model that serves new runs, and the record of them. Sessions share it with their calls and queues.
+pub(crate) struct Served {
+    /// `None` once the session is closed.
+    pub model: ArcSwapOption<Model>,
+    /// For streams, which have a model of their own and must not touch this one.
+    pub is_closed: std::sync::atomic::AtomicBool,
+    pub stats: Stats,
+}
+
+/// A model that stays loaded while this lives, whatever is closed or reloaded meanwhile.
+pub(crate) struct Current(Guard<Option<Arc<Model>>>);
+
+impl std::ops::Deref for Current {
+    type Target = Arc<Model>;
+    #[inline]
+    fn deref(&self) -> &Arc<Model> {
+        self.0.as_ref().expect("`Served::current` saw a model")
+    }
+}
+
+impl Served {
+    #[inline]
+    pub fn current(&self) -> Result<Current> {
+        let guard = self.model.load();
+        let Some(model) = &*guard else { bail!(Closed, "the session is closed") };
+        model.check_process()?;
+        Ok(Current(guard))
+    }
+}

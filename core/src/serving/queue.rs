@@ -1,0 +1,242 @@
+//! A session's bounded queue, and the threads that empty it.
+//!
+//! At most `concurrency` runs execute at once. Batches form only from what has piled up behind them, so a lone
+//! caller never waits, and a blocking caller that finds room runs on its own thread.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::Duration;
+
+use super::batch::{self, Fit};
+use super::job::Job;
+use super::stats::Stopwatch;
+use super::{Current, Future, Limits, Served};
+use crate::engine::Results;
+use crate::error::{Result, bail, error};
+use crate::model::{Model, Work};
+use crate::sys::{self, ProcessMark};
+use crate::waiting::{lock, wait_until};
+
+#[derive(Clone, Copy)]
+pub(crate) struct QueueConfig {
+    /// 0 when runs are not joined.
+    pub max_batch: usize,
+    pub max_queue: usize,
+    pub concurrency: usize,
+}
+
+impl QueueConfig {
+    /// The options that shape a queue, and so are fixed for the life of a session.
+    pub const KEYS: [&str; 3] = ["max_batch", "max_queue", "concurrency"];
+
+    pub fn new(model: &Model) -> Self {
+        let [max_batch, max_queue, concurrency] = Self::KEYS.map(|key| model.face.options.count(key));
+        let by_cpus = || (sys::usable_cpus() / model.face.threads.max(1)).max(1);
+        let max_batch = if max_batch > 1 { max_batch } else { 0 };
+        Self { max_batch, max_queue, concurrency: if concurrency == 0 { by_cpus() } else { concurrency } }
+    }
+}
+
+pub(crate) struct Queue {
+    pub(super) served: Arc<Served>,
+    pub(super) mark: ProcessMark,
+    config: QueueConfig,
+    serial: AtomicU64,
+    state: Mutex<State>,
+    has_work: Condvar,
+    progressed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: VecDeque<Arc<Job>>,
+    /// The serials of async runs that are not done.
+    unfinished: BTreeSet<u64>,
+    executing: usize,
+    threads: usize,
+    /// Those of `threads` that are executing.
+    busy_threads: usize,
+    drainers: usize,
+    is_closed: bool,
+}
+
+/// One of the `concurrency` places, taken by a blocking caller.
+struct Place<'a>(&'a Arc<Queue>);
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        let mut state = lock(&self.0.state);
+        state.executing -= 1;
+        self.0.dispatch(state);
+    }
+}
+
+impl Queue {
+    pub fn new(served: Arc<Served>, config: QueueConfig) -> Arc<Self> {
+        let (state, has_work, progressed) = Default::default();
+        Arc::new(Self {
+            served,
+            mark: ProcessMark::current(),
+            config,
+            serial: 0.into(),
+            state,
+            has_work,
+            progressed,
+        })
+    }
+
+    pub(super) fn next_serial(&self) -> u64 {
+        self.serial.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// A blocking run that may be joined with others.
+    pub fn run(self: &Arc<Self>, model: Current, mut work: Work, limits: &Limits) -> Result<Results> {
+        let mut state = lock(&self.state);
+        if state.waiting.is_empty() && state.executing < self.config.concurrency {
+            state.executing += 1;
+            drop(state);
+            let _place = Place(self);
+            self.served.stats.note_batch(batch::rows_of(&work.feeds));
+            return limits.apply(|control| model.run(&mut work.feeds, &work.outputs, control));
+        }
+        drop(state);
+        let fit = Fit::of(&model, &work);
+        // A waiting caller must not keep a replaced model loaded.
+        drop(model);
+        let job = Job::new(self, work, fit, limits, None);
+        self.enqueue(&job, limits, false)?;
+        job.result(true)
+    }
+
+    pub fn submit(
+        self: &Arc<Self>,
+        model: &Model,
+        work: Work,
+        limits: &Limits,
+        stopwatch: Stopwatch,
+    ) -> Result<Future> {
+        let fit = if self.config.max_batch > 0 { Fit::of(model, &work) } else { None };
+        let job = Job::new(self, work, fit, limits, Some(stopwatch));
+        self.enqueue(&job, limits, true)?;
+        Ok(Future(job))
+    }
+
+    /// Fails, with the job untouched, if there is no room. Any later failure is the job's result.
+    fn enqueue(self: &Arc<Self>, job: &Arc<Job>, limits: &Limits, is_async: bool) -> Result<()> {
+        let mut state = lock(&self.state);
+        if state.is_closed || self.served.model.load().is_none() {
+            bail!(Closed, "the session is closed");
+        }
+        // Jobs that a free place is about to take are not waiting in the caller's sense.
+        if state.waiting.len() >= self.config.max_queue + (self.config.concurrency - state.executing) {
+            bail!(
+                Overloaded,
+                "{} runs are already waiting; retry later or raise max_queue",
+                self.config.max_queue
+            );
+        }
+        if state.threads == 0 {
+            self.add_thread(&mut state)?;
+        }
+        if is_async {
+            state.unfinished.insert(job.serial);
+        }
+        state.waiting.push_back(job.clone());
+        if limits.options.is_some() || limits.timeout.is_some() {
+            // Armed under the lock, so that no thread starts a job whose options are already terminated.
+            if let Err(error) = job.arm(limits) {
+                state.waiting.pop_back();
+                drop(state);
+                job.refuse(error);
+                return Ok(());
+            }
+        }
+        self.dispatch(state);
+        Ok(())
+    }
+
+    fn add_thread(self: &Arc<Self>, state: &mut State) -> Result<()> {
+        let queue = self.clone();
+        sys::spawn("ferrule-run", move || queue.serve()).map(|()| state.threads += 1)
+    }
+
+    /// Sets a thread going if there is work and a place for it.
+    fn dispatch(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        if state.waiting.is_empty() || state.executing >= self.config.concurrency {
+            return;
+        }
+        if state.threads == state.busy_threads {
+            // If this fails, one of the busy threads will come back for the work.
+            _ = self.add_thread(&mut state);
+        }
+        drop(state);
+        self.has_work.notify_one();
+    }
+
+    fn serve(self: Arc<Self>) {
+        let mut state = lock(&self.state);
+        loop {
+            let has_turn =
+                |state: &State| !state.waiting.is_empty() && state.executing < self.config.concurrency;
+            state = wait_until(&self.has_work, state, None, |state| state.is_closed || has_turn(state));
+            if state.is_closed {
+                return;
+            }
+            let jobs = batch::take(&mut state.waiting, self.config.max_batch);
+            state.executing += 1;
+            state.busy_threads += 1;
+            self.dispatch(state);
+            batch::execute(&self.served, jobs, self.config.max_batch > 0);
+            state = lock(&self.state);
+            state.executing -= 1;
+            state.busy_threads -= 1;
+        }
+    }
+
+    pub(super) fn withdraw(&self, serial: u64) {
+        let mut state = lock(&self.state);
+        let job =
+            state.waiting.iter().position(|job| job.serial == serial).and_then(|at| state.waiting.remove(at));
+        drop((state, job));
+    }
+
+    pub(super) fn note_finished(&self, serial: u64) {
+        let mut state = lock(&self.state);
+        state.unfinished.remove(&serial);
+        if state.drainers > 0 {
+            self.progressed.notify_all();
+        }
+    }
+
+    pub fn depth(&self) -> usize {
+        lock(&self.state).waiting.len()
+    }
+
+    /// Waits for the async runs that were submitted before now.
+    pub fn drain(&self, patience: Option<Duration>) -> Result<()> {
+        let end = self.serial.load(Ordering::Relaxed);
+        let mut state = lock(&self.state);
+        state.drainers += 1;
+        state = wait_until(&self.progressed, state, patience, |state| {
+            state.unfinished.range(..end).next().is_none()
+        });
+        state.drainers -= 1;
+        match state.unfinished.range(..end).count() {
+            0 => Ok(()),
+            left => Err(error!(Deadline, "{left} submitted runs were not done in time")),
+        }
+    }
+
+    /// Fails what waits, and lets the threads end.
+    pub fn close(&self) {
+        let mut state = lock(&self.state);
+        state.is_closed = true;
+        let waiting = std::mem::take(&mut state.waiting);
+        drop(state);
+        self.has_work.notify_all();
+        for job in waiting {
+            job.refuse(error!(Closed, "the session was closed before the run started"));
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Finding the fastest provider and thread count for a model.
+
+use std::time::{Duration, Instant};
+
+use super::{Outputs, Request, Session};
+use crate::error::Result;
+use crate::spec::compare::difference;
+use crate::{Options, Source, sys};
+
+/// A float may differ from the CPU provider's by this, times one plus its size.
+const TOLERANCE: f64 = 1e-3;
+/// A challenger must take at most this share of the leader's time, so that noise does not choose.
+const MARGIN: f64 = 0.97;
+const ROUNDS: u32 = 5;
+
+/// How one provider and thread count did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The value of the `provider` option.
+    pub provider: String,
+    /// The value of the `threads` option.
+    pub threads: usize,
+    /// The median time of a run, or why the candidate was dropped.
+    pub outcome: Result<Duration, String>,
+}
+
+/// The result of [`tune`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Tuning {
+    /// The given options, plus the fastest choice.
+    pub best: Options,
+    /// Every candidate, the default first.
+    pub trials: Vec<Trial>,
+}
+
+/// Times each available provider with several thread counts on `sample`, for about `budget` in all (3 seconds
+/// by default, loading aside). A `provider` list or `threads` in `options` narrows the choice to that.
+pub fn tune(
+    source: Source<'_>,
+    options: &Options,
+    sample: &Request<'_>,
+    budget: Option<Duration>,
+) -> Result<Tuning> {
+    let candidates = candidates(options)?;
+    let turn = budget.unwrap_or(Duration::from_secs(3)) / (2 * ROUNDS * candidates.len() as u32);
+    let start = |(provider, threads): &(String, usize)| -> Result<(Options, Session, Outputs)> {
+        let mut options = options.clone().with("provider", provider)?.with("threads", threads)?;
+        options.retain(|key| {
+            key.strip_prefix("provider.").is_none_or(|key| key.starts_with(&format!("{provider}.")))
+        });
+        let session = Session::open(source, &options)?;
+        let outputs = session.execute(&mut sample.clone())?;
+        Ok((options, session, outputs))
+    };
+    let (mut best, mut leader, expected) = start(&candidates[0])?;
+    let mut outcomes = vec![Ok(median(&mut time(&leader, sample, turn * ROUNDS)?))];
+    for candidate in &candidates[1..] {
+        let mut challenge = || {
+            let (options, challenger, found) = start(candidate)?;
+            for (expected, found) in expected.iter().zip(&found) {
+                if let Some(difference) = difference(expected, found, TOLERANCE)? {
+                    crate::error::bail!(Engine, "its outputs disagree with the CPU provider's: {difference}");
+                }
+            }
+            // The two take turns, so that a busy machine slows both alike.
+            let (mut leading, mut challenging) = (Vec::new(), Vec::new());
+            for _ in 0..ROUNDS {
+                leading.extend(time(&leader, sample, turn)?);
+                challenging.extend(time(&challenger, sample, turn)?);
+            }
+            if median(&mut challenging) <= median(&mut leading).mul_f64(MARGIN) {
+                (best, leader) = (options, challenger);
+            }
+            Ok(median(&mut challenging))
+        };
+        outcomes.push(challenge().map_err(|error| error.to_string()));
+    }
+    let trial = |((provider, threads), outcome)| Trial { provider, threads, outcome };
+    Ok(Tuning { best, trials: candidates.into_iter().zip(outcomes).map(trial).collect() })
+}
+
+/// The first is the CPU provider with the most threads, which the others are checked against.
+fn candidates(options: &Options) -> Result<Vec<(String, usize)>> {
+    crate::engine::register_plugins(&options.list("plugins"))?;
+    let mut providers =
+        if options.is_set("provider") { options.list("provider") } else { crate::providers()? };
+    providers.retain(|provider| provider != "cpu");
+    providers.insert(0, "cpu".into());
+    let counts: Vec<usize> = match options.count("threads") {
+        0 => std::iter::successors(Some(sys::usable_cpus()), |&count| (count > 1).then_some(count / 2))
+            .collect(),
+        given => vec![given],
+    };
+    Ok(providers
+        .iter()
+        .flat_map(|provider| counts.iter().map(|&threads| (provider.clone(), threads)))
+        .collect())
+}
+
+/// The times of runs over about `span`; at least one.
+fn time(session: &Session, sample: &Request<'_>, span: Duration) -> Result<Vec<Duration>> {
+    let (begun, mut times) = (Instant::now(), Vec::new());
+    while times.is_empty() || begun.elapsed() < span {
+        let (mut request, start) = (sample.clone(), Instant::now());
+        session.execute(&mut request)?;
+        times.push(start.elapsed());
+    }
+    Ok(times)
+}
+
+fn median(times: &mut [Duration]) -> Duration {
+    *times.select_nth_unstable(times.len() / 2).1
+}
