@@ -61,8 +61,8 @@ impl Settings {
             }
             for path in options.list("custom_ops") {
                 let path = std::path::Path::new(&path);
-                let path = path
-                    .canonicalize()
+                // Not canonical, since a library that a package carries has no name on any disk.
+                let path = (path.metadata().and_then(|_| std::path::absolute(path)))
                     .map_err(|cause| Error::io("open the operator library", path, &cause))?;
                 call!(RegisterCustomOpsLibrary_V2(raw, c_path(&path)?.as_ptr())).map_err(|cause| {
                     error!(Unsupported, "cannot load operators from \"{}\": {cause}", path.display())

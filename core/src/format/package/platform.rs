@@ -71,7 +71,7 @@ fn libraries(config: &Config, files: &Files, options: &Options) -> Result<Vec<By
 
 fn load_onnx(config: &Config, files: &Files, options: Options) -> Result<Loaded> {
     if let Some(range) = &config.platform_version_semver {
-        check_version(range, "ONNX Runtime", "unknown")?;
+        check_version(range, "ONNX Runtime", &crate::runtime_version()?)?;
     }
     let libraries = libraries(config, files, &options)?;
     let Some(model) = files.get(ONNX_MODEL) else { bail!(BadModel, "{ONNX_MODEL} is missing") };
