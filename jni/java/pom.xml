@@ -1,0 +1,85 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.ferrule</groupId>
+    <artifactId>ferrule-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>ferrule</artifactId>
+  <name>Ferrule</name>
+  <description>Runs trained models inside Java programs.</description>
+
+  <properties>
+    <ferrule.root>${project.basedir}/../..</ferrule.root>
+    <!-- The folder that `make native` fills, and the platform that it was built for. -->
+    <ferrule.native>${ferrule.root}/build/native</ferrule.native>
+    <ferrule.platform>linux-x86_64</ferrule.platform>
+    <!-- The folder that `make native-test` fills. -->
+    <ferrule.native.test>${ferrule.root}/build/native-test</ferrule.native.test>
+  </properties>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.microsoft.onnxruntime</groupId>
+      <artifactId>onnxruntime</artifactId>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <resources>
+      <resource>
+        <directory>${ferrule.native}</directory>
+        <targetPath>dev/ferrule/native/${ferrule.platform}</targetPath>
+        <includes>
+          <include>libferrule_jni.so</include>
+          <include>ferrule-worker</include>
+          <include>libonnxruntime_ferrule.so</include>
+          <include>libonnxruntime_providers_shared.so</include>
+          <include>onnxruntime-*.txt</include>
+        </includes>
+      </resource>
+      <resource>
+        <directory>${ferrule.root}</directory>
+        <targetPath>META-INF</targetPath>
+        <includes>
+          <include>LICENSE*</include>
+        </includes>
+      </resource>
+    </resources>
+    <plugins>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <configuration>
+          <useModulePath>false</useModulePath>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <useModulePath>false</useModulePath>
+          <!-- The JVM reports misuse of JNI on its own output, which JniWarnings reads from this file. -->
+          <argLine>-Xcheck:jni --enable-native-access=ALL-UNNAMED -XX:TieredStopAtLevel=1
+            -XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:LogFile=target/jvm.log</argLine>
+          <environmentVariables>
+            <LC_ALL>C.UTF-8</LC_ALL>
+            <ORT_DISABLE_TELEMETRY>1</ORT_DISABLE_TELEMETRY>
+          </environmentVariables>
+          <systemPropertyVariables>
+            <ferrule.root>${ferrule.root}</ferrule.root>
+            <ferrule.native.test>${ferrule.native.test}</ferrule.native.test>
+          </systemPropertyVariables>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,422 @@
+package dev.ferrule;
+
+import java.lang.ref.Reference;
+import java.lang.reflect.Array;
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * A value: a tensor, a sparse tensor, a sequence, a map or an absent optional. Its kind, dtype and
+ * shape never change. An output outlives later runs, its inputs and its session, and can be the
+ * input of another run.
+ *
+ * <p>Elements are in row-major order. Reading and writing convert between dtypes: half floats read
+ * as floats, and unsigned integers as their true values. A number that the target cannot hold is an
+ * {@link ArgumentException}, never a wrapped-around value.
+ */
+public final class Blob implements AutoCloseable {
+  final Layout layout;
+  final Contents contents;
+  private final long generation;
+
+  Blob(Layout layout, long generation, Contents contents) {
+    this.layout = layout;
+    this.generation = generation;
+    this.contents = contents;
+  }
+
+  /** Copies the values into a float32 tensor. */
+  public static Blob of(float[] values, long... shape) {
+    return FlatArrays.copy(DType.FLOAT32, Primitive.FLOAT, values, 0, values.length, shape);
+  }
+
+  /** Copies the values into a float64 tensor. */
+  public static Blob of(double[] values, long... shape) {
+    return FlatArrays.copy(DType.FLOAT64, Primitive.DOUBLE, values, 0, values.length, shape);
+  }
+
+  /** Copies the values into an int64 tensor. */
+  public static Blob of(long[] values, long... shape) {
+    return FlatArrays.copy(DType.INT64, Primitive.LONG, values, 0, values.length, shape);
+  }
+
+  /** Copies the values into an int32 tensor. */
+  public static Blob of(int[] values, long... shape) {
+    return FlatArrays.copy(DType.INT32, Primitive.INT, values, 0, values.length, shape);
+  }
+
+  /** Copies the values into an int16 tensor. */
+  public static Blob of(short[] values, long... shape) {
+    return FlatArrays.copy(DType.INT16, Primitive.SHORT, values, 0, values.length, shape);
+  }
+
+  /**
+   * Copies the values into an int8 tensor. For uint8, see {@link #ofBytes(DType, byte[], long...)}.
+   */
+  public static Blob of(byte[] values, long... shape) {
+    return FlatArrays.copy(DType.INT8, Primitive.BYTE, values, 0, values.length, shape);
+  }
+
+  /** Copies the values into a bool tensor. */
+  public static Blob of(boolean[] values, long... shape) {
+    return FlatArrays.copy(DType.BOOL, Primitive.BOOLEAN, values, 0, values.length, shape);
+  }
+
+  /** Copies the values, as UTF-8, into a string tensor. */
+  public static Blob of(String[] values, long... shape) {
+    return Strings.toBlob(values, shape);
+  }
+
+  /**
+   * Copies the remaining elements of a heap or direct buffer of either byte order, and leaves its
+   * position alone. The dtype is that of the matching array.
+   */
+  public static Blob of(Buffer values, long... shape) {
+    return Buffers.copy(Buffers.dtype(values), values, shape);
+  }
+
+  /**
+   * Copies a value that shows its own shape: a nested array such as {@code float[][]}; a flat array
+   * or a buffer, which give rank 1; or a boxed primitive or a string, which give rank 0.
+   */
+  public static Blob of(Object value) {
+    if (value instanceof Buffer buffer) {
+      return of(buffer, buffer.remaining());
+    }
+    return value.getClass().isArray() ? NestedArrays.toBlob(value) : Maps.scalar(value);
+  }
+
+  /** Copies the raw elements, in native byte order, of any dtype but string. */
+  public static Blob ofBytes(DType dtype, byte[] bytes, long... shape) {
+    return FlatArrays.copy(dtype, Primitive.BYTE, bytes, 0, bytes.length, shape);
+  }
+
+  /** Copies the remaining bytes as raw elements in the buffer's {@link ByteBuffer#order order}. */
+  public static Blob ofBytes(DType dtype, ByteBuffer bytes, long... shape) {
+    return Buffers.copy(dtype, bytes, shape);
+  }
+
+  /** Copies strings that need not be UTF-8 into a string tensor. */
+  public static Blob ofRawStrings(byte[][] values, long... shape) {
+    return Strings.toBlob(values, shape);
+  }
+
+  /**
+   * Makes a tensor over the remaining elements of a direct buffer in native byte order, with no
+   * copy. The buffer stays reachable while anything uses the tensor. Do not free it by other means,
+   * such as a pool or an arena, or change it during a run.
+   */
+  public static Blob wrap(Buffer direct, long... shape) {
+    return Buffers.wrap(Buffers.dtype(direct), direct, shape);
+  }
+
+  /** Like {@link #wrap(Buffer, long...)}, for the raw elements of any dtype but string. */
+  public static Blob wrap(DType dtype, ByteBuffer direct, long... shape) {
+    return Buffers.wrap(dtype, direct, shape);
+  }
+
+  /** Makes a tensor of zeros, or of empty strings. It may be larger than any Java array. */
+  public static Blob zeros(DType dtype, long... shape) {
+    NativeLibrary.load();
+    return Reply.blob(Native.blobZeros(dtype.code(), shape.clone()));
+  }
+
+  /** Makes a sequence, which may be empty. It shares the elements, which stay yours to close. */
+  public static Blob sequence(List<Blob> elements) {
+    return Request.combine(elements, "element", Native::blobSequence);
+  }
+
+  /** Makes a map from two tensors of rank 1. The keys are distinct, and int64 or strings. */
+  public static Blob map(Blob keys, Blob values) {
+    return Request.combine(List.of(keys, values), "part", ids -> Native.blobMap(ids[0], ids[1]));
+  }
+
+  /** Copies a map from strings or whole numbers to boxed primitives or strings of one class. */
+  public static Blob map(Map<?, ?> entries) {
+    return Maps.toBlob(entries);
+  }
+
+  /** Makes an optional that holds no value. An optional with a value is just that value. */
+  public static Blob absent() {
+    NativeLibrary.load();
+    return Reply.blob(Native.blobAbsent());
+  }
+
+  /**
+   * Makes a sparse tensor in coordinate form. {@code indices} is int64[values, rank], or
+   * int64[values] of row-major positions in the dense {@code shape}.
+   */
+  public static Blob sparseCoo(Blob values, Blob indices, long... shape) {
+    return Request.combine(
+        List.of(values, indices),
+        "part",
+        ids -> Native.blobSparseCoo(shape.clone(), ids[0], ids[1]));
+  }
+
+  /**
+   * Makes a sparse matrix in compressed-row form. {@code columns} is int64[values] and {@code
+   * rowStarts} int64[rows + 1].
+   */
+  public static Blob sparseCsr(Blob values, Blob columns, Blob rowStarts, long... shape) {
+    return Request.combine(
+        List.of(values, columns, rowStarts),
+        "part",
+        ids -> Native.blobSparseCsr(shape.clone(), ids[0], ids[1], ids[2]));
+  }
+
+  /** Returns what the value is. */
+  public Kind kind() {
+    return layout.kind();
+  }
+
+  /** Returns the dtype of a dense or sparse tensor, and null for other kinds. */
+  public DType dtype() {
+    return layout.dtype();
+  }
+
+  /** Returns the size of each axis of a dense or sparse tensor. */
+  public long[] shape() {
+    return layout.shape().clone();
+  }
+
+  /** Returns the elements of a tensor or sequence, entries of a map, or stored sparse values. */
+  public long count() {
+    return layout.count();
+  }
+
+  /** Returns the bytes of a dense tensor's elements. */
+  public long byteSize() {
+    return layout.size();
+  }
+
+  /** Returns the {@link Session#generation generation} that made this output, or else 0. */
+  public long generation() {
+    return generation;
+  }
+
+  /** Returns whether writes are refused. */
+  public boolean isReadOnly() {
+    return layout.readOnly();
+  }
+
+  /** Returns the elements as floats. */
+  public float[] toFloatArray() {
+    float[] values = new float[layout.arrayLength(count())];
+    FlatArrays.read(this, 0, Primitive.FLOAT, values, 0, values.length);
+    return values;
+  }
+
+  /** Returns the elements as doubles. */
+  public double[] toDoubleArray() {
+    double[] values = new double[layout.arrayLength(count())];
+    FlatArrays.read(this, 0, Primitive.DOUBLE, values, 0, values.length);
+    return values;
+  }
+
+  /** Returns the elements as longs. */
+  public long[] toLongArray() {
+    long[] values = new long[layout.arrayLength(count())];
+    FlatArrays.read(this, 0, Primitive.LONG, values, 0, values.length);
+    return values;
+  }
+
+  /** Returns the elements as ints. */
+  public int[] toIntArray() {
+    int[] values = new int[layout.arrayLength(count())];
+    FlatArrays.read(this, 0, Primitive.INT, values, 0, values.length);
+    return values;
+  }
+
+  /** Returns the elements as shorts. */
+  public short[] toShortArray() {
+    short[] values = new short[layout.arrayLength(count())];
+    FlatArrays.read(this, 0, Primitive.SHORT, values, 0, values.length);
+    return values;
+  }
+
+  /** Returns the elements as bytes. A uint8 above 127 does not fit: see {@link #toRawBytes}. */
+  public byte[] toByteArray() {
+    byte[] values = new byte[layout.arrayLength(count())];
+    FlatArrays.read(this, 0, Primitive.BYTE, values, 0, values.length);
+    return values;
+  }
+
+  /** Returns the elements as booleans. */
+  public boolean[] toBooleanArray() {
+    boolean[] values = new boolean[layout.arrayLength(count())];
+    FlatArrays.read(this, 0, Primitive.BOOLEAN, values, 0, values.length);
+    return values;
+  }
+
+  /** Returns the elements of a string tensor. Bytes that are not UTF-8 become U+FFFD. */
+  public String[] toStringArray() {
+    return Strings.read(this, 0, count());
+  }
+
+  /** Returns the bytes of each element of a string tensor. */
+  public byte[][] toRawStrings() {
+    return Strings.readRaw(this);
+  }
+
+  /** Returns the raw elements, in native byte order, of any dtype but string. */
+  public byte[] toRawBytes() {
+    return FlatArrays.rawBytes(this);
+  }
+
+  /** Returns the elements as an array of the tensor's rank, such as {@code float[][].class}. */
+  public <T> T toArray(Class<T> type) {
+    return NestedArrays.fromBlob(this, type);
+  }
+
+  /** Returns the entries of a map, in order. Each type is {@code String} or a boxed primitive. */
+  public <K, V> Map<K, V> toMap(Class<K> keyType, Class<V> valueType) {
+    return Maps.toMap(this, keyType, valueType);
+  }
+
+  /** Returns a sequence of maps, as a classifier's ZipMap gives it, each as by {@link #toMap}. */
+  public <K, V> List<Map<K, V>> toMaps(Class<K> keyType, Class<V> valueType) {
+    return Maps.toMaps(this, keyType, valueType);
+  }
+
+  /**
+   * Returns new blobs, yours to close, for a sequence's elements, a map's keys and values, or what
+   * a sparse tensor was made from. Other kinds have none.
+   */
+  public List<Blob> parts() {
+    int count = layout.arrayLength(layout.parts());
+    return List.of(Reply.blobs(handle().get(id -> Native.blobParts(id, count)), count));
+  }
+
+  /** Copies all the elements to the start of an array of primitives. */
+  public void read(Object array) {
+    Primitive type = Primitive.of(array.getClass());
+    if (Array.getLength(array) < count()) {
+      throw new BufferTooSmallException(
+          "%s has %d elements, but the array holds %d"
+              .formatted(this, count(), Array.getLength(array)));
+    }
+    FlatArrays.read(this, 0, type, array, 0, (int) count());
+  }
+
+  /** Copies {@code count} elements from position {@code first} into an array of primitives. */
+  public void read(long first, Object array, int offset, int count) {
+    FlatArrays.read(this, first, Primitive.of(array.getClass()), array, offset, count);
+  }
+
+  /** Overwrites all the elements with an array of as many primitives. */
+  public void write(Object array) {
+    Primitive type = Primitive.of(array.getClass());
+    if (Array.getLength(array) != count()) {
+      throw new ArgumentException(
+          "%s has %d elements, but the array has %d"
+              .formatted(this, count(), Array.getLength(array)));
+    }
+    FlatArrays.write(this, 0, type, array, 0, (int) count());
+  }
+
+  /**
+   * Overwrites {@code count} elements from position {@code first} with an array of primitives.
+   *
+   * @throws BusyException if a run is using this blob's memory
+   */
+  public void write(long first, Object array, int offset, int count) {
+    FlatArrays.write(this, first, Primitive.of(array.getClass()), array, offset, count);
+  }
+
+  /** Returns the element at an index with one entry an axis. */
+  public double getDouble(long... index) {
+    double[] value = new double[1];
+    read(position(index), value, 0, 1);
+    return value[0];
+  }
+
+  /** Returns the element at an index with one entry an axis. */
+  public long getLong(long... index) {
+    long[] value = new long[1];
+    read(position(index), value, 0, 1);
+    return value[0];
+  }
+
+  /** Returns the element of a string tensor at an index with one entry an axis. */
+  public String getString(long... index) {
+    return Strings.read(this, position(index), 1)[0];
+  }
+
+  /** Overwrites the element at an index with one entry an axis. */
+  public void setDouble(double value, long... index) {
+    write(position(index), new double[] {value}, 0, 1);
+  }
+
+  /** Overwrites the element at an index with one entry an axis. */
+  public void setLong(long value, long... index) {
+    write(position(index), new long[] {value}, 0, 1);
+  }
+
+  /** Overwrites the elements with those of a tensor of the same dtype and shape. */
+  public void copyFrom(Blob source) {
+    handle().use(id -> Native.blobCopyFrom(id, source.handle().id()));
+    Reference.reachabilityFence(source);
+  }
+
+  /**
+   * Returns a buffer, in native byte order, over the tensor's own memory. That memory lives on,
+   * even after {@link #close}, until the buffer and all its slices and views are unreachable.
+   * Access through it is not checked against runs.
+   */
+  public ByteBuffer asByteBuffer() {
+    return asByteBuffer(0, layout.arrayLength(byteSize()));
+  }
+
+  /** Like {@link #asByteBuffer()}, for {@code size} bytes from {@code offset}. */
+  public ByteBuffer asByteBuffer(long offset, int size) {
+    return Buffers.view(this, offset, size);
+  }
+
+  /** Returns a tensor of another shape over the same memory. One size may be -1. */
+  public Blob reshape(long... shape) {
+    return derived(handle().get(id -> Native.blobReshape(id, shape.clone())));
+  }
+
+  /** Returns a copy with another dtype. Floats round to the nearest value. */
+  public Blob cast(DType dtype) {
+    return Reply.blob(handle().get(id -> Native.blobCast(id, dtype.code())));
+  }
+
+  /** Returns a blob with the same contents in writable memory of its own. */
+  public Blob copy() {
+    return Reply.blob(handle().get(Native::blobClone));
+  }
+
+  /** Returns another blob over the same memory, which is closed on its own. */
+  public Blob retain() {
+    return derived(handle().get(Native::blobRetain));
+  }
+
+  /** Gives up this blob. Its memory goes when no other blob, run, call or buffer refers to it. */
+  @Override
+  public void close() {
+    contents.close();
+  }
+
+  /** Returns the type, such as {@code float32[1, 16]}. */
+  @Override
+  public String toString() {
+    return layout.toString();
+  }
+
+  Handle handle() {
+    return contents.handle(layout);
+  }
+
+  private long position(long[] index) {
+    return handle().get(id -> Native.blobOffset(id, index.clone()));
+  }
+
+  /** The core does not know the generation of an output that came by value. */
+  private Blob derived(byte[] reply) {
+    Blob blob = Reply.blob(reply);
+    return new Blob(blob.layout, generation, blob.contents);
+  }
+}

@@ -1,0 +1,66 @@
+package dev.ferrule;
+
+import java.lang.ref.Reference;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.Map;
+
+/**
+ * A run whose tensors are bound once. Each {@link #run} reads what the inputs hold now and writes
+ * the outputs in place, with no checks repeated and no garbage. It follows a reload to the new
+ * model, and is never batched.
+ */
+public final class BoundCall implements Runnable, AutoCloseable {
+  interface Binder {
+    long bind(long owner, byte[] request, long[] outputs);
+  }
+
+  /** Were it unreachable, the cleaner would close it under this call. */
+  private final Session session;
+
+  private final Handle handle;
+
+  BoundCall(
+      Session session,
+      Handle owner,
+      Binder binder,
+      Map<String, Blob> inputs,
+      Map<String, Blob> outputs,
+      RunOptions options,
+      Duration timeout) {
+    this.session = session;
+    Map<String, Blob> targets = new LinkedHashMap<>(outputs);
+    long[] ids =
+        targets.entrySet().stream()
+            .mapToLong(
+                entry -> Request.usable(entry.getValue(), "output", entry.getKey()).handle().id())
+            .toArray();
+    Request request = new Request(inputs, targets.keySet(), options, timeout);
+    long call = request.send(raw -> owner.get(id -> binder.bind(id, raw, ids)));
+    handle = new Handle(call, "the bound call", Native::callRelease);
+    Reference.reachabilityFence(targets);
+  }
+
+  /**
+   * Runs once. After a failure the outputs hold nothing meaningful.
+   *
+   * @throws BusyException if another thread is running this call
+   */
+  @Override
+  public void run() {
+    Native.callRun(handle.id());
+    Reference.reachabilityFence(handle);
+    Reference.reachabilityFence(session);
+  }
+
+  /** Returns the {@link Session#generation generation} of the latest results; 0 before any. */
+  public long generation() {
+    return handle.get(Native::callGeneration);
+  }
+
+  /** Gives up the call, and its hold on the tensors. */
+  @Override
+  public void close() {
+    handle.close();
+  }
+}

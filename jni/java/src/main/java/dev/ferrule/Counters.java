@@ -1,0 +1,36 @@
+package dev.ferrule;
+
+/** What is alive in native memory at one moment, for monitoring and for tests of leaks. */
+public final class Counters {
+  private final long[] counts;
+
+  Counters(long[] counts) {
+    this.counts = counts;
+  }
+
+  /** Returns the native objects that are not yet freed. A small tensor may need none. */
+  public long liveHandles() {
+    return counts[0];
+  }
+
+  /** Returns the native bytes that blobs own or wrap. */
+  public long liveBytes() {
+    return counts[1];
+  }
+
+  /** Returns the bytes in the arena's large blocks that blobs, weights and runs use. */
+  public long arenaUsedBytes() {
+    return counts[2];
+  }
+
+  /** Returns the bytes that the arena keeps for reuse, which {@link Ferrule#trim} gives back. */
+  public long arenaIdleBytes() {
+    return counts[3];
+  }
+
+  @Override
+  public String toString() {
+    return "Counters[liveHandles=%d, liveBytes=%d, arenaUsedBytes=%d, arenaIdleBytes=%d]"
+        .formatted(liveHandles(), liveBytes(), arenaUsedBytes(), arenaIdleBytes());
+  }
+}

@@ -1,0 +1,181 @@
+package dev.ferrule;
+
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.JarURLConnection;
+import java.net.URL;
+import java.nio.channels.FileChannel;
+import java.nio.channels.OverlappingFileLockException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFileAttributes;
+import java.nio.file.attribute.PosixFilePermission;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.zip.CRC32;
+
+/**
+ * Copies the jar's native files to {@code <root>/ferrule-<uid>/<build>-<slot>}.
+ *
+ * <p>JVMs share that folder and reuse it at the next start. Each holds a shared lock on it for
+ * life, because the runtime and the worker are read later; another build's folder is deleted when
+ * nobody holds it. A JVM loads a file into one class loader only, so each loader takes its own
+ * slot.
+ */
+final class Extraction {
+  private static final List<String> FILES =
+      List.of(
+          NativeLibrary.FILE,
+          "libonnxruntime_ferrule.so",
+          "libonnxruntime_providers_shared.so",
+          "ferrule-worker");
+  private static final Set<PosixFilePermission> PRIVATE =
+      PosixFilePermissions.fromString("rwx------");
+
+  /**
+   * Interned, and so one monitor for all class loaders. File locks only exclude other processes.
+   */
+  private static final Object JVM_WIDE = "dev.ferrule.Extraction";
+
+  /** Closing any channel to a file would drop every lock that this process has on that file. */
+  private static final List<FileChannel> KEPT_OPEN = new ArrayList<>();
+
+  private record Packed(String name, URL url, long crc) {}
+
+  private enum Claim {
+    TAKEN,
+    HELD_IN_THIS_JVM,
+    HELD_ELSEWHERE
+  }
+
+  private Extraction() {}
+
+  static Path into(Path root) throws IOException {
+    List<Packed> files = new ArrayList<>();
+    StringBuilder build = new StringBuilder();
+    for (String name : FILES) {
+      URL url = Extraction.class.getResource("native/" + NativeLibrary.platform() + "/" + name);
+      // The core says what to do about any other file that a trimmed jar lacks.
+      if (url != null) {
+        long crc = checksum(url);
+        files.add(new Packed(name, url, crc));
+        build.append("%08x".formatted(crc));
+      } else if (name.equals(NativeLibrary.FILE)) {
+        throw new UnsupportedException(
+            "this jar has no library for %s; Ferrule supports linux-x86_64"
+                .formatted(NativeLibrary.platform()));
+      }
+    }
+    Path home = privateFolder(root);
+    synchronized (JVM_WIDE) {
+      try (FileChannel turn = FileChannel.open(home.resolve("lock"), CREATE, WRITE)) {
+        turn.lock();
+        sweep(home, build + "-");
+        for (int slot = 0; ; slot++) {
+          Path folder = Files.createDirectories(home.resolve(build + "-" + slot));
+          if (claim(folder, true) == Claim.TAKEN) {
+            for (Packed file : files) {
+              place(file, folder);
+            }
+            return folder;
+          }
+        }
+      }
+    }
+  }
+
+  /** A jar's directory has the checksum, which saves inflating the file. */
+  private static long checksum(URL url) throws IOException {
+    long crc =
+        url.openConnection() instanceof JarURLConnection jar ? jar.getJarEntry().getCrc() : -1;
+    return crc >= 0 ? crc : checksum(url.openStream());
+  }
+
+  /** Nobody else may be able to put code where this process will load it. */
+  private static Path privateFolder(Path root) throws IOException {
+    Path probe = Files.createTempFile(Files.createDirectories(root), "ferrule", null);
+    Object uid = Files.getAttribute(probe, "unix:uid");
+    Files.delete(probe);
+    Path home = root.resolve("ferrule-" + uid);
+    try {
+      Files.createDirectory(home, PosixFilePermissions.asFileAttribute(PRIVATE));
+    } catch (FileAlreadyExistsException e) {
+      PosixFileAttributes found =
+          Files.readAttributes(home, PosixFileAttributes.class, NOFOLLOW_LINKS);
+      if (!found.isDirectory()
+          || !PRIVATE.containsAll(found.permissions())
+          || !uid.equals(Files.getAttribute(home, "unix:uid", NOFOLLOW_LINKS))) {
+        throw new IOException(home + " is not a folder that only this user can use", e);
+      }
+    }
+    return home;
+  }
+
+  private static Claim claim(Path folder, boolean shared) throws IOException {
+    FileChannel channel = FileChannel.open(folder.resolve("in-use"), CREATE, READ, WRITE);
+    Claim claim;
+    try {
+      claim = channel.tryLock(0, 1, shared) == null ? Claim.HELD_ELSEWHERE : Claim.TAKEN;
+    } catch (OverlappingFileLockException e) {
+      claim = Claim.HELD_IN_THIS_JVM;
+    }
+    if (shared || claim == Claim.HELD_IN_THIS_JVM) {
+      KEPT_OPEN.add(channel);
+    } else {
+      channel.close();
+    }
+    return claim;
+  }
+
+  /** Deletes the folders of other builds that no JVM uses. */
+  private static void sweep(Path home, String ownPrefix) throws IOException {
+    try (DirectoryStream<Path> folders = Files.newDirectoryStream(home, "*-[0-9]*")) {
+      for (Path folder : folders) {
+        if (Files.isDirectory(folder, NOFOLLOW_LINKS)
+            && !folder.getFileName().toString().startsWith(ownPrefix)
+            && claim(folder, false) == Claim.TAKEN) {
+          try (DirectoryStream<Path> files = Files.newDirectoryStream(folder)) {
+            for (Path file : files) {
+              Files.delete(file);
+            }
+          }
+          Files.delete(folder);
+        }
+      }
+    }
+  }
+
+  private static void place(Packed file, Path folder) throws IOException {
+    Path target = folder.resolve(file.name);
+    if (Files.isRegularFile(target) && checksum(Files.newInputStream(target)) == file.crc) {
+      return;
+    }
+    Path part = folder.resolve(file.name + ".part");
+    try (InputStream in = file.url.openStream()) {
+      Files.copy(in, part, REPLACE_EXISTING);
+    }
+    Files.move(Files.setPosixFilePermissions(part, PRIVATE), target, ATOMIC_MOVE);
+  }
+
+  private static long checksum(InputStream source) throws IOException {
+    try (InputStream in = source) {
+      CRC32 crc = new CRC32();
+      byte[] chunk = new byte[1 << 16];
+      for (int read; (read = in.read(chunk)) >= 0; ) {
+        crc.update(chunk, 0, read);
+      }
+      return crc.getValue();
+    }
+  }
+}

@@ -1,0 +1,54 @@
+package dev.ferrule;
+
+import java.lang.ref.Cleaner;
+import java.lang.ref.Reference;
+import java.util.function.LongConsumer;
+import java.util.function.LongFunction;
+
+/**
+ * Owns one handle of the C ABI. No lock guards it against {@link #close}: the ABI refuses a stale
+ * id, and frees an object only when the last call on it ends.
+ */
+final class Handle implements AutoCloseable {
+  static final Cleaner CLEANER = Cleaner.create();
+
+  private final long id;
+  private final String name;
+  private final Cleaner.Cleanable release;
+  private volatile boolean closed;
+
+  Handle(long id, String name, LongConsumer releaser) {
+    this.id = id;
+    this.name = name;
+    this.release = CLEANER.register(this, () -> releaser.accept(id));
+  }
+
+  /** The caller keeps this reachable for as long as it uses the id. */
+  long id() {
+    if (closed) {
+      throw new ClosedException(name);
+    }
+    return id;
+  }
+
+  static long idOrZero(Handle handle) {
+    return handle == null ? 0 : handle.id();
+  }
+
+  <T> T get(LongFunction<T> call) {
+    T result = call.apply(id());
+    Reference.reachabilityFence(this);
+    return result;
+  }
+
+  void use(LongConsumer call) {
+    call.accept(id());
+    Reference.reachabilityFence(this);
+  }
+
+  @Override
+  public void close() {
+    closed = true;
+    release.clean();
+  }
+}

@@ -1,0 +1,29 @@
+package dev.ferrule;
+
+import java.util.Arrays;
+
+/** What never changes about a blob. {@code size} is in bytes. */
+record Layout(
+    Kind kind, DType dtype, long[] shape, long count, long size, long parts, boolean readOnly) {
+  /** The longest array that every JVM can make. */
+  private static final int MAX_ARRAY = Integer.MAX_VALUE - 8;
+
+  /** {@code length} as the length of an array that is to hold part of this blob. */
+  int arrayLength(long length) {
+    if (length > MAX_ARRAY) {
+      throw new LimitException(this + " is too large for one Java array; read it in parts");
+    }
+    return (int) length;
+  }
+
+  @Override
+  public String toString() {
+    return switch (kind) {
+      case TENSOR -> dtype + Arrays.toString(shape);
+      case SPARSE -> "sparse " + dtype + Arrays.toString(shape);
+      case SEQUENCE -> "sequence of " + count;
+      case MAP -> "map of " + count;
+      case OPTIONAL -> "absent optional";
+    };
+  }
+}

@@ -1,0 +1,86 @@
+package dev.ferrule;
+
+import java.io.Serializable;
+import java.util.Map;
+
+/**
+ * What {@link Ferrule#pack} writes beside the model. It is plain data that holds no native memory,
+ * and the core checks it when it is used.
+ */
+public final class PackageOptions implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  /** The keys that were set. */
+  final Settings settings;
+
+  /** Makes options with every key at its default. */
+  public PackageOptions() {
+    settings = new Settings(Settings.PACKAGE);
+  }
+
+  /** Makes a copy. */
+  public PackageOptions(PackageOptions other) {
+    settings = other.settings.copy();
+  }
+
+  /**
+   * Sets any key of the option table. A collection or an array is a list, a {@link Blob} is copied,
+   * a {@code byte[]} is the contents of a file, and anything else is taken as text.
+   */
+  public PackageOptions set(String key, Object value) {
+    settings.set(key, value);
+    return this;
+  }
+
+  /**
+   * Returns the keys that were set, with their values as text. Blobs and bytes are only described.
+   */
+  public Map<String, String> toMap() {
+    return settings.toMap();
+  }
+
+  /** Sets the package's name. */
+  public PackageOptions name(String name) {
+    return set("name", name);
+  }
+
+  /** Gives an input or output another name. */
+  public PackageOptions rename(String name, String friendlier) {
+    return set("rename." + name, friendlier);
+  }
+
+  /** Gives an input or output, by its packaged name, tighter dims. */
+  public PackageOptions dims(String name, Dimension... dims) {
+    return set("dims." + name, dims);
+  }
+
+  /** Adds an input of a test case, for {@link Session#check}. */
+  public PackageOptions testInput(String testCase, String name, Blob value) {
+    return set("test_input." + testCase + "." + name, value);
+  }
+
+  /** Adds an expected output. A case with none records what the model gives now. */
+  public PackageOptions testOutput(String testCase, String name, Blob value) {
+    return set("test_output." + testCase + "." + name, value);
+  }
+
+  /** Lets a float in the self-check be off by this, times one plus its size. */
+  public PackageOptions tolerance(double tolerance) {
+    return set("tolerance", tolerance);
+  }
+
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof PackageOptions that && settings.equals(that.settings);
+  }
+
+  @Override
+  public int hashCode() {
+    return settings.hashCode();
+  }
+
+  @Override
+  public String toString() {
+    return "PackageOptions" + toMap();
+  }
+}

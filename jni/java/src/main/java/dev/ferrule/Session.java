@@ -1,0 +1,389 @@
+package dev.ferrule;
+
+import java.lang.ref.Reference;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.LongUnaryOperator;
+
+/**
+ * A loaded model. Any number of threads may run it at once, on one copy of the weights.
+ *
+ * <pre>{@code
+ * try (Session session = Session.open(Path.of("model.onnx"));
+ *     Blob x = Blob.of(floats, 1, 16);
+ *     Outputs outputs = session.run(Map.of("x", x))) {
+ *   float[] y = outputs.get("y").toFloatArray();
+ * }
+ * }</pre>
+ *
+ * <p>A timeout covers time in a queue too, and ends the run with {@link DeadlineException}. One
+ * that is zero or negative has passed already.
+ */
+public final class Session implements AutoCloseable {
+  private final Handle handle;
+  private final Object describing = new Object();
+  private volatile Signature inputs;
+  private volatile Signature outputs;
+
+  private Session(SessionOptions options, LongUnaryOperator open) {
+    try (Handle settings = options.settings.toNative()) {
+      handle = new Handle(open.applyAsLong(settings.id()), "the session", Native::sessionRelease);
+    }
+    try {
+      describe();
+    } catch (RuntimeException | Error e) {
+      handle.close();
+      throw e;
+    }
+  }
+
+  /** Opens a model with the default options. */
+  public static Session open(Path model) {
+    return open(model, new SessionOptions());
+  }
+
+  /**
+   * Opens an ONNX or ORT file, a Caffe prototxt, a package or a TensorFlow SavedModel. The session
+   * does not depend on its files afterwards.
+   */
+  public static Session open(Path model, SessionOptions options) {
+    if (!Text.isLocal(model)) {
+      return open(ModelFiles.read(model), options);
+    }
+    return new Session(options, id -> Native.sessionOpen(Text.encode(Text.path(model)), id));
+  }
+
+  /** Opens the contents of a model's file with the default options. */
+  public static Session open(byte[] model) {
+    return open(model, new SessionOptions());
+  }
+
+  /** Opens the contents of a model's file. Side files go in the options. */
+  public static Session open(byte[] model, SessionOptions options) {
+    Objects.requireNonNull(model, "model");
+    return new Session(options, id -> Native.sessionOpenBytes(model, id));
+  }
+
+  /** Opens a resource of the context class loader with the default options. */
+  public static Session openResource(String name) {
+    return openResource(name, new SessionOptions());
+  }
+
+  /** Opens a resource of the context class loader, such as {@code models/digits.onnx}. */
+  public static Session openResource(String name, SessionOptions options) {
+    ClassLoader context = Thread.currentThread().getContextClassLoader();
+    return openResource(context == null ? Session.class.getClassLoader() : context, name, options);
+  }
+
+  /** Opens a resource of this class loader. */
+  public static Session openResource(ClassLoader loader, String name, SessionOptions options) {
+    return open(ModelFiles.resource(loader, name), options);
+  }
+
+  /** Returns the specs of the inputs, in the model's order. */
+  public List<TensorSpec> inputs() {
+    return handle.get(id -> inputs.specs);
+  }
+
+  /** Returns the specs of the outputs, in the model's order. */
+  public List<TensorSpec> outputs() {
+    return handle.get(id -> outputs.specs);
+  }
+
+  /**
+   * Returns the model's metadata. An ONNX model has {@code producer}, {@code graph_name}, {@code
+   * domain}, {@code description}, {@code graph_description}, {@code version}, and its own entries
+   * as {@code custom.<key>}.
+   */
+  public Map<String, String> metadata() {
+    return Maps.take(handle.get(Native::sessionMetadata), String.class);
+  }
+
+  /** Returns the providers that execute the model's operators. */
+  public List<String> providers() {
+    return Strings.take(handle.get(Native::sessionProviders));
+  }
+
+  /** Returns the names of the inner blobs that {@link SessionOptions#expose} takes. */
+  public List<String> innerNames() {
+    return Strings.take(handle.get(Native::sessionInnerNames));
+  }
+
+  /** Returns the generation of the model that serves new runs: 1 at open, plus 1 a reload. */
+  public long generation() {
+    return handle.get(Native::sessionGeneration);
+  }
+
+  /** Returns the image transform, yours to close, that came with a package or a Caffe net. */
+  public Optional<ImageTransform> transform() {
+    try {
+      return Optional.of(new ImageTransform(handle.get(Native::sessionTransform)));
+    } catch (NotFoundException none) {
+      return Optional.empty();
+    }
+  }
+
+  /** Makes a value of ones that fits an input, with {@code freeSize} where no size is fixed. */
+  public Blob sample(String input, long freeSize) {
+    long spec = inputs.spec(inputs.position(input));
+    try {
+      return Reply.blob(Native.specSample(spec, freeSize));
+    } finally {
+      Native.specRelease(spec);
+    }
+  }
+
+  /** Runs the model and returns all its outputs. */
+  public Outputs run(Map<String, Blob> inputs) {
+    return run(inputs, null, null, null);
+  }
+
+  /** Runs the model and returns these outputs. */
+  public Outputs run(Map<String, Blob> inputs, List<String> outputs) {
+    return run(inputs, outputs, null, null);
+  }
+
+  /** Runs the model with these options. */
+  public Outputs run(Map<String, Blob> inputs, RunOptions options) {
+    return run(inputs, null, options, null);
+  }
+
+  /** Runs the model within a timeout. */
+  public Outputs run(Map<String, Blob> inputs, Duration timeout) {
+    return run(inputs, null, null, timeout);
+  }
+
+  /**
+   * Runs the model. The inputs stay yours to close.
+   *
+   * @param outputs the outputs to give, in this order, or null for all
+   * @param options the run options, or null
+   * @param timeout the timeout, or null for none
+   */
+  public Outputs run(
+      Map<String, Blob> inputs, List<String> outputs, RunOptions options, Duration timeout) {
+    Signature takes = this.inputs;
+    Signature gives = this.outputs;
+    List<String> names = gives.choose(outputs);
+    Frame frame = new Frame(192);
+    int inputCount = 0;
+    for (Map.Entry<String, Blob> input : inputs.entrySet()) {
+      String name = input.getKey();
+      frame.input(takes.position(name), Request.usable(input.getValue(), "input", name));
+      inputCount++;
+    }
+    for (int i = 0; i < names.size(); i++) {
+      frame.word(outputs == null ? i : gives.position(names.get(i)));
+    }
+    byte[] reply =
+        Native.sessionRun(
+            handle.id(),
+            frame.array(),
+            frame.words(),
+            inputCount,
+            RunOptions.idOrZero(options),
+            Request.seconds(timeout));
+    Reference.reachabilityFence(this);
+    Reference.reachabilityFence(inputs);
+    Reference.reachabilityFence(options);
+    return new Outputs(gives, names, reply);
+  }
+
+  /** Binds inputs, and tensors to write outputs into, for a call that reruns on them. */
+  public BoundCall bind(Map<String, Blob> inputs, Map<String, Blob> outputs) {
+    return bind(inputs, outputs, null, null);
+  }
+
+  /**
+   * Binds inputs and outputs. All are dense tensors of numbers with the specs' own dtypes, and no
+   * output overlaps another of them. The call keeps their memory alive.
+   *
+   * @param options the options of every run, or null
+   * @param timeout the timeout of every run, or null for none
+   */
+  public BoundCall bind(
+      Map<String, Blob> inputs, Map<String, Blob> outputs, RunOptions options, Duration timeout) {
+    return new BoundCall(this, handle, Native::sessionBind, inputs, outputs, options, timeout);
+  }
+
+  /** Queues a run for all the outputs. */
+  public CompletableFuture<Outputs> submit(Map<String, Blob> inputs) {
+    return submit(inputs, null, null, null);
+  }
+
+  /** Queues a run for these outputs. */
+  public CompletableFuture<Outputs> submit(Map<String, Blob> inputs, List<String> outputs) {
+    return submit(inputs, outputs, null, null);
+  }
+
+  /** Queues a run with these options. */
+  public CompletableFuture<Outputs> submit(Map<String, Blob> inputs, RunOptions options) {
+    return submit(inputs, null, options, null);
+  }
+
+  /** Queues a run with a timeout. */
+  public CompletableFuture<Outputs> submit(Map<String, Blob> inputs, Duration timeout) {
+    return submit(inputs, null, null, timeout);
+  }
+
+  /**
+   * Queues a run, with the arguments of {@link #run(Map, List, RunOptions, Duration)}, and returns
+   * at once. The inputs are checked here and may then be closed. Cancelling the future, or
+   * completing it in any other way, stops the run. Its continuations never run on an engine thread.
+   *
+   * @throws OverloadedException if the queue is full
+   */
+  public CompletableFuture<Outputs> submit(
+      Map<String, Blob> inputs, List<String> outputs, RunOptions options, Duration timeout) {
+    Signature gives = this.outputs;
+    List<String> names = gives.choose(outputs);
+    Request request = new Request(inputs, names, options, timeout);
+    return Futures.watch(
+        this,
+        gives,
+        names,
+        () -> request.send(raw -> handle.get(id -> Native.sessionSubmit(id, raw))));
+  }
+
+  /** Waits until the futures of all the runs that were submitted before are done. */
+  public void drain() {
+    drain(null);
+  }
+
+  /**
+   * Like {@link #drain()}, within a timeout, which may be null. An interrupt ends the wait with
+   * {@link CancelledException} and stays set.
+   */
+  public void drain(Duration timeout) {
+    Futures.drain(this, handle, timeout);
+  }
+
+  /**
+   * Makes a stream that feeds each key, an output, to its value, an input. State starts as zeros.
+   */
+  public Stream stream(Map<String, String> feedback) {
+    return stream(feedback, Map.of());
+  }
+
+  /**
+   * Makes a stream that feeds outputs back to inputs.
+   *
+   * @param feedback from each state output to the input that it becomes in the next step
+   * @param values copied: the initial state for a state input, and for any other a constant
+   */
+  public Stream stream(Map<String, String> feedback, Map<String, Blob> values) {
+    Map<String, String> pairs = new LinkedHashMap<>(feedback);
+    byte[] from = Text.join(pairs.keySet());
+    byte[] to = Text.join(pairs.values());
+    Signature gives = outputs;
+    long stream =
+        new Request(values).send(raw -> handle.get(id -> Native.sessionStream(id, from, to, raw)));
+    return new Stream(this, gives, stream);
+  }
+
+  /** Swaps in another model, with the same options. */
+  public void reload(Path model) {
+    reload(model, null, null);
+  }
+
+  /**
+   * Loads and warms up another model, then swaps it in; runs go on meanwhile. A model that is
+   * broken, or whose specs or class labels would break callers, is refused and the old one stays.
+   *
+   * @param options laid over those of the session, or null
+   * @param warmUp the inputs to warm up with, or null for some made from the specs
+   */
+  public void reload(Path model, SessionOptions options, Map<String, Blob> warmUp) {
+    if (Text.isLocal(model)) {
+      reload(Native::sessionReload, Text.encode(Text.path(model)), options, warmUp);
+    } else {
+      reload(ModelFiles.read(model), options, warmUp);
+    }
+  }
+
+  /** Swaps in the contents of another model's file, with the same options. */
+  public void reload(byte[] model) {
+    reload(model, null, null);
+  }
+
+  /** Like {@link #reload(Path, SessionOptions, Map)}, from the contents of a file. */
+  public void reload(byte[] model, SessionOptions options, Map<String, Blob> warmUp) {
+    reload(Native::sessionReloadBytes, Objects.requireNonNull(model, "model"), options, warmUp);
+  }
+
+  /**
+   * Returns cumulative statistics: {@code runs}, {@code errors}, {@code errors.<status>}, {@code
+   * generation}, {@code threads}, {@code queue_depth}, {@code batches}, {@code batch_size.mean},
+   * {@code .p50}, {@code .p90}, {@code .p99} and {@code .max} in rows, and the same five of {@code
+   * latency} in seconds.
+   */
+  public Map<String, Double> stats() {
+    return Maps.take(handle.get(Native::sessionStats), Double.class);
+  }
+
+  /** Ends the recording that {@link SessionOptions#profile} began, and writes the trace. */
+  public void endProfiling() {
+    handle.use(Native::sessionEndProfiling);
+  }
+
+  /**
+   * Replays the test cases of the session's package, and returns how many there are.
+   *
+   * @throws ModelException if an output differs
+   */
+  public int check() {
+    return handle.get(Native::sessionCheck).intValue();
+  }
+
+  /**
+   * Closes the session. Running calls finish, and outputs stay valid. Queued runs, and later uses
+   * of its bound calls and streams, fail with {@link ClosedException}.
+   */
+  @Override
+  public void close() {
+    handle.close();
+  }
+
+  @Override
+  public String toString() {
+    return "Session" + inputs.specs + " -> " + outputs.specs;
+  }
+
+  Signature outputSignature() {
+    return outputs;
+  }
+
+  private interface Reloader {
+    void reload(long session, byte[] model, long options, byte[] warmUp);
+  }
+
+  private void reload(
+      Reloader reloader, byte[] model, SessionOptions options, Map<String, Blob> warmUp) {
+    try (Handle settings = options == null ? null : options.settings.toNative()) {
+      if (warmUp == null) {
+        reloader.reload(handle.id(), model, Handle.idOrZero(settings), null);
+      } else {
+        new Request(warmUp)
+            .send(
+                raw -> {
+                  reloader.reload(handle.id(), model, Handle.idOrZero(settings), raw);
+                  return null;
+                });
+      }
+    }
+    describe();
+  }
+
+  private void describe() {
+    synchronized (describing) {
+      inputs = new Signature(handle, Native.INPUTS);
+      outputs = new Signature(handle, Native.OUTPUTS);
+    }
+  }
+}

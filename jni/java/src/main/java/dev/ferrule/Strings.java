@@ -1,0 +1,102 @@
+package dev.ferrule;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.Arrays;
+import java.util.List;
+
+/** Moves the elements of string tensors, all in one crossing. */
+final class Strings {
+  private interface Decoder<T> {
+    T decode(byte[] bytes, int start, int length);
+  }
+
+  private final long[] lengths;
+  private byte[] bytes;
+  private int size;
+  private int count;
+
+  private Strings(int count) {
+    lengths = new long[count];
+    bytes = new byte[(int) Math.min(16L * count, 1 << 20)];
+  }
+
+  static Blob toBlob(String[] values, long[] shape) {
+    Strings joined = new Strings(values.length);
+    for (String value : values) {
+      joined.add(value == null ? null : joined.encode(value));
+    }
+    return joined.toBlob(shape);
+  }
+
+  static Blob toBlob(byte[][] values, long[] shape) {
+    Strings joined = new Strings(values.length);
+    for (byte[] value : values) {
+      joined.add(value);
+    }
+    return joined.toBlob(shape);
+  }
+
+  static String[] read(Blob blob, long first, long count) {
+    String[] strings = new String[blob.layout.arrayLength(count)];
+    return read(blob, first, strings, (bytes, at, length) -> new String(bytes, at, length, UTF_8));
+  }
+
+  static byte[][] readRaw(Blob blob) {
+    byte[][] strings = new byte[blob.layout.arrayLength(blob.count())][];
+    return read(
+        blob, 0, strings, (bytes, at, length) -> Arrays.copyOfRange(bytes, at, at + length));
+  }
+
+  /** The strings of the one blob in a reply. */
+  static List<String> take(byte[] reply) {
+    try (Blob blob = Reply.blob(reply)) {
+      return List.of(blob.toStringArray());
+    }
+  }
+
+  private static <T> T[] read(Blob blob, long first, T[] strings, Decoder<T> decoder) {
+    byte[] reply = blob.handle().get(id -> Native.blobReadStrings(id, first, strings.length));
+    int at = 8 * strings.length;
+    for (int i = 0; i < strings.length; i++) {
+      int length = (int) (long) Reply.WORD.get(reply, 8 * i);
+      strings[i] = decoder.decode(reply, at, length);
+      at += length;
+    }
+    return strings;
+  }
+
+  /** Unlike {@code getBytes} alone, which would put a question mark for half a surrogate pair. */
+  private byte[] encode(String value) {
+    for (int i = 0; i < value.length(); i++) {
+      if (Character.isSurrogate(value.charAt(i))
+          && Character.isBmpCodePoint(value.codePointAt(i++))) {
+        throw new ArgumentException(
+            "string %d has half a surrogate pair at char %d, which UTF-8 cannot hold"
+                .formatted(count, i - 1));
+      }
+    }
+    return value.getBytes(UTF_8);
+  }
+
+  private void add(byte[] value) {
+    if (value == null) {
+      throw new ArgumentException("string " + count + " is null");
+    }
+    long needed = (long) size + value.length;
+    if (needed > bytes.length) {
+      if (needed > Integer.MAX_VALUE - 8) {
+        throw new LimitException("the strings of one tensor take at most 2 GiB in Java");
+      }
+      bytes = Arrays.copyOf(bytes, (int) Math.min(2 * needed, Integer.MAX_VALUE - 8));
+    }
+    System.arraycopy(value, 0, bytes, size, value.length);
+    size += value.length;
+    lengths[count++] = value.length;
+  }
+
+  private Blob toBlob(long[] shape) {
+    NativeLibrary.load();
+    return Reply.blob(Native.blobStrings(shape.clone(), bytes, size, lengths));
+  }
+}

@@ -1,0 +1,123 @@
+package dev.ferrule;
+
+import java.io.Serializable;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+
+/** The description of one input or output. It is immutable, and outlives its session. */
+public final class TensorSpec implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  private record Fields(
+      String name,
+      String type,
+      Kind kind,
+      DType dtype,
+      List<Dimension> dims,
+      boolean optional,
+      TensorSpec element,
+      List<Object> labels)
+      implements Serializable {}
+
+  /** All that the spec says. */
+  private final Fields fields;
+
+  private TensorSpec(Fields fields) {
+    this.fields = fields;
+  }
+
+  /** Copies a native spec, and releases it. */
+  static TensorSpec take(long spec) {
+    try {
+      long[] info = Native.specDescribe(spec);
+      Kind kind = Kind.of(info[0]);
+      Dimension[] dims = new Dimension[info.length - 5];
+      for (int axis = 0; axis < dims.length; axis++) {
+        long size = info[5 + axis];
+        String symbol = size < 0 ? Text.decode(Native.specSymbol(spec, axis)) : "";
+        dims[axis] =
+            size >= 0
+                ? Dimension.of(size)
+                : symbol.isEmpty() ? Dimension.ANY : Dimension.of(symbol);
+      }
+      boolean isTensor = kind == Kind.TENSOR || kind == Kind.SPARSE;
+      return new TensorSpec(
+          new Fields(
+              Text.decode(Native.specName(spec)),
+              Text.decode(Native.specType(spec)),
+              kind,
+              DType.orNull(info[1]),
+              info[2] < 0 ? null : List.of(dims),
+              info[3] != 0,
+              isTensor ? null : take(Native.specElement(spec)),
+              info[4] == 0 ? List.of() : labels(spec)));
+    } finally {
+      Native.specRelease(spec);
+    }
+  }
+
+  private static List<Object> labels(long spec) {
+    try (Blob labels = Reply.blob(Native.specLabels(spec))) {
+      Class<?> type = labels.dtype() == DType.STRING ? String.class : Long.class;
+      return List.copyOf(Maps.boxed(labels, type));
+    }
+  }
+
+  /** Returns the name. */
+  public String name() {
+    return fields.name;
+  }
+
+  /** Returns the type as messages write it, such as {@code int64[batch, tokens]}. */
+  public String type() {
+    return fields.type;
+  }
+
+  /** Returns what the value is. */
+  public Kind kind() {
+    return fields.kind;
+  }
+
+  /** Returns the dtype of a tensor or of a map's keys, and null for other kinds. */
+  public DType dtype() {
+    return fields.dtype;
+  }
+
+  /** Returns a tensor's axes, unless its rank is unknown. A scalar has an empty list. */
+  public Optional<List<Dimension>> dims() {
+    return Optional.ofNullable(fields.dims);
+  }
+
+  /** Returns whether a run may leave this input out. */
+  public boolean isOptional() {
+    return fields.optional;
+  }
+
+  /** Returns the spec of a sequence's elements, a map's values or an optional's value. */
+  public Optional<TensorSpec> element() {
+    return Optional.ofNullable(fields.element);
+  }
+
+  /**
+   * Returns a classifier's class labels, all {@code Long} or all {@code String}, in score order.
+   */
+  public List<Object> labels() {
+    return fields.labels;
+  }
+
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof TensorSpec that && fields.equals(that.fields);
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(name(), type());
+  }
+
+  @Override
+  public String toString() {
+    return name() + ": " + type();
+  }
+}

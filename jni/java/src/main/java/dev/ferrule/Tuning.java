@@ -1,0 +1,87 @@
+package dev.ferrule;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+
+/** What {@link Ferrule#tune} found. */
+public final class Tuning {
+  /** One choice of provider and threads that was tried. */
+  public static final class Candidate {
+    private final List<String> row;
+
+    private Candidate(List<String> row) {
+      this.row = row;
+    }
+
+    /** Returns the provider. */
+    public String provider() {
+      return row.get(0);
+    }
+
+    /** Returns the number of threads. */
+    public int threads() {
+      return Integer.parseInt(row.get(1));
+    }
+
+    /** Returns the median time of a run, if it was timed. */
+    public Optional<Duration> median() {
+      return cell(2)
+          .map(seconds -> Duration.ofNanos(Math.round(Double.parseDouble(seconds) * 1e9)));
+    }
+
+    /** Returns why it was dropped, if it was. */
+    public Optional<String> dropped() {
+      return cell(3);
+    }
+
+    @Override
+    public String toString() {
+      return provider() + " x " + threads() + ": " + dropped().orElseGet(() -> row.get(2) + " s");
+    }
+
+    private Optional<String> cell(int column) {
+      return Optional.of(row.get(column)).filter(text -> !text.isEmpty());
+    }
+  }
+
+  private final SessionOptions best;
+  private final List<Candidate> candidates;
+
+  Tuning(SessionOptions given, byte[] reply) {
+    Blob[] blobs = Reply.blobs(reply, 2);
+    try (Blob entries = blobs[0];
+        Blob report = blobs[1]) {
+      best = new SessionOptions(given);
+      // The entries only describe blobs, which the given options hold in full.
+      entries
+          .toMap(String.class, String.class)
+          .forEach(
+              (key, text) ->
+                  best.settings
+                      .values()
+                      .merge(key, text, (old, found) -> old instanceof BlobData ? old : found));
+      List<String> cells = List.of(report.toStringArray());
+      candidates =
+          IntStream.range(0, cells.size() / 4)
+              .mapToObj(row -> new Candidate(cells.subList(4 * row, 4 * row + 4)))
+              .toList();
+    }
+  }
+
+  /** Returns the options that were given, plus the fastest provider and thread count. */
+  public SessionOptions best() {
+    return new SessionOptions(best);
+  }
+
+  /** Returns all that was tried. */
+  public List<Candidate> candidates() {
+    return candidates;
+  }
+
+  @Override
+  public String toString() {
+    return "Tuning" + candidates;
+  }
+}

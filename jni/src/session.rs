@@ -1,0 +1,113 @@
+//! Opening and describing sessions.
+
+use ferrule::{ferrule_options, ferrule_session, ferrule_spec, ferrule_spec_info};
+use jni_sys::{jint, jlong};
+
+use crate::env::{Bytes, Longs};
+use crate::reply::give;
+use crate::request::with_request;
+
+natives! {
+    fn sessionOpen(env, path: Bytes, options: ferrule_options) -> ferrule_session {
+        let path = env.text(path)?;
+        get!(ferrule_session_open(path.as_ptr(), options))
+    }
+
+    fn sessionOpenBytes(env, model: Bytes, options: ferrule_options) -> ferrule_session {
+        let model = env.bytes(model)?;
+        get!(ferrule_session_open_bytes(model.as_ptr().cast(), model.len(), options))
+    }
+
+    fn sessionReload(env, session: ferrule_session, path: Bytes, options: ferrule_options, warm_up: Bytes) -> () {
+        let path = env.text(path)?;
+        with_request(env, warm_up, |warm_up, _| call!(ferrule_session_reload(session, path.as_ptr(), options, warm_up)))
+    }
+
+    fn sessionReloadBytes(env, session: ferrule_session, model: Bytes, options: ferrule_options, warm_up: Bytes) -> () {
+        let model = env.bytes(model)?;
+        with_request(env, warm_up, |warm_up, _| {
+            call!(ferrule_session_reload_bytes(session, model.as_ptr().cast(), model.len(), options, warm_up))
+        })
+    }
+
+    fn sessionGeneration(_, session: ferrule_session) -> u64 {
+        get!(ferrule_session_generation(session))
+    }
+
+    fn sessionMetadata(env, session: ferrule_session) -> Bytes {
+        give(env, get!(ferrule_session_metadata(session))?)
+    }
+
+    fn sessionProviders(env, session: ferrule_session) -> Bytes {
+        give(env, get!(ferrule_session_providers(session))?)
+    }
+
+    fn sessionInnerNames(env, session: ferrule_session) -> Bytes {
+        give(env, get!(ferrule_session_inner_names(session))?)
+    }
+
+    fn sessionStats(env, session: ferrule_session) -> Bytes {
+        give(env, get!(ferrule_session_stats(session))?)
+    }
+
+    fn sessionEndProfiling(_, session: ferrule_session) -> () {
+        call!(ferrule_session_end_profiling(session))
+    }
+
+    fn sessionCheck(_, session: ferrule_session) -> usize {
+        get!(ferrule_session_check(session))
+    }
+
+    fn sessionPosition(env, session: ferrule_session, side: jint, name: Bytes) -> usize {
+        let name = env.text(name)?;
+        get!(ferrule_session_position(session, side, name.as_ptr()))
+    }
+
+    fn sessionSpecCount(_, session: ferrule_session, side: jint) -> usize {
+        get!(ferrule_session_spec_count(session, side))
+    }
+
+    fn sessionSpec(_, session: ferrule_session, side: jint, position: jlong) -> ferrule_spec {
+        get!(ferrule_session_spec(session, side, position as usize))
+    }
+
+    /// Gives the kind, dtype, rank, whether it is optional, the number of labels, and then each dim's size.
+    fn specDescribe(env, spec: ferrule_spec) -> Longs {
+        let struct_size = size_of::<ferrule_spec_info>();
+        let mut info = ferrule_spec_info { struct_size, kind: 0, dtype: 0, rank: 0, optional: 0, label_count: 0 };
+        call!(ferrule_spec_describe(spec, &raw mut info))?;
+        let mut words = [info.kind, info.dtype, info.rank, info.optional].map(i64::from).to_vec();
+        words.push(info.label_count as i64);
+        for axis in 0..info.rank.max(0) as usize {
+            let mut size = 0;
+            call!(ferrule_spec_dim(spec, axis, &raw mut size, std::ptr::null_mut(), 0, std::ptr::null_mut()))?;
+            words.push(size);
+        }
+        env.new_longs(&words)
+    }
+
+    fn specName(env, spec: ferrule_spec) -> Bytes {
+        env.new_bytes(&text!(ferrule_spec_name(spec))?)
+    }
+
+    fn specType(env, spec: ferrule_spec) -> Bytes {
+        env.new_bytes(&text!(ferrule_spec_type(spec))?)
+    }
+
+    fn specSymbol(env, spec: ferrule_spec, axis: jint) -> Bytes {
+        let mut size = 0;
+        env.new_bytes(&text!(ferrule_spec_dim(spec, axis as usize, &raw mut size))?)
+    }
+
+    fn specElement(_, spec: ferrule_spec) -> ferrule_spec {
+        get!(ferrule_spec_element(spec))
+    }
+
+    fn specLabels(env, spec: ferrule_spec) -> Bytes {
+        give(env, get!(ferrule_spec_labels(spec))?)
+    }
+
+    fn specSample(env, spec: ferrule_spec, free_size: jlong) -> Bytes {
+        give(env, get!(ferrule_spec_sample(spec, free_size))?)
+    }
+}

@@ -1,0 +1,48 @@
+# The Java API.
+
+.PHONY: jar install-java test-java lint-java format-java bench-java
+
+JAR := $(CURDIR)/dist/ferrule.jar
+MVN := mvn --batch-mode --no-transfer-progress $(MAVEN_FLAGS) \
+	-Dferrule.native=$(abspath $(NATIVE)) -Dferrule.native.test=$(abspath $(NATIVE_TEST))
+JAVA_MODULE := -f jni/pom.xml --projects java --also-make
+JAVA_SOURCES = $(shell find jni tests examples benches -name target -prune -o -name '*.java' -print)
+JAVA_FORMAT_VERSION := 1.28.0
+JAVA_FORMAT := build/java/google-java-format-$(JAVA_FORMAT_VERSION)-all-deps.jar
+# The tests run on this JDK as well as on the default one, where it is installed.
+NEWER_JDK ?= $(lastword $(sort $(wildcard /usr/lib/jvm/*-2[1-9]-*)))
+
+jar: native ## Build dist/ferrule.jar
+	$(call need,javac mvn)
+	@if test ! -e $(JAR) || test -n "$$(find $(NATIVE)/ jni/pom.xml jni/java/pom.xml jni/java/src/main -newer $(JAR))"; then \
+		echo "Building $(JAR)"; \
+		$(MVN) --quiet $(JAVA_MODULE) -Dmaven.test.skip package; \
+		install -D -m 644 jni/java/target/ferrule-$(VERSION).jar $(JAR); \
+	fi
+
+install-java: native ## Install dev.ferrule:ferrule, with its sources and Javadoc, in the local Maven repository
+	$(call need,javac mvn)
+	$(MVN) --quiet $(JAVA_MODULE) -Dmaven.test.skip -Prelease install
+
+test-java: native-test native models install-java ## Run the JUnit tests, and those of the Java example
+	$(MVN) $(JAVA_MODULE) test
+	$(if $(NEWER_JDK),$(MVN) $(JAVA_MODULE) -Djvm=$(NEWER_JDK)/bin/java -DexcludedGroups=once surefire:test)
+	$(PYTHON) -m tests.models --minilm $(MODELS)
+	$(MVN) -f examples/http-service/pom.xml test
+
+$(JAVA_FORMAT):
+	$(call need,javac mvn)
+	$(MVN) --quiet -f jni/pom.xml --non-recursive dependency:copy -DoutputDirectory=$(CURDIR)/$(@D) \
+		-Dartifact=com.google.googlejavaformat:google-java-format:$(JAVA_FORMAT_VERSION):jar:all-deps
+
+lint-java: $(JAVA_FORMAT)
+	@java -jar $(JAVA_FORMAT) --dry-run --set-exit-if-changed $(JAVA_SOURCES)
+
+format-java: $(JAVA_FORMAT)
+	@java -jar $(JAVA_FORMAT) --replace $(JAVA_SOURCES)
+
+bench-java: models install-java
+	$(PYTHON) -m tests.models --minilm $(MODELS)
+	$(MVN) --quiet -f benches/java/pom.xml compile dependency:build-classpath
+	FERRULE_RAW_RUN=$(abspath $(CARGO_OUTPUT))/raw-run \
+		java -cp "benches/java/target/classes:$$(cat benches/java/target/classpath.txt)" dev.ferrule.bench.Main $(ARGS)
