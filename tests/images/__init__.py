@@ -1,0 +1,1 @@
+"""The image transform, against Pillow, OpenCV and NumPy."""
