@@ -189,7 +189,9 @@ impl Session {
 
     /// The transform that came with the model, from a package or a Caffe data layer.
     pub fn image_transform(&self) -> Result<Option<ImageTransform>> {
-        self.0.face.load().facts.image.as_ref().map(ImageTransform::new).transpose()
+        // The not-found status would read as "the model has no transform" when its mean file is missing.
+        let transform = self.0.face.load().facts.image.as_ref().map(ImageTransform::new).transpose();
+        transform.map_err(|cause| crate::error::error!(BadModel, "the model's image transform: {cause}"))
     }
 
     /// Cumulative statistics by name: `runs`, `errors.<status>`, `queue_depth`, `latency.p99` and so on.

@@ -11,6 +11,9 @@ use super::proto::{Input, Layer, Net, OldLayer, Param, Shape, old_layer::Kind};
 use super::{in_layer, layers, plan, unknown_type};
 use crate::error::{Error, Result, bail, error};
 
+/// Each block that is set aside costs one more pass over the text.
+const MAX_SET_ASIDE: usize = 64;
+
 static NET: LazyLock<MessageDescriptor> = LazyLock::new(|| {
     let descriptors = include_bytes!(concat!(env!("OUT_DIR"), "/caffe.descriptors"));
     let pool = DescriptorPool::decode(&descriptors[..]).expect("the build compiled the schema");
@@ -40,8 +43,17 @@ pub fn is_net(bytes: &[u8]) -> bool {
 
 /// The net, with its inputs and V1 layers turned into entries of `layer`.
 pub fn parse(bytes: &[u8]) -> Result<Net> {
-    let text = decode(bytes);
-    let mut net = parse_text(&text).map_err(|cause| explain(&text, &cause))?;
+    let mut text = decode(bytes);
+    let mut attempts = 0..MAX_SET_ASIDE;
+    let mut net = loop {
+        match parse_text(&text) {
+            Ok(net) => break net,
+            Err(cause) => {
+                let retry = attempts.next().and_then(|_| set_aside(&text, &cause));
+                text = retry.ok_or_else(|| explain(&text, &cause))?;
+            }
+        }
+    };
     if !net.layers.is_empty() && !net.layer.is_empty() {
         bail!(BadModel, "the net mixes `layer` with the older `layers`; use one of them");
     }
@@ -63,6 +75,34 @@ pub fn parse(bytes: &[u8]) -> Result<Net> {
 fn parse_text(text: &str) -> Result<Net, ParseError> {
     let message = DynamicMessage::parse_text_format(NET.clone(), text)?;
     Ok(message.transcode_to().expect("both follow one schema"))
+}
+
+/// The text less the block of settings that `cause` found unknown in a layer, such as a fork's
+/// `center_loss_param { ... }`. A note takes its place, so that it is an error only if the layer has to run.
+fn set_aside(text: &str, cause: &ParseError) -> Option<String> {
+    let label = cause.labels()?.next().filter(|_| cause.to_string().ends_with("message 'caffe.Layer'"))?;
+    let (before, rest) = text.split_at_checked(label.offset())?;
+    let (field, rest) = rest.split_at_checked(label.len())?;
+    let body = rest.trim_start_matches(|c: char| c == ':' || c.is_whitespace()).strip_prefix('{')?;
+    // A string or comment runs until this character.
+    let (mut depth, mut until, mut is_escaped) = (1, None, false);
+    let end = body.bytes().position(|byte| {
+        match (until, byte) {
+            _ if std::mem::take(&mut is_escaped) => {}
+            (Some(b'"' | b'\''), b'\\') => is_escaped = true,
+            (Some(last), _) => until = until.filter(|_| byte != last),
+            (None, b'"' | b'\'') => until = Some(byte),
+            (None, b'#') => until = Some(b'\n'),
+            (None, b'{') => depth += 1,
+            (None, b'}') => depth -= 1,
+            (None, _) => {}
+        }
+        depth == 0
+    })?;
+    let after = &body[end + 1..];
+    let line = before.matches('\n').count() + 1;
+    let line_ends = "\n".repeat(rest[..rest.len() - after.len()].matches('\n').count());
+    Some(format!("{before}set_aside: 'line {line}: `{field}`'{line_ends}{after}"))
 }
 
 fn upgrade(old: OldLayer) -> Layer {

@@ -110,6 +110,11 @@ pub fn reshape(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
     }
     loose.retain(Extent::is_free);
     match (inferred, &loose[..]) {
+        // A -1 that stands for the batch must not swallow a change of height or width.
+        (Some(0), [batch, others @ ..]) if batch.follows(&x.dims[0]) && total / given == batch.size => {
+            b.fixed(others)?;
+            dims[0] = batch.clone();
+        }
         (Some(at), _) => dims[at] = Extent::quotient(&loose, total / given),
         // A net that spells out its declared batch means any batch.
         (None, [batch])

@@ -81,6 +81,9 @@ pub fn learns(kind: &str) -> bool {
 pub fn translate(b: &mut Builder<'_>, layer: &Layer, bottoms: &[Value], tops: usize) -> Result<Vec<Value>> {
     let kind = layer.r#type();
     let (_, form) = TYPES.iter().find(|(known, _)| *known == kind).ok_or_else(|| unknown_type(kind))?;
+    if let Some(block) = layer.set_aside.first() {
+        bail!(BadModel, "{block} is not a field of Caffe's, and might change the layer's result");
+    }
     match (*form, bottoms) {
         (One(translate), [bottom]) => Ok(vec![translate(b, layer, bottom)?]),
         (Join(most, translate), [_, ..]) if bottoms.len() <= most => Ok(vec![translate(b, layer, bottoms)?]),

@@ -1,0 +1,324 @@
+"""A generated net for each layer, against OpenCV or, where that lacks it or departs from Caffe, NumPy."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from .common import assert_close, assert_specs_hold, open_net
+from .nets import caffemodel, inputs, layer, noise, opencv, shape
+
+X = (2, 6, 7, 9)
+
+
+def run(kind, settings, feeds, weights=(), tops="y"):
+    prototxt = inputs(**{name: x.shape for name, x in feeds.items()})
+    prototxt += layer(kind, settings, " ".join(feeds), tops)
+    saved = caffemodel({tops.split()[0]: weights})
+    with open_net(prototxt, saved) as session:
+        outputs = session.run(feeds)
+        assert_specs_hold(session, outputs)
+    return list(outputs.values()), prototxt, saved
+
+
+def conv(settings):
+    return f"convolution_param {{ num_output: 4 {settings} }}"
+
+
+# The layer's type, its settings, the shapes of its bottoms and those of its weights.
+LIKE_OPENCV = [
+    ("Convolution", conv("kernel_size: 3"), [X], [(4, 6, 3, 3), (4,)]),
+    ("Convolution", conv("kernel_size: 3 pad: 2 stride: 2 group: 2"), [X], [(4, 3, 3, 3), (4,)]),
+    ("Convolution", conv("kernel_size: 3 dilation: 2 bias_term: false"), [X], [(4, 6, 3, 3)]),
+    (
+        "Convolution",
+        conv("kernel_h: 1 kernel_w: 4 pad_h: 0 pad_w: 2 stride_h: 2 stride_w: 3"),
+        [X],
+        [(4, 6, 1, 4), (4,)],
+    ),
+    ("Convolution", conv("kernel_size: [2, 3] dilation: [3, 1] pad: [1, 0]"), [X], [(4, 6, 2, 3), (4,)]),
+    ("Deconvolution", conv("kernel_size: 4 stride: 2 pad: 1"), [X], [(6, 4, 4, 4), (4,)]),
+    ("Deconvolution", conv("kernel_h: 2 kernel_w: 3 group: 2 bias_term: false"), [X], [(6, 2, 2, 3)]),
+    ("Pooling", "pooling_param { pool: MAX kernel_size: 2 stride: 2 }", [X], []),
+    ("Pooling", "pooling_param { pool: AVE kernel_size: 3 stride: 2 pad: 1 }", [(2, 16, 8, 10)], []),
+    ("Pooling", "pooling_param { kernel_h: 2 kernel_w: 4 stride_h: 1 stride_w: 3 }", [X], []),
+    ("Pooling", "pooling_param { kernel_size: 2 stride: 2 ceil_mode: false }", [X], []),
+    ("Pooling", "pooling_param { pool: MAX global_pooling: true }", [X], []),
+    ("Pooling", "pooling_param { pool: AVE global_pooling: true }", [X], []),
+    ("InnerProduct", "inner_product_param { num_output: 5 }", [X], [(5, 378), (5,)]),
+    ("InnerProduct", "inner_product_param { num_output: 5 bias_term: false }", [(3, 8)], [(5, 8)]),
+    ("InnerProduct", "inner_product_param { num_output: 5 axis: 2 }", [X], [(5, 63), (5,)]),
+    ("ReLU", "", [X], []),
+    ("ReLU", "relu_param { negative_slope: 0.1 }", [X], []),
+    ("PReLU", "", [X], [(6,)]),
+    ("PReLU", "prelu_param { channel_shared: true }", [X], [(1,)]),
+    ("ELU", "elu_param { alpha: 0.5 }", [X], []),
+    ("Sigmoid", "", [X], []),
+    ("TanH", "", [X], []),
+    ("AbsVal", "", [X], []),
+    ("BNLL", "", [X], []),
+    ("Power", "power_param { power: 2 scale: 0.5 shift: -1 }", [X], []),
+    ("Power", "power_param { power: 0.5 shift: 9 }", [X], []),
+    ("Power", "power_param { power: -1 shift: 9 }", [X], []),
+    ("Power", "", [X], []),
+    ("Exp", "", [X], []),
+    ("Exp", "exp_param { base: 2 scale: 0.5 shift: 1 }", [X], []),
+    ("LRN", "lrn_param { alpha: 1 }", [X], []),
+    ("LRN", "lrn_param { local_size: 3 alpha: 2 beta: 0.6 }", [X], []),
+    ("LRN", "lrn_param { local_size: 3 alpha: 2 beta: 0.5 norm_region: WITHIN_CHANNEL }", [X], []),
+    ("Scale", "scale_param { bias_term: true }", [X], [(6,), (6,)]),
+    ("Scale", "scale_param { axis: 0 }", [X, (2, 6)], []),
+    ("MVN", "", [X], []),
+    ("MVN", "mvn_param { across_channels: true }", [X], []),
+    ("MVN", "mvn_param { normalize_variance: false }", [X], []),
+    ("Eltwise", "", [X, X, X], []),
+    ("Eltwise", "eltwise_param { coeff: 0.5 coeff: -2 }", [X, X], []),
+    ("Eltwise", "eltwise_param { operation: PROD }", [X, X], []),
+    ("Eltwise", "eltwise_param { operation: MAX }", [X, X, X], []),
+    ("Concat", "", [X, (2, 1, 7, 9)], []),
+    ("Concat", "concat_param { axis: -1 }", [X, (2, 6, 7, 2)], []),
+    ("Concat", "concat_param { axis: 0 }", [X, (3, 6, 7, 9)], []),
+    ("Flatten", "", [X], []),
+    ("Flatten", "flatten_param { axis: 1 end_axis: 2 }", [X], []),
+    ("Flatten", "flatten_param { axis: 2 }", [X], []),
+    ("Reshape", f"reshape_param {{ {shape([0, -1, 3])} }}", [X], []),
+    ("Reshape", f"reshape_param {{ {shape([-1, 21])} }}", [X], []),
+    ("Reshape", f"reshape_param {{ {shape([2, 3])} axis: 1 num_axes: 1 }}", [X], []),
+    ("Crop", "crop_param { offset: 1 }", [X, (2, 3, 4, 5)], []),
+    ("Crop", "crop_param { axis: 1 offset: [3, 0, 2] }", [X, (2, 3, 4, 5)], []),
+    ("Softmax", "", [X], []),
+    ("Softmax", "softmax_param { axis: -1 }", [X], []),
+    ("Dropout", "dropout_param { dropout_ratio: 0.3 }", [X], []),
+]
+
+
+@pytest.mark.parametrize(("kind", "settings", "bottoms", "weights"), LIKE_OPENCV)
+def test_layer_matches_opencv(kind, settings, bottoms, weights):
+    feeds = {f"x{at}": noise(*sizes, seed=at) for at, sizes in enumerate(bottoms)}
+    [actual], prototxt, saved = run(
+        kind, settings, feeds, [noise(*s, seed=9 + i) for i, s in enumerate(weights)]
+    )
+    peer = opencv(prototxt.encode(), saved)
+    for name, x in feeds.items():
+        peer.setInput(x, name)
+    assert_close(actual, peer.forward())
+
+
+def per_channel(values):
+    return values.reshape(-1, 1, 1)
+
+
+def lrn(x, size, alpha, beta, k):
+    sums = [(x[:, max(0, c - size // 2) : c + size // 2 + 1] ** 2).sum(1) for c in range(x.shape[1])]
+    return x / (k + alpha / size * np.stack(sums, 1)) ** beta
+
+
+def standardized(x, axes):
+    return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + 1e-5)
+
+
+def dilated_deconvolution(x, w):
+    y = np.zeros((2, 4, 9, 11))
+    for i, j in itertools.product(range(2), repeat=2):
+        y[:, :, 2 * i : 2 * i + 7, 2 * j : 2 * j + 9] += np.einsum("nchw,co->nohw", x, w[:, :, i, j])
+    return y
+
+
+def convolution_1d(x, w):
+    return np.einsum("nclk,ock->nol", np.lib.stride_tricks.sliding_window_view(x, 3, axis=2), w)
+
+
+# As above, then the definition as a function of the bottoms and the weights.
+LIKE_NUMPY = [
+    ("Convolution", conv("kernel_size: 3 bias_term: false"), [(2, 6, 7)], [(4, 6, 3)], convolution_1d),
+    (
+        "Deconvolution",
+        conv("kernel_size: 2 dilation: 2 bias_term: false"),
+        [X],
+        [(6, 4, 2, 2)],
+        dilated_deconvolution,
+    ),
+    (
+        "InnerProduct",
+        "inner_product_param { num_output: 5 transpose: true }",
+        [X],
+        [(378, 5), (5,)],
+        lambda x, w, b: x.reshape(2, -1) @ w + b,
+    ),
+    (
+        "InnerProduct",
+        "inner_product_param { num_output: 5 transpose: true axis: -1 bias_term: false }",
+        [X],
+        [(9, 5)],
+        np.matmul,
+    ),
+    ("PReLU", "", [(3, 5)], [(5,)], lambda x, w: np.where(x > 0, x, x * w)),
+    ("Log", "log_param { base: 10 scale: 2 shift: 12 }", [X], [], lambda x: np.log10(2 * x + 12)),
+    ("Log", "log_param { shift: 6 }", [X], [], lambda x: np.log(x + 6)),
+    ("Threshold", "threshold_param { threshold: 0.25 }", [X], [], lambda x: x > 0.25),
+    ("Clip", "clip_param { min: -0.5 max: 1 }", [X], [], lambda x: x.clip(-0.5, 1)),
+    ("Swish", "swish_param { beta: 2 }", [X], [], lambda x: x / (1 + np.exp(-2 * x))),
+    ("Dropout", "dropout_param { dropout_ratio: 0.25 scale_train: false }", [X], [], lambda x: x * 0.75),
+    # OpenCV has another default for alpha.
+    ("LRN", "", [X], [], lambda x: lrn(x, 5, 1, 0.75, 1)),
+    ("LRN", "lrn_param { local_size: 15 k: 2 beta: 1 }", [X], [], lambda x: lrn(x, 15, 1, 1, 2)),
+    (
+        "LRN",
+        "lrn_param { local_size: 1 k: 9 norm_region: WITHIN_CHANNEL }",
+        [X],
+        [],
+        lambda x: lrn(x, 1, 1, 0.75, 1),
+    ),
+    (
+        "MVN",
+        "mvn_param { eps: 0.5 }",
+        [X],
+        [],
+        lambda x: (x - x.mean((2, 3), keepdims=True)) / (x.std((2, 3), keepdims=True) + 0.5),
+    ),
+    (
+        "BatchNorm",
+        "batch_norm_param { use_global_stats: false }",
+        [X],
+        [(6,), (6,), (1,)],
+        lambda x, *_: standardized(x, (0, 2, 3)),
+    ),
+    ("Scale", "scale_param { num_axes: 0 }", [X], [()], np.multiply),
+    ("Scale", "scale_param { axis: 2 num_axes: -1 }", [X], [(7, 9)], np.multiply),
+    (
+        "Scale",
+        "scale_param { bias_term: true }",
+        [X, (6,)],
+        [(6,)],
+        lambda x, s, b: x * per_channel(s) + per_channel(b),
+    ),
+    ("Bias", "", [X], [(6,)], lambda x, b: x + per_channel(b)),
+    ("Bias", "bias_param { axis: 1 }", [X, (6, 7)], [], lambda x, b: x + b[..., None]),
+    ("Concat", "concat_param { concat_dim: 2 }", [X, X], [], lambda *parts: np.concatenate(parts, 2)),
+    ("Flatten", "flatten_param { axis: 0 end_axis: 1 }", [X], [], lambda x: x.reshape(12, 7, 9)),
+    ("Reshape", f"reshape_param {{ {shape([1])} axis: -1 }}", [X], [], lambda x: x[..., None]),
+    ("Reshape", f"reshape_param {{ {shape([1])} num_axes: 0 }}", [X], [], lambda x: x[None]),
+    ("Tile", "tile_param { tiles: 3 }", [X], [], lambda x: np.tile(x, (1, 3, 1, 1))),
+    ("Tile", "tile_param { axis: -1 tiles: 2 }", [X], [], lambda x: np.tile(x, 2)),
+    ("Reduction", "", [X], [], lambda x: np.array(x.sum())),
+    ("Reduction", "reduction_param { operation: ASUM axis: 1 }", [X], [], lambda x: abs(x).sum((1, 2, 3))),
+    ("Reduction", "reduction_param { operation: SUMSQ axis: 2 }", [X], [], lambda x: (x * x).sum((2, 3))),
+    ("Reduction", "reduction_param { operation: MEAN axis: -1 coeff: 3 }", [X], [], lambda x: 3 * x.mean(3)),
+    ("ArgMax", "", [X], [], lambda x: x.reshape(2, -1).argmax(1).reshape(2, 1, 1, 1)),
+    ("ArgMax", "argmax_param { axis: 1 }", [X], [], lambda x: x.argmax(1)[:, None]),
+    ("ArgMax", "argmax_param { axis: 2 out_max_val: true }", [X], [], lambda x: x.max(2, keepdims=True)),
+    ("ArgMax", "argmax_param { axis: 3 top_k: 4 }", [X], [], lambda x: np.argsort(-x)[..., :4]),
+    (
+        "ArgMax",
+        "argmax_param { top_k: 3 out_max_val: true }",
+        [(4, 10)],
+        [],
+        lambda x: np.stack([np.argsort(-x)[:, :3], -np.sort(-x)[:, :3]], 1),
+    ),
+]
+
+
+@pytest.mark.parametrize(("kind", "settings", "bottoms", "weights", "definition"), LIKE_NUMPY)
+def test_layer_matches_its_definition(kind, settings, bottoms, weights, definition):
+    feeds = {f"x{at}": noise(*sizes, seed=at) for at, sizes in enumerate(bottoms)}
+    weights = [noise(*sizes, seed=9 + at) for at, sizes in enumerate(weights)]
+    [actual], *_ = run(kind, settings, feeds, weights)
+    assert_close(actual, definition(*feeds.values(), *weights))
+
+
+@pytest.mark.parametrize("total", [1, 999.98, 0])
+@pytest.mark.parametrize("sizes", [X, (3, 6)])
+def test_batch_norm_divides_its_sums_by_the_scale_factor(total, sizes):
+    x, mean, variance = noise(*sizes), noise(6) * total, abs(noise(6, seed=1)) * total + 1
+    weights = [mean, variance, np.float32([total])]
+    [actual], *_ = run("BatchNorm", "batch_norm_param { eps: 0.01 }", {"x": x}, weights)
+    mean, variance = (w.reshape(-1, *[1] * (x.ndim - 2)) * (1 / total if total else 0) for w in weights[:2])
+    assert_close(actual, (x - mean) / np.sqrt(variance + 0.01))
+
+
+def test_embed_looks_up_float_indices():
+    x, table, bias = np.float32([[3, 0], [4, 4], [1, 2]]), noise(5, 7), noise(7)
+    [actual], *_ = run("Embed", "embed_param { input_dim: 5 num_output: 7 }", {"x": x}, [table, bias])
+    assert_close(actual, table[x.astype(int)] + bias)
+
+
+@pytest.mark.parametrize(("count", "expected"), [(1, [3]), (3, [3, 1, 0])])
+def test_argmax_takes_the_last_of_equal_values_first(count, expected):
+    [actual], *_ = run("ArgMax", f"argmax_param {{ top_k: {count} }}", {"x": np.float32([[2, 5, 1, 5]])})
+    assert actual.tolist() == [[expected]]
+
+
+@pytest.mark.parametrize(
+    ("settings", "parts", "axis"),
+    [
+        ("", 3, 1),
+        ("slice_point: [1, 4]", [1, 4], 1),
+        ("axis: -1", 3, 3),
+        ("slice_dim: 2 slice_point: [2, 3]", [2, 3], 2),
+    ],
+)
+def test_slice_cuts_like_numpy(settings, parts, axis):
+    actual, *_ = run("Slice", f"slice_param {{ {settings} }}", {"x": noise(*X)}, tops="a b c")
+    for top, expected in zip(actual, np.split(noise(*X), parts, axis), strict=True):
+        assert_close(top, expected)
+
+
+def test_split_copies_and_silence_hides():
+    prototxt = inputs(x=X) + layer("Split", tops="a b c") + layer("Silence", "", "b", "", "hush")
+    with open_net(prototxt) as session:
+        outputs = session.run({"x": noise(*X)})
+    assert list(outputs) == ["a", "c"]
+    assert all(np.array_equal(top, noise(*X)) for top in outputs.values())
+
+
+def test_one_convolution_serves_several_bottoms():
+    feeds, w = {"a": noise(*X), "b": noise(*X, seed=1)}, noise(4, 6, 1, 1)
+    actual, *_ = run("Convolution", conv("kernel_size: 1 bias_term: false"), feeds, [w], "p q")
+    for top, x in zip(actual, feeds.values(), strict=True):
+        assert_close(top, np.einsum("nchw,oc->nohw", x, w[:, :, 0, 0]))
+
+
+def pool(x, method, kernel, stride, pad, rounding):
+    """Caffe's definition, a window at a time."""
+
+    def windows(size):
+        count = rounding((size + 2 * pad - kernel) / stride) + 1
+        if (pad or method != "MAX") and (count - 1) * stride >= size + pad:
+            count -= 1
+        return [
+            (start, min(start + kernel, size + pad)) for start in range(-pad, count * stride - pad, stride)
+        ]
+
+    rows, columns = map(windows, x.shape[2:])
+    y = np.empty((*x.shape[:2], len(rows), len(columns)))
+    for (i, (top, bottom)), (j, (left, right)) in itertools.product(enumerate(rows), enumerate(columns)):
+        part = x[:, :, max(top, 0) : bottom, max(left, 0) : right]
+        if method == "MAX":
+            y[:, :, i, j] = part.max((2, 3), initial=np.finfo(np.float32).min)
+        elif method == "AVE":
+            y[:, :, i, j] = part.sum((2, 3)) / ((bottom - top) * (right - left))
+        else:
+            y[:, :, i, j] = (part * part).sum((2, 3)) / part.sum((2, 3))
+    return y
+
+
+@pytest.mark.parametrize("method", ["MAX", "AVE", "STOCHASTIC"])
+@pytest.mark.parametrize("rounding", [math.ceil, math.floor])
+# The runtime has other kernels for channels in blocks of 16.
+@pytest.mark.parametrize("channels", [3, 16])
+def test_pooling_rounds_and_pads_as_caffe_does_at_any_size(method, rounding, channels):
+    for kernel, stride, pad in itertools.product((1, 2, 3, 4), (1, 2, 3), (0, 1, 2)):
+        if pad >= kernel:
+            continue
+        settings = f"pool: {method} kernel_size: {kernel} stride: {stride} pad: {pad}"
+        settings = f"pooling_param {{ {settings} round_mode: {rounding.__name__.upper()} }}"
+        prototxt = inputs(x=(1, channels, 8, 9)) + layer("Pooling", settings)
+        # A reshape to stated sizes fixes the height and width.
+        fixing = layer("Reshape", f"reshape_param {{ {shape([1, channels * 72])} }}", tops="flat")
+        for text, all_sizes in ((prototxt, [(8, 9), (7, 4)]), (prototxt + fixing, [(8, 9)])):
+            with open_net(text) as session:
+                for sizes in all_sizes:
+                    x = noise(2, channels, *sizes)
+                    x = abs(x) if method == "STOCHASTIC" else x
+                    assert_close(session.run({"x": x})["y"], pool(x, method, kernel, stride, pad, rounding))
