@@ -142,3 +142,26 @@ def test_a_saved_model_works_away_from_the_weights(path, tmp_path):
     assert_works(path, save_onnx=tmp_path / "saved.onnx")
     [actual] = onnxruntime.InferenceSession(tmp_path / "saved.onnx").run(None, X)
     np.testing.assert_allclose(actual, EXPECTED, atol=1e-5)
+
+
+def test_one_tensor_may_be_over_2_gib(tmp_path):
+    size = 2**31 + 4096
+    model = parse("(int64[1] i) => (uint8[1] y) { y = Gather(w, i) }")
+    table = model.graph.initializer.add(name="w", dims=[size], data_type=onnx.TensorProto.UINT8)
+    table.data_location = onnx.TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="table.bin")
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    with (tmp_path / "table.bin").open("wb") as file:
+        file.seek(size - 1)
+        file.write(b"\7")
+    with ferrule.Session(tmp_path / "model.onnx") as session:
+        assert session.run({"i": np.int64([size - 1])})["y"] == 7
+
+
+def test_weights_that_the_runtime_is_told_not_to_copy_stay_alive(tmp_path):
+    table = np.arange(1 << 20, dtype=np.float32)
+    path = split(parse("(int64[1] i) => (float[1] y) { y = Gather(w, i) }", w=table), tmp_path)
+    config = {"session.use_external_initializer_file_buffers_directly": "1"}
+    with ferrule.Session(path, config=config) as session:
+        ferrule.trim()
+        assert session.run({"i": np.int64([777_777])})["y"] == 777_777

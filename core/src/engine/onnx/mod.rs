@@ -42,6 +42,8 @@ use crate::{Blob, Kind, Options, Spec};
 
 struct Onnx {
     session: Owned<sys::OrtSession>,
+    /// Memory that `session` reads, and so dropped after it.
+    _lent: Option<OnnxCode>,
     description: Description,
     names: Names,
     frames: Frames,
@@ -93,6 +95,7 @@ pub(super) fn open(code: &OnnxCode, options: &Options) -> Result<Box<dyn Engine>
         frames: Frames::new(is_plain),
         turn: (!settings.is_cpu_only()).then(Mutex::default),
         trace: trace.into(),
+        _lent: settings::borrows(code, options).then(|| code.clone()),
         session,
     }))
 }

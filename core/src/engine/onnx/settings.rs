@@ -111,13 +111,16 @@ impl Settings {
         unsafe { call!(EnableProfiling(self.raw.0, c_path(prefix)?.as_ptr())) }
     }
 
-    /// Loads a model from memory. The runtime copies all that it needs.
+    /// Loads a model from memory. The runtime copies all that it needs, unless it [`borrows`] `code`.
     pub fn load(&self, runtime: &Runtime, code: &OnnxCode) -> Result<Owned<sys::OrtSession>> {
         let names: Vec<CString> = code.files.iter().map(|(name, _)| c_text(name)).collect::<Result<_>>()?;
         let names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         let (starts, sizes): (Vec<_>, Vec<_>) =
             code.files.iter().map(|(_, bytes)| (bytes.as_ptr().cast_mut().cast(), bytes.len())).unzip();
-        // SAFETY: the buffers outlive the load, and are only read.
+        if code.has_huge_tensor() {
+            self.config("session.use_external_initializer_file_buffers_directly", "1")?;
+        }
+        // SAFETY: the buffers are only read, and outlive the load or, where it borrows them, the session.
         unsafe {
             if !names.is_empty() {
                 call!(AddExternalInitializersFromMemory(
@@ -142,4 +145,9 @@ impl Settings {
         // SAFETY: the environment and the options are live.
         unsafe { create!(CreateSession(runtime.env.0, c_path(path)?.as_ptr(), self.raw.0)) }
     }
+}
+
+/// Whether a session goes on reading `code` after the load, as raw config entries can also make it do.
+pub(super) fn borrows(code: &OnnxCode, options: &Options) -> bool {
+    code.has_huge_tensor() || options.family("config.").any(|(key, _)| key.ends_with("_directly"))
 }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::document::{Document, Editor, MAX_BYTES};
 use super::proto::{Attribute, Graph, Model, SparseTensor, Tensor, text};
 use crate::error::{Error, Result, bail, error};
-use crate::format::sniff;
+use crate::format::{OnnxCode, sniff};
 use crate::{DType, Options, element_count, files};
 
 /// Tensors up to this size move into the graph, because shape inference cannot read external ones.
@@ -78,6 +78,20 @@ pub fn save(mut document: Document, files: &[(String, Bytes)], target: &Path) ->
         }
     }
     files::write_atomically(target, &document.into_bytes())
+}
+
+impl OnnxCode {
+    /// Whether an external tensor is over the 2 GiB that the runtime can copy out of a file in memory.
+    pub fn has_huge_tensor(&self) -> bool {
+        let is_huge = |tensor: &Tensor| {
+            let size =
+                element_count(&tensor.dims).and_then(|count| DType::from_code(tensor.dtype)?.size_of(count));
+            size.is_ok_and(|size| size > MAX_BYTES)
+        };
+        self.files.iter().any(|(_, contents)| contents.len() > MAX_BYTES)
+            && Document::parse(self.model.clone())
+                .is_some_and(|model| model.graph().initializers.iter().any(is_huge))
+    }
 }
 
 /// Every tensor of the model.
