@@ -22,6 +22,7 @@ mod waiting;
 pub use arena::{arena_usage, trim};
 pub use blob::{Blob, Elements, ElementsMut, Kind, MAX_RANK, Strings, element_count, live_bytes};
 pub use dtype::{DType, Element};
+pub use engine::isolated::{worker_main, worker_path};
 pub use engine::{providers, runtime_path, runtime_version};
 pub use error::{Error, Result, Status};
 pub use format::Source;

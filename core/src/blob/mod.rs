@@ -25,7 +25,7 @@ use crate::DType;
 use crate::error::{Result, error};
 
 /// What a blob holds, or what a spec describes. The numbers are those of the C ABI.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[repr(i32)]
 #[non_exhaustive]
 pub enum Kind {

@@ -1,6 +1,7 @@
 //! Engines: what executes a loaded model, behind one small trait.
 
 mod cut;
+pub(crate) mod isolated;
 mod libraries;
 mod onnx;
 mod refusing;
@@ -101,6 +102,16 @@ pub(crate) trait Engine: Send + Sync {
 
 /// Loads `code` into the engine that runs it.
 pub(crate) fn open(code: &Code, options: &Options) -> Result<Box<dyn Engine>> {
+    if options.flag("isolated") {
+        return isolated::open(code, options);
+    }
+    if options.count("worker_memory") > 0 {
+        bail!(BadArgument, "option \"worker_memory\" caps a worker process, so it needs \"isolated\"");
+    }
+    open_here(code, options)
+}
+
+fn open_here(code: &Code, options: &Options) -> Result<Box<dyn Engine>> {
     match code {
         Code::Onnx(code) => cut::open(code, options, onnx::open),
         Code::TensorFlow(code) => tensorflow::open(code, options),

@@ -21,7 +21,7 @@ pub struct Trial {
     pub provider: String,
     /// The value of the `threads` option.
     pub threads: usize,
-    /// The median time of a run, or why the candidate was dropped.
+    /// The median time of a run, scaled to the conditions under which the first was timed; or why the candidate was dropped.
     pub outcome: Result<Duration, String>,
 }
 
@@ -55,7 +55,8 @@ pub fn tune(
         Ok((options, session, outputs))
     };
     let (mut best, mut leader, expected) = start(&candidates[0])?;
-    let mut outcomes = vec![Ok(median(&mut time(&leader, sample, turn * ROUNDS)?))];
+    let mut best_time = median(&mut time(&leader, sample, turn * ROUNDS)?);
+    let mut outcomes = vec![Ok(best_time)];
     for candidate in &candidates[1..] {
         let mut challenge = || {
             let (options, challenger, found) = start(candidate)?;
@@ -70,10 +71,13 @@ pub fn tune(
                 leading.extend(time(&leader, sample, turn)?);
                 challenging.extend(time(&challenger, sample, turn)?);
             }
-            if median(&mut challenging) <= median(&mut leading).mul_f64(MARGIN) {
-                (best, leader) = (options, challenger);
+            let ratio =
+                median(&mut challenging).div_duration_f64(median(&mut leading).max(Duration::from_nanos(1)));
+            let challenger_time = best_time.mul_f64(ratio);
+            if ratio <= MARGIN {
+                (best, leader, best_time) = (options, challenger, challenger_time);
             }
-            Ok(median(&mut challenging))
+            Ok(challenger_time)
         };
         outcomes.push(challenge().map_err(|error| error.to_string()));
     }

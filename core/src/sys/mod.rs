@@ -5,6 +5,8 @@ mod linux;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::*;
 
+#[cfg(target_os = "linux")]
+pub(crate) mod ipc;
 mod per_process;
 pub(crate) use per_process::PerProcess;
 

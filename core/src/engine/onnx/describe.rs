@@ -128,7 +128,10 @@ pub(super) fn metadata(session: &Owned<sys::OrtSession>) -> Result<BTreeMap<Stri
             super::api::check(read(metadata.0, allocator, &mut value))?;
             entries.insert(key.into(), take_text(value));
         }
-        entries.insert("version".into(), fetch!(ModelMetadataGetVersion(metadata.0))?.to_string());
+        // The runtime reports a missing version as the largest number.
+        let version =
+            Some(fetch!(ModelMetadataGetVersion(metadata.0))?).filter(|&version| version != i64::MAX);
+        entries.insert("version".into(), version.map(|version| version.to_string()).unwrap_or_default());
         let mut keys = ptr::null_mut();
         let count = fetch!(ModelMetadataGetCustomMetadataMapKeys(metadata.0, allocator, &mut keys))?;
         for &key in slice(keys, count as usize) {

@@ -4,6 +4,7 @@ mod classes;
 mod cut;
 mod document;
 mod external;
+mod overrides;
 pub(super) mod proto;
 mod rows;
 
@@ -48,6 +49,7 @@ pub(super) fn load_with_inner_names(
     if options.flag("dense_maps") {
         classes::make_dense(&mut document)?;
     }
+    overrides::apply(&mut document, options)?;
     let files = external::gather(&mut document, path, options)?;
     if let Some(target) = options.text("save_onnx") {
         external::save(document.clone(), &files, Path::new(&target))?;
@@ -88,6 +90,7 @@ pub(crate) fn is_ort_format(bytes: &[u8]) -> bool {
 pub(super) fn load_ort_format(model: Bytes, options: &Options) -> Result<(OnnxCode, Facts)> {
     let edits = [
         ("expose", !options.list("expose").is_empty()),
+        ("initializer.<name>", options.family("initializer.").next().is_some()),
         ("dense_maps", options.flag("dense_maps")),
         ("save_onnx", options.text("save_onnx").is_some()),
     ];

@@ -1,0 +1,170 @@
+//! The `isolated` option: an engine that runs another engine in a worker process, and replaces it when it dies.
+
+mod client;
+mod lane;
+mod process;
+pub(crate) mod wire;
+mod worker;
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+pub use process::worker_path;
+pub use worker::worker_main;
+
+use self::client::{CANCEL_CHECK, Client, Failure};
+use self::process::Launcher;
+use self::wire::{Entries, Order};
+use super::{Control, Description, Engine, Feed, Results};
+use crate::error::{Error, Result};
+use crate::format::Code;
+use crate::interrupt::Interrupt;
+use crate::options::Value;
+use crate::waiting::{lock, wait_until};
+use crate::{Options, sys};
+
+/// A host and its worker must be of one version, so their messages need no compatibility.
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const MAX_LOG_BYTES: usize = 64 << 10;
+/// The exit code of a worker that could not start a thread.
+const NO_THREAD: i32 = 3;
+
+/// The first restart is at once. Each further one without a good run in between waits twice as long.
+const FIRST_BACK_OFF: Duration = Duration::from_millis(20);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(5);
+/// How many workers in a row a call tries, when it is not to blame for their deaths.
+const ATTEMPTS: usize = 3;
+
+struct Isolated {
+    description: Description,
+    supervisor: Arc<Supervisor>,
+}
+
+struct Supervisor {
+    launcher: Launcher,
+    load: Order,
+    /// Restarts since the last run that a worker answered.
+    restarts: AtomicU32,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+enum State {
+    Ready(Arc<Client>),
+    Starting,
+    Failed(Error),
+    Closed,
+}
+
+pub(super) fn open(code: &Code, options: &Options) -> Result<Box<dyn Engine>> {
+    // Options that hold blobs have done their work in the format.
+    let entries = |options: &Options| -> Entries {
+        let plain = options
+            .values()
+            .filter(|(key, value)| !matches!(value, Value::Blob(_)) && *key != "shared_pool_threads");
+        plain.map(|(key, value)| (key.into(), value.to_string())).collect()
+    };
+    let load = Order::Load {
+        code: code.clone(),
+        session: entries(options),
+        process: entries(&crate::process::options()),
+    };
+    let launcher = Launcher::new();
+    let (client, description) = Client::start(&launcher, &load)?;
+    let state = Mutex::new(State::Ready(Arc::new(client)));
+    let supervisor =
+        Arc::new(Supervisor { launcher, load, restarts: 0.into(), state, changed: Condvar::new() });
+    Ok(Box::new(Isolated { description: Description { survives_fork: false, ..description }, supervisor }))
+}
+
+impl Supervisor {
+    /// A worker that was alive a moment ago. A restart runs on a thread of its own, so that it gets done even
+    /// if each caller's deadline is shorter than a load.
+    fn client(self: &Arc<Self>, interrupt: Option<&Interrupt>) -> Result<Arc<Client>> {
+        let mut state = lock(&self.state);
+        match &*state {
+            State::Ready(client) if !client.is_gone() => return Ok(client.clone()),
+            State::Starting => {}
+            _ => {
+                let supervisor = self.clone();
+                sys::spawn("ferrule-restart", move || supervisor.restart())?;
+                *state = State::Starting;
+            }
+        }
+        loop {
+            state = wait_until(&self.changed, state, interrupt.map(|_| CANCEL_CHECK), |state| {
+                !matches!(state, State::Starting)
+            });
+            match &*state {
+                State::Ready(client) => return Ok(client.clone()),
+                State::Failed(error) => return Err(error.clone()),
+                _ => interrupt.map_or(Ok(()), Interrupt::check)?,
+            }
+        }
+    }
+
+    fn restart(&self) {
+        let back_off = match self.restarts.fetch_add(1, Ordering::Relaxed) {
+            0 => Duration::ZERO,
+            count => (FIRST_BACK_OFF * (1 << (count - 1).min(16))).min(LONGEST_BACK_OFF),
+        };
+        let is_closed = |state: &State| matches!(state, State::Closed);
+        if is_closed(&wait_until(&self.changed, lock(&self.state), Some(back_off), is_closed)) {
+            return;
+        }
+        let started = Client::start(&self.launcher, &self.load);
+        let mut state = lock(&self.state);
+        if !is_closed(&state) {
+            *state = match started {
+                Ok((client, _)) => State::Ready(Arc::new(client)),
+                Err(error) => State::Failed(crate::error::error!(
+                    WorkerDied,
+                    "a new worker could not load the model: {error}"
+                )),
+            };
+            self.changed.notify_all();
+        }
+    }
+}
+
+impl Engine for Isolated {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn run(
+        &self,
+        inputs: &[Feed],
+        outputs: &[usize],
+        control: Control<'_>,
+        results: &mut Results,
+    ) -> Result<()> {
+        let mut attempts = 0;
+        loop {
+            control.interrupt.map_or(Ok(()), Interrupt::check)?;
+            attempts += 1;
+            match self.supervisor.client(control.interrupt)?.run(inputs, outputs, control) {
+                Ok(blobs) => {
+                    self.supervisor.restarts.store(0, Ordering::Relaxed);
+                    results.extend(blobs);
+                    return Ok(());
+                }
+                Err(Failure::Blameless(_)) if attempts < ATTEMPTS => {}
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+    }
+
+    fn end_profiling(&self) -> Result<()> {
+        self.supervisor.client(None)?.end_profiling()
+    }
+}
+
+impl Drop for Isolated {
+    fn drop(&mut self) {
+        let last = std::mem::replace(&mut *lock(&self.supervisor.state), State::Closed);
+        self.supervisor.changed.notify_all();
+        drop(last);
+    }
+}

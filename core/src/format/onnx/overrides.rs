@@ -1,0 +1,51 @@
+//! The `initializer.<name>` options.
+//!
+//! They are written into the graph. The runtime's own way swaps a weight in after optimisation, by when the old
+//! value may have been folded into others.
+
+use super::Document;
+use super::proto::{Tensor, text};
+use crate::error::{Result, bail, error, suggest};
+use crate::options::Value;
+use crate::{DType, Options};
+
+pub(super) fn apply(document: &mut Document, options: &Options) -> Result<()> {
+    let mut replacements = Vec::new();
+    for (name, value) in options.family("initializer.") {
+        let Value::Blob(blob) = value else { continue };
+        let initializers = &document.graph().initializers;
+        let position = initializers.iter().position(|tensor| tensor.name == name).ok_or_else(|| {
+            let names: Vec<String> = initializers.iter().map(|tensor| text(&tensor.name)).collect();
+            let hint = suggest(name, names.iter().map(String::as_str));
+            error!(NotFound, "option \"initializer.{name}\": the model has no such initializer; {hint}")
+        })?;
+        let old = &initializers[position];
+        let dtype = DType::from_code(old.dtype)?;
+        if !blob.is_plain() || blob.dtype() != Some(dtype) || blob.shape() != old.dims {
+            bail!(
+                SpecMismatch,
+                "option \"initializer.{name}\": got {blob}; expected numbers of {dtype}{:?}",
+                old.dims
+            );
+        }
+        let raw = Some(blob.bytes()?.to_vec().into());
+        replacements.push((
+            position,
+            Tensor {
+                name: old.name.clone(),
+                dims: old.dims.clone(),
+                dtype: old.dtype,
+                raw,
+                ..Tensor::default()
+            },
+        ));
+    }
+    if replacements.is_empty() {
+        return Ok(());
+    }
+    document.edit_graph(|graph| {
+        replacements
+            .into_iter()
+            .for_each(|(position, tensor)| graph.replace("initializers", position, &[tensor]));
+    })
+}
