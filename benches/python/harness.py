@@ -3,7 +3,7 @@
 A benchmark is a module of this package with a function `rows()`:
 
     def rows():
-        yield harness.compare("Python run, Relu 1×16", "ONNX Runtime Python", ours, peer, target=0.8)
+        yield harness.compare("Python run, Relu", "ONNX Runtime Python", ours, peer, target=0.8)
 """
 
 import dataclasses
