@@ -19,7 +19,7 @@ from ._errors import SpecError, failure
 from ._handle import Scope
 from ._library import c_text, get, lib
 from ._read import SMALL, Outputs, shape_of, value_of
-from ._request import Inputs, c_timeout
+from ._request import Inputs, c_timeout, check_mapping
 from ._run_options import RunOptions
 from ._spec import TensorSpec
 from ._tensors import laid_out
@@ -147,6 +147,7 @@ class Plan:
             # Ctrl-C during a run is raised as the call returns, with its outputs not yet taken.
             for output in self.outputs:
                 output.release()
+            check_mapping(inputs, "inputs")
             raise
         finally:
             if scope:

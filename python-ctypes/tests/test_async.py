@@ -1,0 +1,225 @@
+"""Deadlines, futures and Ctrl-C."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import queue
+import threading
+import time
+
+import ferrule
+import numpy as np
+import pytest
+from ferrule import RunOptions, Session
+
+from .support import AT_ONCE, FOREVER, floats, in_threads, model, same, script, until
+
+
+@contextlib.contextmanager
+def blocked(**options):
+    """A session whose one running place is taken, with the future that takes it."""
+    with Session(model("endless"), threads=1, concurrency=1, **options) as session:
+        first = session.submit(FOREVER)
+        try:
+            until(lambda: session.stats()["queue_depth"] == 0)
+            yield session, first
+        finally:
+            first.cancel()
+
+
+@pytest.mark.parametrize("timeout", [0, 0.01, 0.08])
+def test_a_deadline_stops_a_run_and_marks_neither_session_nor_options(timeout, isolated):
+    session, options = Session(model("endless"), isolated=isolated), RunOptions(tag="reused")
+    start = time.monotonic()
+    with pytest.raises(ferrule.DeadlineError) as caught:
+        session.run(FOREVER, timeout=timeout, options=options)
+    assert time.monotonic() - start >= timeout and isinstance(caught.value, TimeoutError)
+    assert not options.terminate
+    for limit in (None, 30, 1e300, float("inf")):
+        assert session.run(AT_ONCE, options=options, timeout=limit)["y"] == 1
+    assert session.stats()["errors.deadline"] == 1
+
+
+def test_a_deadline_spares_other_runs_that_share_its_options():
+    session, options = Session(model("endless"), threads=1), RunOptions()
+
+    def work(index):
+        if index == 0:
+            return session.run({"trips": 100_000}, options=options)["y"]
+        with pytest.raises(ferrule.DeadlineError):
+            session.run(FOREVER, timeout=0.005 * index, options=options)
+
+    assert in_threads(6, work)[0] == pytest.approx(0.739085)
+
+
+def test_a_deadline_covers_time_in_the_queue():
+    with blocked() as (session, first):
+        assert isinstance(session.submit(AT_ONCE, timeout=0.02).exception(20), ferrule.DeadlineError)
+        assert not first.done() and session.stats()["queue_depth"] == 0
+
+
+def test_a_caller_may_drop_its_inputs_and_its_session_at_once(isolated):
+    session, futures = Session(model("scale_2"), isolated=isolated), []
+    x = np.zeros((5000, 4), np.float32)
+    for index in range(50):
+        x.fill(index)
+        futures.append(session.submit({"x": x}))
+    del session
+    assert len(list(concurrent.futures.as_completed(futures, 60))) == 50
+    for index, future in enumerate(futures):
+        assert isinstance(future, concurrent.futures.Future) and future.result().generation == 1
+        assert (future.result()["y"] == 2 * index).all()
+
+
+def test_an_error_of_the_engine_arrives_through_the_future():
+    future = Session(model("gather")).submit({"index": [99]})
+    assert isinstance(future.exception(20), ferrule.EngineError) and not future.cancel()
+
+
+def test_cancel_stops_a_running_or_queued_run(isolated):
+    with blocked(isolated=isolated) as (session, running):
+        queued, last = session.submit(FOREVER), session.submit(AT_ONCE)
+        with pytest.raises(concurrent.futures.TimeoutError):
+            running.result(0.01)
+        assert queued.cancel() and running.cancel()
+        assert last.result(20)["y"] == 1
+        assert not concurrent.futures.wait([running, queued], 20).not_done
+        with pytest.raises(ferrule.CancelledError) as caught:
+            running.result()
+        assert isinstance(caught.value, concurrent.futures.CancelledError) and running.cancelled()
+        assert session.stats()["errors.cancelled"] == 2
+
+
+def test_a_full_queue_is_overloaded_until_there_is_room():
+    with blocked(max_queue=3) as (session, first):
+        queued = [session.submit(AT_ONCE) for _ in range(3)]
+        with pytest.raises(ferrule.OverloadedError, match="max_queue"):
+            session.submit(AT_ONCE)
+        stats = session.stats()
+        assert (stats["queue_depth"], stats["errors.overloaded"]) == (3, 1)
+        queued.pop().cancel()
+        queued.append(session.submit(AT_ONCE))
+        first.cancel()
+        assert [future.result(20)["y"] for future in queued] == [1, 1, 1]
+
+
+def test_close_fails_what_is_queued():
+    with blocked() as (session, first):
+        queued = session.submit(AT_ONCE)
+        session.close()
+        assert isinstance(queued.exception(20), ferrule.ClosedError) and not first.done()
+
+
+def test_drain_finishes_what_is_queued():
+    with blocked() as (session, first):
+        queued = [session.submit({"trips": 1000}) for _ in range(20)]
+        with pytest.raises(ferrule.DeadlineError):
+            session.drain(0.01)
+        first.cancel()
+        session.drain()
+        assert all(future.done() and not future.exception() for future in queued)
+
+
+def test_a_callback_runs_on_no_engine_thread_and_may_wait_for_another_future():
+    results = queue.Queue()
+    with blocked() as (session, first):
+
+        def chain(_):
+            results.put((threading.current_thread().name, session.submit(AT_ONCE).result()["y"]))
+
+        session.submit(AT_ONCE).add_done_callback(chain)
+        first.cancel()
+        assert results.get(timeout=20) == ("ferrule-futures", 1)
+
+
+def test_a_callback_that_exits_strands_no_other_future():
+    script("""
+        session = ferrule.Session(model("endless"))
+        session.submit(FOREVER, timeout=0.1).add_done_callback(lambda _: sys.exit())
+        time.sleep(0.3)
+        assert session.submit({"trips": 0}).result(20)["y"] == 1
+    """)
+
+
+def test_futures_work_with_asyncio():
+    async def main():
+        session, x = Session(model("scale_2")), floats(2, 4)
+        same((await session.submit({"x": x}))["y"], 2 * x)
+        same((await asyncio.wrap_future(session.submit({"x": x})))["y"], 2 * x)
+        many = await asyncio.gather(*(session.submit({"x": x * n}) for n in range(20)))
+        same(many[-1]["y"], x * 19 * 2)
+        endless = Session(model("endless"), concurrency=1)
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(endless.submit(FOREVER), 0.02)
+        assert (await endless.submit(AT_ONCE, timeout=20))["y"] == 1
+        with pytest.raises(ferrule.DeadlineError):
+            await endless.submit(FOREVER, timeout=0.01)
+        # A terminated run is an error of the run, and not a cancellation of the task that awaits it.
+        with pytest.raises(ferrule.CancelledError):
+            await endless.submit(FOREVER, options=terminated_soon())
+
+    def terminated_soon():
+        options = RunOptions()
+        asyncio.get_running_loop().call_later(0.02, setattr, options, "terminate", True)
+        return options
+
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize("options", ["", "isolated=True"])
+def test_ctrl_c_interrupts_a_run_with_a_timeout_and_a_wait(options):
+    script(f"""
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        session = ferrule.Session(model("endless"), {options})
+        def interrupted(call):
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            raises(KeyboardInterrupt, call)
+        interrupted(lambda: session.run(FOREVER, timeout=1000))
+        assert session.stats()["errors.cancelled"] == 1 and ferrule.counters().live_handles == 1
+        future = session.submit(FOREVER)
+        interrupted(future.result)
+        interrupted(session.drain)
+        future.cancel()
+        assert session.run({{"trips": 0}}, timeout=1000)["y"] == 1
+    """)
+
+
+def test_a_plain_session_starts_no_thread_and_one_timer_serves_all_runs():
+    script("""
+        def threads(): return len(os.listdir("/proc/self/task"))
+        ferrule.runtime_version()
+        before = threads()
+        sessions = [ferrule.Session(model("scale_2"), threads=1) for _ in range(5)]
+        for session in sessions:
+            session.run({"x": ROW}), session.bind({"x": ROW}, {"y": ROW.copy()})(), session.stats()
+        assert threads() == before, threads()
+        for session in sessions:
+            try:
+                session.run({"x": ROW}, timeout=0.05)
+            except ferrule.DeadlineError:
+                pass
+        assert threads() == before + 1, threads()
+    """)
+
+
+def test_statistics_count_runs_errors_and_latency():
+    session = Session(model("endless"))
+    assert session.stats()["runs"] == 0
+    for _ in range(20):
+        session.run(AT_ONCE)
+    session.submit(AT_ONCE).result()
+    session.bind(AT_ONCE, {"y": np.zeros((), np.float32)})()
+    start = time.monotonic()
+    session.run({"trips": 30_000})
+    slow = time.monotonic() - start
+    with pytest.raises(ferrule.SpecError):
+        session.run({"trips": floats(1)})
+    stats = session.stats()
+    assert (stats["runs"], stats["errors"], stats["errors.spec_mismatch"], stats["generation"]) == (
+        24,
+        1,
+        1,
+        1,
+    )
+    assert 0 < stats["latency.p50"] <= stats["latency.p90"] <= stats["latency.p99"] <= stats["latency.max"]
+    assert stats["latency.p50"] < slow / 10 < stats["latency.max"]
