@@ -6,7 +6,8 @@ bench: bench-rust bench-python bench-java bench-spark ## Run the benchmarks, and
 	$(PYTHON) benches/report.py
 
 bench-rust: native models
-	cargo bench --locked -p ferrule-benches
+	$(PYTHON) -m tests.models --minilm $(MODELS)
+	FERRULE_NATIVE=$(abspath $(NATIVE)) cargo bench --locked -p ferrule-benches -- $(ARGS)
 
 bench-python: venv native models
 	$(IN_TREE) $(PYTHON) -m benches.python

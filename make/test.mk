@@ -47,8 +47,10 @@ soak: venv native models jar ## Race runs, closes, cancels and reloads in each l
 
 FUZZ_SECONDS ?= 60
 
-fuzz: ## Fuzz each of our decoders for FUZZ_SECONDS
+fuzz: models ## Fuzz each of our decoders for FUZZ_SECONDS; needs `cargo install cargo-fuzz`
 	$(call need,cargo-fuzz)
-	for target in $$(cargo +nightly fuzz list); do \
-		cargo +nightly fuzz run $$target -- -max_total_time=$(FUZZ_SECONDS); \
+	$(PYTHON) fuzz/seed.py $(MODELS) fuzz/corpus
+	for target in wire model image option; do \
+		FERRULE_FUZZ=$$target cargo fuzz run --sanitizer none decoders fuzz/corpus/$$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=20 -print_final_stats=1; \
 	done

@@ -7,6 +7,8 @@ mod engine;
 mod error;
 mod files;
 mod format;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod image;
 mod interrupt;
 mod log;

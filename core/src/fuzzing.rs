@@ -1,0 +1,46 @@
+//! The ways into Ferrule's own decoders, for the targets in `fuzz/`. None of them loads an engine.
+
+use crate::{Blob, ImageTransform, OPTIONS, Options, Scope, Source};
+
+/// The messages between a host and its worker.
+pub fn wire(bytes: &[u8]) {
+    crate::engine::isolated::wire::decode_anything(bytes);
+}
+
+/// Every model format. The first byte chooses options, and the second where a Caffe net's weights begin.
+pub fn model(bytes: &[u8]) {
+    let [choice, split, bytes @ ..] = bytes else { return };
+    let (model, weights) = bytes.split_at((usize::from(*split) * 8).min(bytes.len()));
+    let mut options = Options::default();
+    _ = options.set("max_package_size", "1000000");
+    _ = options.set("dense_maps", if choice & 1 == 0 { "false" } else { "true" });
+    _ = options.set("expose", if choice & 2 == 0 { "" } else { "hidden1" });
+    let has_weights = choice & 4 != 0;
+    if has_weights && let Ok(weights) = Blob::from_slice(&[weights.len() as i64], weights) {
+        _ = options.set_blob("weights", &weights);
+    }
+    _ = crate::format::load(Source::Bytes(if has_weights { model } else { bytes }), &options);
+}
+
+/// Encoded images.
+pub fn image(bytes: &[u8]) {
+    let settings = [("width", "8"), ("height", "8"), ("max_pixels", "65536"), ("threads", "1")];
+    let options = settings
+        .iter()
+        .try_fold(Options::new(Scope::Image), |options, (key, value)| options.with(key, value));
+    let transform = options.and_then(|options| ImageTransform::new(&options)).expect("the options are valid");
+    _ = Blob::from_slice(&[bytes.len() as i64], bytes).and_then(|image| transform.apply(&[image]));
+}
+
+/// The text of any option, which must read back as what it was taken for.
+pub fn option(bytes: &[u8]) {
+    let Some((&row, Ok(text))) = bytes.split_first().map(|(row, text)| (row, str::from_utf8(text))) else {
+        return;
+    };
+    let info = &OPTIONS[usize::from(row) % OPTIONS.len()];
+    let echo =
+        |text: &str| Options::new(info.scope).with(info.key, text).and_then(|options| options.get(info.key));
+    if let Ok(shown) = echo(text) {
+        assert_eq!(echo(&shown).ok(), Some(shown));
+    }
+}
