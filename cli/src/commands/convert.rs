@@ -1,0 +1,31 @@
+//! `ferrule convert`
+
+use std::path::PathBuf;
+
+use ferrule_core::Result;
+
+use super::{Written, describe_specs};
+use crate::model::Model;
+use crate::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    model: Model,
+    /// The .onnx file to write
+    #[arg(value_parser = destination)]
+    destination: String,
+}
+
+/// Insisting on the ending keeps a mixed-up command from overwriting a net's weights.
+fn destination(text: &str) -> Result<String, &'static str> {
+    text.to_lowercase().ends_with(".onnx").then(|| text.into()).ok_or("its name must end in .onnx")
+}
+
+pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
+    // The graph is saved before the engine sees it, so a first load proves that it is worth saving.
+    let outputs = arguments.model.open(terminal)?.outputs();
+    let saving = arguments.model.options()?.with("save_onnx", &arguments.destination)?;
+    arguments.model.open_with(&saving, terminal)?;
+    terminal.show(&Written::new(&PathBuf::from(&arguments.destination), describe_specs(outputs)))
+}

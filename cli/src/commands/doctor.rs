@@ -1,0 +1,121 @@
+//! `ferrule doctor`. Each part is tried for real, on a model of one operator.
+
+use ferrule_core::{Blob, Error, Options, Result, Scope, Session, Source, Status};
+use serde::Serialize;
+
+use crate::model::{Plugins, append};
+use crate::terminal::{Report, Terminal, table};
+
+/// These are reported even when they are absent, because people look for them.
+const WELL_KNOWN: [&str; 4] = ["cuda", "tensorrt", "openvino", "webgpu"];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    plugins: Plugins,
+}
+
+#[derive(Serialize)]
+struct Diagnosis {
+    version: &'static str,
+    checks: Vec<Check>,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    works: bool,
+    detail: String,
+    /// Whether an installation is broken without it.
+    required: bool,
+}
+
+pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
+    let mut checks = Vec::new();
+    let mut check = |name: &str, required, attempt: &dyn Fn() -> Result<String>| {
+        terminal.step(format!("trying {name}"));
+        let outcome = attempt();
+        let works = outcome.is_ok();
+        checks.push(Check {
+            name: name.into(),
+            works,
+            required,
+            detail: outcome.unwrap_or_else(|e| e.to_string()),
+        });
+        works
+    };
+    let runtime =
+        || Ok(format!("{} at {}", ferrule_core::runtime_version()?, ferrule_core::runtime_path().display()));
+    if check("onnxruntime", true, &runtime) {
+        for path in arguments.plugins.paths() {
+            check("plugin", true, &|| register(path));
+        }
+        let available = ferrule_core::providers()?;
+        for name in &available {
+            check(&format!("provider {name}"), name == "cpu", &|| probe(&onnx_model(), "provider", name));
+        }
+        for name in WELL_KNOWN.iter().filter(|&name| !available.iter().any(|known| known == name)) {
+            let why = "needs a --plugin, or another runtime in FERRULE_ONNXRUNTIME";
+            check(&format!("provider {name}"), false, &|| Err(Error::new(Status::NotFound, why)));
+        }
+        check("isolation", true, &|| probe(&onnx_model(), "isolated", "true"));
+    }
+    check("tensorflow", false, &|| probe(&tensorflow_model(), "threads", "1"));
+
+    let broken = checks.iter().find(|check| check.required && !check.works).map(|check| check.name.clone());
+    terminal.show(&Diagnosis { version: env!("CARGO_PKG_VERSION"), checks })?;
+    broken.map_or(Ok(()), |name| Err(Error::new(Status::Unsupported, format!("the {name} check failed"))))
+}
+
+fn register(path: &str) -> Result<String> {
+    let mut options = Options::new(Scope::Process);
+    append(&mut options, "plugins", [path])?;
+    ferrule_core::configure("plugins", &options.get("plugins")?).map(|()| path.into())
+}
+
+fn probe(model: &[u8], key: &str, value: &str) -> Result<String> {
+    let session = Session::open(Source::Bytes(model), &Options::default().with(key, value)?)?;
+    let input = Blob::from_slice(&[2], &[-1.0_f32, 1.0])?;
+    let outputs = session.run(&[(&session.input(0)?.name, &input)])?;
+    match *outputs[0].elements::<f32>()? {
+        [0.0, 1.0] => Ok(String::new()),
+        ref other => Err(Error::new(Status::Engine, format!("Relu of [-1, 1] gave {other:?}"))),
+    }
+}
+
+/// A length-delimited protobuf field. All of these are short enough for one byte of length.
+fn field(number: u8, parts: &[&[u8]]) -> Vec<u8> {
+    let contents = parts.concat();
+    [&[number << 3 | 2, contents.len() as u8], &contents[..]].concat()
+}
+
+/// `y = Relu(x)` on float32[2], as a `ModelProto` of IR version 8 and opset 17.
+fn onnx_model() -> Vec<u8> {
+    let ty = field(2, &[&field(1, &[&[8, 1], &field(2, &[&field(1, &[&[8, 2]])])])]);
+    let port = |number, name| field(number, &[&field(1, &[name]), &ty]);
+    let node = field(1, &[&field(1, &[b"x"]), &field(2, &[b"y"]), &field(4, &[b"Relu"])]);
+    let graph = field(7, &[&node, &field(2, &[b"probe"]), &port(11, b"x"), &port(12, b"y")]);
+    [vec![8, 8], graph, field(8, &[&[16, 17]])].concat()
+}
+
+/// The same as a `GraphDef`.
+fn tensorflow_model() -> Vec<u8> {
+    let float32 = |key| field(5, &[&field(1, &[key]), &field(2, &[&[48, 1]])]);
+    let x = field(1, &[&field(1, &[b"x"]), &field(2, &[b"Placeholder"]), &float32(b"dtype")]);
+    let y = field(1, &[&field(1, &[b"y"]), &field(2, &[b"Relu"]), &field(3, &[b"x"]), &float32(b"T")]);
+    [x, y].concat()
+}
+
+impl Report for Diagnosis {
+    fn text(&self) -> Result<String> {
+        let row = |check: &Check| {
+            let verdict = match (check.works, check.required) {
+                (true, _) => "ok",
+                (false, true) => "FAILED",
+                (false, false) => "no",
+            };
+            [check.name.clone(), verdict.into(), check.detail.clone()]
+        };
+        Ok(format!("Ferrule {}\n{}", self.version, table("  ", self.checks.iter().map(row))?))
+    }
+}

@@ -1,0 +1,81 @@
+//! `ferrule pack`
+
+use std::path::PathBuf;
+
+use ferrule_core::{Options, Result, Scope, Spec};
+
+use super::{Written, describe_specs};
+use crate::error::bail;
+use crate::inputs::Reading;
+use crate::model::{Model, pair, set_all};
+use crate::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    model: Model,
+    /// The package to write: a zip if this ends in .zip, and else a folder
+    destination: PathBuf,
+    /// The package's name [default: the model file's]
+    #[arg(long)]
+    name: Option<String>,
+    /// A friendlier name for an input or output; may be repeated
+    #[arg(long, value_name = "OLD=NEW", value_parser = pair)]
+    rename: Vec<(String, String)>,
+    /// Tighter dims, such as pixels=batch,64, with ? for any size; may be repeated
+    #[arg(long, value_name = "NAME=DIMS", value_parser = pair)]
+    dims: Vec<(String, String)>,
+    /// The inputs of a test case, in any form that `run` takes; may be repeated
+    #[arg(long = "test", value_name = "INPUT")]
+    tests: Vec<String>,
+    /// The outputs of each test case, in the same order [default: what the model gives now]
+    #[arg(long = "expect", value_name = "OUTPUT")]
+    expected: Vec<String>,
+    /// How far a float may be off in a test case, times one plus its size [default: 0.0001]
+    #[arg(long, value_name = "NUMBER")]
+    tolerance: Option<String>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
+    let Arguments { model, destination, tests, expected, reading, .. } = arguments;
+    if !expected.is_empty() && expected.len() != tests.len() {
+        bail!("give one --expect for each --test, or none; there are {} and {}", expected.len(), tests.len());
+    }
+    let mut package = Options::new(Scope::Package);
+    set_all(&mut package, "rename.", &arguments.rename)?;
+    set_all(&mut package, "dims.", &arguments.dims)?;
+    for (key, value) in [("name", &arguments.name), ("tolerance", &arguments.tolerance)] {
+        value.as_ref().map(|value| package.set(key, value)).transpose()?;
+    }
+
+    let session = model.open(terminal)?;
+    let (inputs, outputs) = (arguments.renamed(session.inputs()), arguments.renamed(session.outputs()));
+    for (family, words, specs) in [("test_input", tests, &inputs), ("test_output", expected, &outputs)] {
+        for (case, word) in words.iter().enumerate() {
+            for (name, blob) in reading.read(std::slice::from_ref(word), specs, &session, terminal)? {
+                package.set_blob(&format!("{family}.{case}.{name}"), &blob)?;
+            }
+        }
+    }
+    let pixels = inputs.iter().map(|spec| &spec.ty).find(|ty| ty.dims().is_some_and(|dims| dims.len() == 4));
+    let image = reading.images.are_set().then(|| reading.images.transform(&session, pixels)).transpose()?;
+    drop(session);
+
+    terminal.step(format!("writing {}", destination.display()));
+    ferrule_core::pack(&model.path, destination, &package, &model.options()?, image.as_ref())?;
+    let described = describe_specs(outputs);
+    terminal.show(&Written::new(destination, described))
+}
+
+impl Arguments {
+    fn renamed(&self, mut specs: Vec<Spec>) -> Vec<Spec> {
+        for spec in &mut specs {
+            if let Some((_, new)) = self.rename.iter().rfind(|(old, _)| *old == spec.name) {
+                spec.name.clone_from(new);
+            }
+        }
+        specs
+    }
+}

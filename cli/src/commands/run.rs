@@ -1,0 +1,125 @@
+//! `ferrule run`
+
+use std::fs::{File, Permissions};
+use std::io::{BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ferrule_core::Result;
+use serde::{Serialize, Serializer};
+
+use super::{Written, describe};
+use crate::error::{bail, caused_by};
+use crate::inputs::{Inputs, Named, request};
+use crate::model::{Model, seconds};
+use crate::terminal::{Report, Terminal, printable};
+use crate::values::{to_json, to_numpy, to_text};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Give only this output; may be repeated
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// Save the outputs as .npz or .json, or a single one as .npy
+    #[arg(short = 'o', long, value_name = "FILE", value_parser = destination)]
+    save: Option<(PathBuf, Format)>,
+    /// Stop the run after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Npz,
+    Npy,
+    Json,
+}
+
+fn destination(text: &str) -> Result<(PathBuf, Format), &'static str> {
+    let format = match text.to_lowercase().rsplit_once('.') {
+        Some((_, "npz")) => Format::Npz,
+        Some((_, "npy")) => Format::Npy,
+        Some((_, "json")) => Format::Json,
+        _ => return Err("its name must end in .npz, .npy or .json"),
+    };
+    // Found now, rather than after a long run.
+    if !folder_of(Path::new(text)).is_dir() {
+        return Err("its folder does not exist");
+    }
+    Ok((text.into(), format))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
+    let session = arguments.model.open(terminal)?;
+    let inputs = arguments.inputs.read(&session, terminal)?;
+    let names = match arguments.only.is_empty() {
+        true => session.outputs().into_iter().map(|spec| spec.name).collect(),
+        false => arguments.only.clone(),
+    };
+    let mut request = request(&inputs);
+    request.outputs(names.iter().map(String::as_str));
+    if let Some(timeout) = arguments.timeout {
+        request.timeout(timeout);
+    }
+    terminal.step("running");
+    let results = session.execute(&mut request)?;
+    let outputs = Outputs(names.iter().cloned().zip(results).collect());
+
+    let Some((path, format)) = &arguments.save else { return terminal.show(&outputs) };
+    terminal.step(format!("writing {}", path.display()));
+    outputs.save(path, *format).map_err(|error| error.context(format_args!("cannot write {path:?}")))?;
+    terminal.show(&Written::new(path, describe(&outputs.0)))
+}
+
+struct Outputs(Named);
+
+impl Outputs {
+    /// Replaces the file at `path`, or leaves it as it was.
+    fn save(&self, path: &Path, format: Format) -> Result<()> {
+        let draft =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder_of(path));
+        let draft = draft.map_err(caused_by)?;
+        self.write(draft.as_file(), format)?;
+        draft.as_file().sync_all().map_err(caused_by)?;
+        draft.persist(path).map(drop).map_err(|failure| caused_by(failure.error))
+    }
+
+    fn write(&self, file: &File, format: Format) -> Result<()> {
+        let mut out = BufWriter::new(file);
+        match (format, &self.0[..]) {
+            (Format::Npz, _) => to_numpy::archive(&self.0, &mut out)?,
+            (Format::Npy, [(_, blob)]) => to_numpy::array(blob, &mut out)?,
+            (Format::Npy, _) => bail!("a .npy file holds one output; choose it with --only, or save as .npz"),
+            (Format::Json, _) => {
+                serde_json::to_writer(&mut out, self).map_err(caused_by)?;
+                writeln!(out).map_err(caused_by)?;
+            }
+        }
+        out.flush().map_err(caused_by)
+    }
+}
+
+impl Serialize for Outputs {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.0.iter().map(|(name, blob)| (name, to_json::Value(blob))))
+    }
+}
+
+impl Report for Outputs {
+    fn text(&self) -> Result<String> {
+        let section = |(name, blob): &(String, _)| {
+            let body: String = to_text::lines(blob)?.iter().map(|line| format!("  {line}\n")).collect();
+            Ok(format!("{}: {blob}\n{body}\n", printable(name)))
+        };
+        self.0.iter().map(section).collect()
+    }
+}

@@ -1,0 +1,250 @@
+//! From the command line's words to a model's inputs.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+
+use ferrule_core::{Blob, DType, Dim, Kind, Request, Result, Session, Spec, Status, Type};
+
+use crate::error::{bail, caused_by, error};
+use crate::images::Images;
+use crate::terminal::Terminal;
+use crate::values::from_json::Json;
+use crate::values::from_numpy;
+
+/// Values with their names, in order.
+pub type Named = Vec<(String, Blob)>;
+
+#[derive(clap::Args)]
+pub struct Inputs {
+    /// A .npy, .npz, JSON, JPEG or PNG file, - for standard input, or JSON itself. Write NAME= before it
+    /// unless it holds names or the model has one input. Several images make a batch
+    #[arg(value_name = "INPUT")]
+    words: Vec<String>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+/// How files become blobs.
+#[derive(clap::Args)]
+pub struct Reading {
+    /// Convert NumPy arrays to the model's dtypes
+    #[arg(long)]
+    cast: bool,
+    #[command(flatten)]
+    pub images: Images,
+}
+
+/// Inputs of which those that are not given are made from the specs.
+#[derive(clap::Args)]
+pub struct Sample {
+    #[command(flatten)]
+    given: Inputs,
+    /// The size of a free dim in made-up inputs, or without SYMBOL= of all others [default: 1]
+    #[arg(long = "dim", value_name = "[SYMBOL=]SIZE", value_parser = dim)]
+    dims: Vec<(Option<String>, u32)>,
+}
+
+fn dim(text: &str) -> Result<(Option<String>, u32), std::num::ParseIntError> {
+    let (symbol, size) = text.rsplit_once('=').map_or((None, text), |(symbol, size)| (Some(symbol), size));
+    Ok((symbol.map(Into::into), size.parse()?))
+}
+
+pub fn request(inputs: &Named) -> Request<'_> {
+    let mut request = Request::new();
+    inputs.iter().for_each(|(name, blob)| _ = request.input(name.as_str(), blob.clone()));
+    request
+}
+
+/// What a file holds for one name.
+enum Item {
+    Array(Blob),
+    Json(Json),
+    Image(Blob),
+}
+
+impl Inputs {
+    pub fn read(&self, session: &Session, terminal: &Terminal) -> Result<Named> {
+        self.reading.read(&self.words, &session.inputs(), session, terminal)
+    }
+}
+
+impl Reading {
+    /// The values that `words` give for `specs`. A name without a spec is left for the session to refuse.
+    pub fn read(
+        &self,
+        words: &[String],
+        specs: &[Spec],
+        session: &Session,
+        terminal: &Terminal,
+    ) -> Result<Named> {
+        let (mut values, mut images) = (Named::new(), BTreeMap::<_, (_, Vec<_>)>::new());
+        for word in words {
+            terminal.step(format!("reading {word}"));
+            let (name, source) = match word.split_once('=') {
+                Some((name, source)) if !Path::new(word).exists() && !is_literal(word) => {
+                    (Some(name), source)
+                }
+                _ => (None, word.as_str()),
+            };
+            let origin = match source {
+                "-" => "standard input".into(),
+                _ if is_literal(source) => "the command line".into(),
+                _ => format!("\"{source}\""),
+            };
+            for (name, item) in items(name, source).map_err(|error| error.context(&origin))? {
+                let name =
+                    name.map_or_else(|| only_name(specs).map_err(|error| error.context(&origin)), Ok)?;
+                let Some(spec) = specs.iter().find(|spec| spec.name == name) else {
+                    values.push((name, Blob::absent()));
+                    continue;
+                };
+                let blob = match item {
+                    Item::Array(array) => self.fit(array, &spec.ty),
+                    Item::Json(json) => json.to_blob(&spec.ty),
+                    Item::Image(file) => {
+                        images.entry(name).or_insert((&spec.ty, Vec::new())).1.push((origin.clone(), file));
+                        continue;
+                    }
+                };
+                let blob = blob.map_err(|error| error.context(format_args!("\"{name}\" from {origin}")))?;
+                values.push((name, blob));
+            }
+        }
+        for (name, (ty, files)) in images {
+            values.push((name, self.images.batch(session, ty, files, terminal)?));
+        }
+        Ok(values)
+    }
+
+    fn fit(&self, array: Blob, ty: &Type) -> Result<Blob> {
+        let ty = if let Type::Optional(inner) = ty { inner } else { ty };
+        match (ty.kind(), ty.dtype(), array.dtype()) {
+            (Kind::Tensor, Some(wanted), Some(found)) if wanted != found => match self.cast {
+                true => array.cast(wanted),
+                false if [wanted, found].contains(&DType::String) => Ok(array),
+                false => Err(ferrule_core::Error::new(
+                    Status::SpecMismatch,
+                    format!("dtype is {found}, but the model takes {ty}; add --cast to convert it"),
+                )),
+            },
+            _ => Ok(array),
+        }
+    }
+}
+
+/// Whether a word is JSON itself rather than a file's name.
+fn is_literal(word: &str) -> bool {
+    !Path::new(word).exists() && (word.starts_with(['[', '{', '"']) || Json::parse(word).is_ok())
+}
+
+/// What a source holds, each with `name` or else with its own if it has one. Contents decide the format.
+fn items(name: Option<&str>, source: &str) -> Result<Vec<(Option<String>, Item)>> {
+    let mut bytes = Vec::new();
+    match source {
+        "-" => _ = std::io::stdin().read_to_end(&mut bytes).map_err(caused_by)?,
+        _ if is_literal(source) => bytes = source.into(),
+        _ => bytes = std::fs::read(source).map_err(caused_by)?,
+    }
+    let item = match bytes.as_slice() {
+        [] => bail!("it is empty"),
+        [0x93, b'N', b'U', b'M', ..] => Item::Array(from_numpy::array(&bytes)?),
+        [0x89, b'P', b'N', b'G', ..] | [0xff, 0xd8, 0xff, ..] => {
+            Item::Image(Blob::from_vec(&[bytes.len() as i64], bytes)?)
+        }
+        [b'P', b'K', ..] => {
+            let mut arrays = from_numpy::archive(&bytes)?;
+            if name.is_none() {
+                return Ok(arrays
+                    .into_iter()
+                    .map(|(name, array)| (Some(name), Item::Array(array)))
+                    .collect());
+            }
+            arrays.retain({
+                let is_alone = arrays.len() == 1;
+                move |array| is_alone || Some(array.0.as_str()) == name
+            });
+            Item::Array(
+                arrays.pop().ok_or_else(|| error!("it has no array \"{}\"", name.unwrap_or_default()))?.1,
+            )
+        }
+        _ => match encoding_rs::UTF_8.decode(&bytes) {
+            (_, _, true) => bail!("it is not a .npy, .npz, JPEG or PNG file, nor JSON in UTF-8"),
+            (text, ..) => match Json::parse(&text)? {
+                Json::Object(entries) if name.is_none() => {
+                    return Ok(entries
+                        .into_iter()
+                        .map(|(name, json)| (Some(name), Item::Json(json)))
+                        .collect());
+                }
+                json => Item::Json(json),
+            },
+        },
+    };
+    Ok(vec![(name.map(Into::into), item)])
+}
+
+/// The name that a value without one is for.
+fn only_name(specs: &[Spec]) -> Result<String> {
+    let needed: Vec<_> = specs.iter().filter(|spec| !spec.optional || specs.len() == 1).collect();
+    match needed[..] {
+        [spec] => Ok(spec.name.clone()),
+        _ => {
+            let names: Vec<_> = specs.iter().take(8).map(|spec| format!("{}=", spec.name)).collect();
+            bail!("say what it is for, by writing one of these before it: {}", names.join(", "))
+        }
+    }
+}
+
+impl Sample {
+    pub fn is_set(&self) -> bool {
+        !self.given.words.is_empty() || !self.dims.is_empty()
+    }
+
+    /// Inputs that the model has run on once.
+    pub fn prove(&self, session: &Session, terminal: &Terminal) -> Result<Named> {
+        let (specs, mut inputs) = (session.inputs(), self.given.read(session, terminal)?);
+        let mut sizes = BTreeMap::new();
+        // A made-up mask must have the size of the tokens that were given.
+        for spec in &specs {
+            let shape = inputs.iter().find(|input| input.0 == spec.name).map(|input| input.1.shape());
+            for (at, dim) in spec.ty.dims().unwrap_or_default().iter().enumerate() {
+                if let Dim::Symbol(symbol) = dim {
+                    let size = sizes.entry(symbol).or_insert(None);
+                    *size = size.or(shape.and_then(|shape| shape.get(at).copied()));
+                }
+            }
+        }
+        let mut others = 1;
+        for (symbol, size) in &self.dims {
+            match symbol.as_ref().map(|symbol| (symbol, sizes.get_mut(symbol))) {
+                None => others = (*size).into(),
+                Some((_, Some(slot))) => *slot = Some((*size).into()),
+                Some((symbol, None)) => {
+                    bail!(
+                        "no input has a dim \"{symbol}\"; the symbols are {:?}",
+                        Vec::from_iter(sizes.keys())
+                    )
+                }
+            }
+        }
+        let free_size = |dim: &Dim| match dim {
+            Dim::Symbol(symbol) => sizes.get(symbol).copied().flatten().unwrap_or(others),
+            _ => others,
+        };
+        let given = inputs.len();
+        for spec in &specs {
+            if !spec.optional && inputs[..given].iter().all(|input| input.0 != spec.name) {
+                inputs.push((spec.name.clone(), spec.ty.sample(&free_size)?));
+            }
+        }
+        terminal.step("running");
+        let outcome = session.execute(&mut request(&inputs));
+        match outcome {
+            Err(error) if error.status() == Status::Engine && inputs.len() > given => {
+                Err(error.context("the model failed on made-up inputs; give real ones, or sizes with --dim"))
+            }
+            outcome => outcome.map(|_| inputs),
+        }
+    }
+}

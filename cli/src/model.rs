@@ -1,0 +1,96 @@
+//! The arguments that say which model to open, and how.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ferrule_core::{Options, Result, Session, Source};
+
+use crate::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct Model {
+    /// An ONNX or ORT file, a Caffe prototxt, a package or a TensorFlow SavedModel
+    #[arg(value_name = "MODEL")]
+    pub path: PathBuf,
+    /// A Caffe net's .caffemodel
+    #[arg(long, value_name = "FILE")]
+    weights: Option<String>,
+    /// Offer this inner blob as an output; may be repeated
+    #[arg(long, value_name = "NAME")]
+    expose: Vec<String>,
+    /// A session option, such as threads=1 or isolated=true; may be repeated
+    #[arg(short = 'O', long = "option", value_name = "KEY=VALUE", value_parser = pair)]
+    options: Vec<(String, String)>,
+    #[command(flatten)]
+    plugins: Plugins,
+}
+
+#[derive(clap::Args)]
+pub struct Plugins {
+    /// The library of a plugin provider; may be repeated
+    #[arg(long = "plugin", value_name = "FILE", env = "FERRULE_PLUGINS", value_delimiter = ':')]
+    #[arg(hide_env_values = true)]
+    paths: Vec<String>,
+}
+
+impl Plugins {
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.paths.iter().map(String::as_str).filter(|path| !path.is_empty())
+    }
+}
+
+impl Model {
+    pub fn source(&self) -> Source<'_> {
+        Source::Path(&self.path)
+    }
+
+    /// The session options. Plugins are slow to load, so they are left out unless a provider is asked for.
+    pub fn options(&self) -> Result<Options> {
+        let mut options = Options::default();
+        set_all(&mut options, "", &self.options)?;
+        if let Some(weights) = &self.weights {
+            options.set("weights", weights)?;
+        }
+        append(&mut options, "expose", self.expose.iter().map(String::as_str))?;
+        if options.get("provider")? != "cpu" {
+            self.add_plugins(&mut options)?;
+        }
+        Ok(options)
+    }
+
+    pub fn add_plugins(&self, options: &mut Options) -> Result<()> {
+        append(options, "plugins", self.plugins.paths())
+    }
+
+    pub fn open(&self, terminal: &Terminal) -> Result<Session> {
+        self.open_with(&self.options()?, terminal)
+    }
+
+    pub fn open_with(&self, options: &Options, terminal: &Terminal) -> Result<Session> {
+        terminal.step(format!("loading {}", self.path.display()));
+        Session::open(self.source(), options)
+    }
+}
+
+/// Sets each key, with `prefix` before it.
+pub fn set_all(options: &mut Options, prefix: &str, pairs: &[(String, String)]) -> Result<()> {
+    pairs.iter().try_for_each(|(key, value)| options.set(&format!("{prefix}{key}"), value).map(drop))
+}
+
+/// Adds items to an option that is a list.
+pub fn append<'a>(options: &mut Options, key: &str, items: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    for item in items {
+        let (list, item) = (options.get(key)?, item.replace('\\', r"\\").replace(',', r"\,"));
+        options.set(key, &if list.is_empty() { item } else { format!("{list},{item}") })?;
+    }
+    Ok(())
+}
+
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("it has no =")
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("give a positive number of seconds")
+}
