@@ -25,8 +25,23 @@ def c(scratch: Path) -> list[str]:
     return [str(program)]
 
 
+def java(scratch: Path) -> list[str]:
+    api = (ROOT / "jni/java/src/main/java/dev/ferrule").glob("*.java")
+    flags = ["-Xlint:all", "-Werror", "-encoding", "UTF-8"]
+    subprocess.run(["javac", *flags, "-d", scratch, HERE / "Driver.java", *api], check=True)
+    # A heap that is resident from the start and a compiler that is soon done keep the JVM's memory flat.
+    steady = ["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+    native = [
+        "-Xcheck:jni",
+        "--enable-native-access=ALL-UNNAMED",
+        f"-Dferrule.library.path={library().parent}",
+    ]
+    # Java takes the encoding of paths from the locale.
+    return ["env", "LC_ALL=C.UTF-8", "java", *steady, *native, "-cp", str(scratch), "Driver"]
+
+
 def python(scratch: Path) -> list[str]:
     return [sys.executable, "-W", "error", "-m", f"{__name__}.in_python"]
 
 
-LANGUAGES: dict[str, Callable[[Path], list[str]]] = {"c": c, "python": python}
+LANGUAGES: dict[str, Callable[[Path], list[str]]] = {"c": c, "java": java, "python": python}
