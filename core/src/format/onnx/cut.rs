@@ -10,7 +10,7 @@ use crate::Options;
 use crate::error::{Result, error};
 use crate::format::OnnxCode;
 
-/// The model with only these `outputs`, and `options` less the keys that name something it has lost.
+/// The model with only these `outputs`, and `options` less the sizes of symbols that it has lost.
 pub(crate) fn cut(code: &OnnxCode, options: &Options, outputs: &[&str]) -> Result<(OnnxCode, Options)> {
     let whole =
         Document::parse(code.model.clone()).ok_or_else(|| error!(Internal, "there is no graph to cut"))?;
@@ -51,11 +51,7 @@ pub(crate) fn cut(code: &OnnxCode, options: &Options, outputs: &[&str]) -> Resul
     let axes = part.graph().inputs.iter().filter_map(Port::axes).flatten();
     let symbols: HashSet<String> = axes.map(|axis| text(axis.symbol())).collect();
     let mut options = options.clone();
-    options.retain(|key| match key.split_once('.') {
-        Some(("initializer", name)) => live.contains(&Bytes::from(name.to_owned())),
-        Some(("dim", symbol)) => symbols.contains(symbol),
-        _ => true,
-    });
+    options.retain(|key| key.strip_prefix("dim.").is_none_or(|symbol| symbols.contains(symbol)));
     Ok((
         OnnxCode { model: part.into_bytes(), files, exposed: Vec::new(), libraries: code.libraries.clone() },
         options,
