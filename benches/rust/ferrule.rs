@@ -129,7 +129,9 @@ impl Session {
     /// The status of a run that is not expected to finish.
     pub fn run_for(&self, timeout: f64) -> i32 {
         // SAFETY: the pointers lead to live locals and fields.
-        unsafe { (API.session_run)(self.session, &Request { timeout, ..self.request }, &mut 0, 1, null_mut()) }
+        unsafe {
+            (API.session_run)(self.session, &Request { timeout, ..self.request }, &mut 0, 1, null_mut())
+        }
     }
 
     pub fn bind(&self, output: &Blob) -> Call {

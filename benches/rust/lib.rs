@@ -39,7 +39,8 @@ impl Tensor {
 
 /// The folder that `variable` names, or else `build/<default>`.
 pub fn folder(variable: &str, default: &str) -> PathBuf {
-    std::env::var_os(variable).map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).join("../build").join(default), PathBuf::from)
+    std::env::var_os(variable)
+        .map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).join("../build").join(default), PathBuf::from)
 }
 
 pub fn model(name: &str) -> CString {

@@ -40,10 +40,16 @@ pub struct Value(*mut sys::OrtValue);
 fn environment() -> *mut sys::OrtEnv {
     static ENV: OnceLock<usize> = OnceLock::new();
     let load = || {
-        assert!(std::env::var_os("ORT_DISABLE_TELEMETRY").is_some(), "set ORT_DISABLE_TELEMETRY=1, as `make bench` does");
+        assert!(
+            std::env::var_os("ORT_DISABLE_TELEMETRY").is_some(),
+            "set ORT_DISABLE_TELEMETRY=1, as `make bench` does"
+        );
         _ = ort::init_from(folder("FERRULE_NATIVE", "native").join("libonnxruntime_ferrule.so")).unwrap();
         // SAFETY: the library is loaded.
-        unsafe { fetch!(CreateEnv(sys::OrtLoggingLevel::ORT_LOGGING_LEVEL_ERROR, c"raw".as_ptr())) as *mut sys::OrtEnv as usize }
+        unsafe {
+            fetch!(CreateEnv(sys::OrtLoggingLevel::ORT_LOGGING_LEVEL_ERROR, c"raw".as_ptr()))
+                as *mut sys::OrtEnv as usize
+        }
     };
     *ENV.get_or_init(load) as *mut _
 }
@@ -57,13 +63,22 @@ impl Session {
             let options = fetch!(CreateSessionOptions());
             call!(SetIntraOpNumThreads(options, threads));
             let session = fetch!(CreateSession(env, model.as_ptr(), options));
-            let memory = fetch!(CreateCpuMemoryInfo(sys::OrtAllocatorType::OrtArenaAllocator, sys::OrtMemType::OrtMemTypeDefault));
+            let memory = fetch!(CreateCpuMemoryInfo(
+                sys::OrtAllocatorType::OrtArenaAllocator,
+                sys::OrtMemType::OrtMemTypeDefault
+            ));
             let wrap = |input: &Tensor| {
-                let dtype = if input.is_int64 { DType::ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64 } else { DType::ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT };
+                let dtype = if input.is_int64 {
+                    DType::ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64
+                } else {
+                    DType::ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT
+                };
                 let (shape, rank) = (input.shape.as_ptr(), input.shape.len());
-                fetch!(CreateTensorWithDataAsOrtValue(memory, input.data(), input.size(), shape, rank, dtype)) as *const _
+                fetch!(CreateTensorWithDataAsOrtValue(memory, input.data(), input.size(), shape, rank, dtype))
+                    as *const _
             };
-            let output: *mut c_char = fetch!(SessionGetOutputName(session, 0, fetch!(GetAllocatorWithDefaultOptions())));
+            let output: *mut c_char =
+                fetch!(SessionGetOutputName(session, 0, fetch!(GetAllocatorWithDefaultOptions())));
             let names = inputs.iter().map(|input| input.name.as_ptr()).collect();
             Self { session, names, inputs: inputs.iter().map(wrap).collect(), output }
         }
@@ -93,7 +108,9 @@ impl Session {
         assert_eq!(self.inputs.len(), other.inputs.len());
         let (names, inputs) = (self.names.as_ptr(), other.inputs.as_ptr());
         // SAFETY: the arrays have the lengths that are passed.
-        unsafe { call!(Run(self.session, null(), names, inputs, self.inputs.len(), &self.output, 1, &mut output.0)) }
+        unsafe {
+            call!(Run(self.session, null(), names, inputs, self.inputs.len(), &self.output, 1, &mut output.0))
+        }
     }
 }
 
@@ -108,7 +125,8 @@ impl Value {
     pub fn floats(&self) -> &[f32] {
         // SAFETY: the benchmarks' outputs are float tensors.
         unsafe {
-            let (data, size): (*mut std::ffi::c_void, usize) = (fetch!(GetTensorMutableData(self.0)), fetch!(GetTensorSizeInBytes(self.0)));
+            let (data, size): (*mut std::ffi::c_void, usize) =
+                (fetch!(GetTensorMutableData(self.0)), fetch!(GetTensorSizeInBytes(self.0)));
             std::slice::from_raw_parts(data.cast(), size / 4)
         }
     }

@@ -22,7 +22,10 @@ pub enum Target {
 
 pub fn check_equal(ours: &ferrule::Blob, peer: &raw::Value) {
     let expected = peer.floats();
-    assert!(ours.floats(expected.len()).iter().zip(expected).all(|(a, b)| (a - b).abs() <= 1e-5), "the results differ");
+    assert!(
+        ours.floats(expected.len()).iter().zip(expected).all(|(a, b)| (a - b).abs() <= 1e-5),
+        "the results differ"
+    );
 }
 
 fn time(calls: u64, work: &mut impl FnMut()) -> Duration {
@@ -35,16 +38,27 @@ impl Bench {
     pub fn new() -> Self {
         let out = folder("FERRULE_BENCH_OUT", "bench");
         std::fs::create_dir_all(&out).unwrap();
-        let criterion = Criterion::default().sample_size(SAMPLES).nresamples(2000).warm_up_time(Duration::from_millis(200));
-let criterion = criterion.output_directory(&out.join("criterion"));
+        let criterion = Criterion::default()
+            .sample_size(SAMPLES)
+            .nresamples(2000)
+            .warm_up_time(Duration::from_millis(200));
+        let criterion = criterion.output_directory(&out.join("criterion"));
         Self { criterion, rows: File::create(out.join("c.jsonl")).unwrap() }
     }
 
     /// The median seconds a call of each side, over about `seconds` for each.
-    pub fn compare(&mut self, name: &str, seconds: f64, mut ours: impl FnMut(), mut peer: impl FnMut()) -> (f64, f64) {
+    pub fn compare(
+        &mut self,
+        name: &str,
+        seconds: f64,
+        mut ours: impl FnMut(),
+        mut peer: impl FnMut(),
+    ) -> (f64, f64) {
         let (mut own_times, mut peer_times) = (Vec::new(), Vec::new());
         let mut group = self.criterion.benchmark_group("abi");
-        group.sampling_mode(criterion::SamplingMode::Flat).measurement_time(Duration::from_secs_f64(2.0 * seconds));
+        group
+            .sampling_mode(criterion::SamplingMode::Flat)
+            .measurement_time(Duration::from_secs_f64(2.0 * seconds));
         group.bench_function(name, |bencher| {
             bencher.iter_custom(|calls| {
                 let peer_first = (own_times.len() % 2 == 0).then(|| time(calls, &mut peer));
@@ -61,7 +75,15 @@ let criterion = criterion.output_directory(&out.join("criterion"));
         (median(&mut own_times[first..]), median(&mut peer_times[first..]))
     }
 
-    pub fn row(&mut self, work: &str, against: &str, (ours, peer): (f64, Option<f64>), unit: &str, target: Target, note: &str) {
+    pub fn row(
+        &mut self,
+        work: &str,
+        against: &str,
+        (ours, peer): (f64, Option<f64>),
+        unit: &str,
+        target: Target,
+        note: &str,
+    ) {
         let (bound, better) = match target {
             Target::AtMost(bound) => (Some(bound), "lower"),
             Target::AtLeast(bound) => (Some(bound), "higher"),

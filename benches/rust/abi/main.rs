@@ -26,7 +26,10 @@ fn main() {
         ["--peak", side, work] => large::print_peak(side, work),
         names => {
             let mut bench = Bench::new();
-            GROUPS.iter().filter(|(name, _)| names.is_empty() || names.contains(name)).for_each(|(_, group)| group(&mut bench));
+            GROUPS
+                .iter()
+                .filter(|(name, _)| names.is_empty() || names.contains(name))
+                .for_each(|(_, group)| group(&mut bench));
         }
     }
 }

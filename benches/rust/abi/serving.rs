@@ -40,7 +40,12 @@ impl Load {
     /// The threads, rows a second, p50 and p99 of whichever thread count served more rows.
     fn best(loads: &mut [Self], threads: [usize; 2]) -> (usize, f64, f64, f64) {
         let summaries = loads.iter_mut().zip(threads).map(|(load, threads)| {
-            (threads, median(&mut load.rates), median(&mut load.latencies), quantile(&mut load.latencies, 0.99))
+            (
+                threads,
+                median(&mut load.rates),
+                median(&mut load.latencies),
+                quantile(&mut load.latencies, 0.99),
+            )
         });
         summaries.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap()
     }
@@ -49,9 +54,15 @@ impl Load {
 pub fn run(bench: &mut Bench) {
     let (wide, inputs) = (model("mlp_wide.onnx"), [Tensor::floats("x", &[1, 256])]);
     let threads = [1, std::thread::available_parallelism().unwrap().get()];
-    let ours = threads.map(|count| ferrule::Session::open(&wide, &[("threads", &count.to_string()), ("max_batch", "64")], &inputs));
+    let ours = threads.map(|count| {
+        ferrule::Session::open(&wide, &[("threads", &count.to_string()), ("max_batch", "64")], &inputs)
+    });
     let peers = threads.map(|count| raw::Session::open(&wide, count as i32, &inputs));
-    std::thread::scope(|scope| (0..CALLERS).for_each(|_| _ = scope.spawn(|| (0..20).for_each(|_| check_equal(&ours[0].run(), &peers[0].run())))));
+    std::thread::scope(|scope| {
+        (0..CALLERS).for_each(|_| {
+            _ = scope.spawn(|| (0..20).for_each(|_| check_equal(&ours[0].run(), &peers[0].run())))
+        })
+    });
     let (mut own, mut other) = (<[Load; 2]>::default(), <[Load; 2]>::default());
     for at in (0..2).cycle().take(2 * ROUNDS) {
         other[at].add_round(&|| drop(peers[at].run()));
@@ -60,7 +71,14 @@ pub fn run(bench: &mut Bench) {
     let (own, other) = (Load::best(&mut own, threads), Load::best(&mut other, threads));
     let describe = |(threads, _, p50, p99)| format!("threads = {threads}, p50 {p50:.2} ms, p99 {p99:.2} ms");
     let note = format!("{}; peer {}", describe(own), describe(other));
-    bench.row("C, 32 callers with max_batch, wide MLP", "raw Run", (own.1, Some(other.1)), "rows/s", Target::AtLeast(4.0), &note);
+    bench.row(
+        "C, 32 callers with max_batch, wide MLP",
+        "raw Run",
+        (own.1, Some(other.1)),
+        "rows/s",
+        Target::AtLeast(4.0),
+        &note,
+    );
     drop(peers);
 
     let plain = ferrule::Session::open(&wide, &[ONE_THREAD], &inputs);
@@ -76,5 +94,12 @@ pub fn run(bench: &mut Bench) {
     };
     let mut late: Vec<f64> = (0..200).map(lateness).collect();
     let note = format!("p50 {:.2} ms", median(&mut late));
-    bench.row("C, lateness of a deadline on an endless Loop, p99", "", (quantile(&mut late, 0.99), None), "ms", Target::AtMost(5.0), &note);
+    bench.row(
+        "C, lateness of a deadline on an endless Loop, p99",
+        "",
+        (quantile(&mut late, 0.99), None),
+        "ms",
+        Target::AtMost(5.0),
+        &note,
+    );
 }

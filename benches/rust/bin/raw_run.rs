@@ -10,7 +10,9 @@ const CALLS: u32 = 1000;
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [model, mode, seconds] = &arguments[..] else { panic!("usage: raw-run MODEL fresh|preallocated SECONDS") };
+    let [model, mode, seconds] = &arguments[..] else {
+        panic!("usage: raw-run MODEL fresh|preallocated SECONDS")
+    };
     let inputs = [Tensor::floats("x", &[1, 16])];
     let session = raw::Session::open(&CString::new(model.as_str()).unwrap(), 1, &inputs);
     let (mut output, is_fresh, seconds) = (session.run(), mode == "fresh", seconds.parse().unwrap());

@@ -8,11 +8,13 @@ pub(crate) mod tensorflow;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, bail};
+use crate::files::OpenFile;
 use crate::{Blob, Labels, Options, Spec, files};
 
 /// Where a model comes from.
@@ -24,8 +26,8 @@ pub enum Source<'a> {
     Bytes(&'a [u8]),
 }
 
-/// A model as an engine takes it. It is all in memory, so that a worker can be restarted from it whatever
-/// has happened to the files.
+/// A model as an engine takes it. For a worker it is all in memory, so that the worker can be restarted from it
+/// whatever has happened to the files.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Code {
     Onnx(OnnxCode),
@@ -43,6 +45,9 @@ pub(crate) struct OnnxCode {
     pub exposed: Vec<String>,
     /// A package's custom operator libraries.
     pub libraries: Vec<Bytes>,
+    /// Set in place of `model` when the engine is to read the file itself. See [`leave_in_file`].
+    #[serde(skip)]
+    pub file: Option<Arc<OpenFile>>,
 }
 
 /// A package's own specs, each with the name that the engine knows it by.
@@ -71,6 +76,8 @@ pub(crate) struct Facts {
     pub row_mixer: Option<String>,
     /// The names that `expose` takes, in the order of the graph.
     pub inner_names: Vec<String>,
+    /// The symbols that `dim.<symbol>` can fix, where the format knows them.
+    pub symbols: Option<Vec<String>>,
     /// The options of the model's own image transform.
     pub image: Option<Options>,
     pub metadata: BTreeMap<String, String>,
@@ -86,15 +93,38 @@ pub(crate) struct Loaded {
 
 /// Reads a model in any format.
 pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
-    let (bytes, path) = match source {
-        Source::Path(path) if path.is_dir() => return package::load_folder(path, options),
+    match source {
+        Source::Path(path) if path.is_dir() => package::load_folder(path, options),
         Source::Path(path) if path.ends_with(tensorflow::SAVED_MODEL) && path.exists() => {
-            return package::load_folder(files::folder_of(path), options);
+            package::load_folder(files::folder_of(path), options)
         }
-        Source::Path(path) => (files::read(path)?, Some(path)),
-        Source::Bytes(bytes) => (Bytes::copy_from_slice(bytes), None),
-    };
-    load_file(bytes, path, options)
+        Source::Path(path) => {
+            let file = OpenFile::open(path)?;
+            let bytes = file.read()?;
+            let mut loaded = load_file(bytes.clone(), Some(path), options)?;
+            leave_in_file(&mut loaded, file, bytes);
+            Ok(loaded)
+        }
+        Source::Bytes(bytes) => load_file(Bytes::copy_from_slice(bytes), None, options),
+    }
+}
+
+/// The runtime copies a model as it loads, so our own copy would add its size to the peak of memory. It is given
+/// up when the model is large, needed no edit, and will be loaded just once.
+fn leave_in_file(loaded: &mut Loaded, file: OpenFile, bytes: Bytes) {
+    let is_needed_again = loaded.options.flag("isolated") || loaded.options.text("cache_dir").is_some();
+    if let Code::Onnx(code) = &mut loaded.code
+        && code.model.as_ptr_range() == bytes.as_ptr_range()
+        && bytes.len() >= 1 << 20
+        && code.files.is_empty()
+        && !is_needed_again
+        && !onnx::is_ort_format(&bytes)
+        && file.alias().is_file()
+    {
+        (code.model, code.file) = (Bytes::new(), Some(Arc::new(file)));
+        drop(bytes);
+        crate::trim();
+    }
 }
 
 /// Reads a model from the contents of one file. Files that it refers to are looked for beside `path`.

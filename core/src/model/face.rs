@@ -1,6 +1,6 @@
 //! What callers see of a model: its specs under their public names, and what is known about it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::engine::Description;
 use crate::error::{Result, bail, error, suggest};
@@ -38,6 +38,7 @@ impl Face {
         options: Options,
         previous: Option<&Self>,
     ) -> Result<Self> {
+        check_fixed_symbols(&facts, &options)?;
         let declared = facts.declared.take();
         let is_declared = declared.is_some();
         let (inputs, outputs) = declared.map(|declared| (declared.inputs, declared.outputs)).unzip();
@@ -73,6 +74,27 @@ impl Face {
             has_strict_symbols: is_declared || options.flag("strict_symbols"),
             options,
         })
+    }
+}
+
+/// The engine would ignore a misspelt `dim.<symbol>`.
+fn check_fixed_symbols(facts: &Facts, options: &Options) -> Result<()> {
+    let Some(own) = &facts.symbols else { return Ok(()) };
+    let declared = facts
+        .declared
+        .iter()
+        .flat_map(|declared| &declared.inputs)
+        .flat_map(|(spec, _)| spec.ty.dims())
+        .flatten();
+    let declared = declared.filter_map(|dim| if let Dim::Symbol(symbol) = dim { Some(symbol) } else { None });
+    let known: BTreeSet<&str> = own.iter().chain(declared).map(String::as_str).collect();
+    match options.family("dim.").find(|(symbol, _)| !known.contains(symbol)) {
+        Some((symbol, _)) => bail!(
+            NotFound,
+            "option \"dim.{symbol}\": no input has the symbol \"{symbol}\"; {}",
+            suggest(symbol, known)
+        ),
+        None => Ok(()),
     }
 }
 

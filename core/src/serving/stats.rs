@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 
 use crate::Status;
 use crate::error::Result;
+use crate::sys::coarse_time;
 
 /// Reading the clock twice would be felt by runs faster than this, so only some of them are timed.
 const QUICK: Duration = Duration::from_micros(20);
 /// One quick run in this many is timed, and stands for the others. A prime, so as not to fall in step with a caller.
 const SAMPLING: u64 = 31;
+/// The coarse clock can tell a run this long, so every one is recorded, and none stands for others.
+const OUTLIER: Duration = Duration::from_millis(11);
 
 #[derive(Default)]
 pub(crate) struct Stats {
@@ -20,9 +23,14 @@ pub(crate) struct Stats {
     batch_rows: Histogram,
 }
 
-/// When a timed run began, and for how many runs it stands.
+/// When a run began.
 #[derive(Clone, Copy)]
-pub(crate) struct Stopwatch(Option<(Instant, u64)>);
+pub(crate) enum Stopwatch {
+    /// It stands for this many runs.
+    Exact(Instant, u64),
+    /// Only good for noticing an outlier.
+    Coarse(Duration),
+}
 
 impl Stats {
     /// Counts and perhaps times `run`.
@@ -38,15 +46,24 @@ impl Stats {
     pub fn start(&self) -> Stopwatch {
         let serial = self.runs.fetch_add(1, Relaxed);
         let weight = if self.is_quick.load(Relaxed) { SAMPLING } else { 1 };
-        Stopwatch((weight == 1 || serial.is_multiple_of(SAMPLING)).then(|| (Instant::now(), weight)))
+        if weight == 1 || serial.is_multiple_of(SAMPLING) {
+            Stopwatch::Exact(Instant::now(), weight)
+        } else {
+            Stopwatch::Coarse(coarse_time())
+        }
     }
 
     #[inline]
     pub fn finish(&self, stopwatch: &Stopwatch, failure: Option<Status>) {
         if let Some(status) = failure {
             self.errors[status as usize - 1].fetch_add(1, Relaxed);
-        } else if let Some((start, weight)) = stopwatch.0 {
-            let elapsed = start.elapsed();
+            return;
+        }
+        let (elapsed, weight) = match *stopwatch {
+            Stopwatch::Exact(start, weight) => (start.elapsed(), weight),
+            Stopwatch::Coarse(start) => (coarse_time() - start, 0),
+        };
+        if let weight @ 1.. = if elapsed >= OUTLIER { 1 } else { weight } {
             self.nanoseconds.add(elapsed.as_nanos() as u64, weight);
             self.is_quick.store(elapsed < QUICK, Relaxed);
         }

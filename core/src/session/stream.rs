@@ -67,7 +67,12 @@ impl Session {
                 Type::Optional(inner) => (inner.kind(), inner.dtype()),
                 _ => (ty.kind(), ty.dtype()),
             };
-            if outline(&from.ty) != outline(&to.ty) {
+            let clashes = |pair: (&Dim, &Dim)| matches!(pair, (Dim::Size(a), Dim::Size(b)) if a != b);
+            let dims =
+                from.ty.dims().zip(to.ty.dims()).filter(|(from, to)| !from.is_empty() && !to.is_empty());
+            let dims_clash =
+                dims.is_some_and(|(from, to)| from.len() != to.len() || from.iter().zip(to).any(clashes));
+            if outline(&from.ty) != outline(&to.ty) || dims_clash {
                 bail!(
                     SpecMismatch,
                     "output \"{}\" is {}, so it cannot feed input \"{}\", which is {}",

@@ -33,12 +33,8 @@ pub(super) fn load(
     let key = key(runtime, code, options)?;
     let entry = folder.join(&key);
     if entry.exists() {
-        if is_intact(&entry, &key) {
-            let settings = Settings::new(runtime, options)?;
-            settings.optimize("none")?;
-            if let Ok(session) = settings.load_mapped(runtime, &entry.join(MODEL)) {
-                return Ok(session);
-            }
+        if let Some(session) = load_entry(runtime, options, &entry, &key) {
+            return Ok(session);
         }
         crate::log::warn(
             options,
@@ -56,7 +52,9 @@ pub(super) fn load(
     settings.config("session.optimized_model_external_initializers_min_size_in_bytes", "1024")?;
     settings.config("session.save_external_prepacked_constant_initializers", "1")?;
     let session = settings.load(runtime, code)?;
-    fs::write(draft.path().join(CHECKSUM), checksum(draft.path(), &key).map_err(failed)?).map_err(failed)?;
+    let checksums =
+        [seal(draft.path(), &key).map_err(failed)?, checksum(&draft.path().join(WEIGHTS)).map_err(failed)?];
+    fs::write(draft.path().join(CHECKSUM), checksums.join("\n")).map_err(failed)?;
     // This fails if another process got there first, and its entry is as good.
     _ = fs::rename(draft.path(), &entry);
     Ok(session)
@@ -99,17 +97,39 @@ fn cpu_description() -> String {
     lines.take_while(|line| !line.is_empty()).filter(telling).collect()
 }
 
-/// Covers the key too, so that an entry under the wrong name is not intact.
-fn checksum(entry: &Path, key: &str) -> io::Result<String> {
-    let mut hash = Xxh3Default::new();
-    hash.update(key.as_bytes());
-    // A model without large weights has no file of them.
-    for path in [MODEL, WEIGHTS].map(|name| entry.join(name)).iter().filter(|path| path.exists()) {
-        io::copy(&mut BufReader::with_capacity(256 << 10, File::open(path)?), &mut hash)?;
-    }
-    Ok(format!("{:032x}", hash.digest128()))
+/// `None` if the entry is damaged. Its weights are hashed while the runtime loads, which takes about as long;
+/// all that could mislead the runtime meanwhile is under the seal, which is checked first.
+fn load_entry(
+    runtime: &Runtime,
+    options: &Options,
+    entry: &Path,
+    key: &str,
+) -> Option<Owned<sys::OrtSession>> {
+    let noted = fs::read_to_string(entry.join(CHECKSUM)).ok()?;
+    let (_, weights) =
+        noted.split_once('\n').filter(|(noted, _)| seal(entry, key).is_ok_and(|found| found == *noted))?;
+    let settings = Settings::new(runtime, options).ok()?;
+    settings.optimize("none").ok()?;
+    std::thread::scope(|scope| {
+        let hashing =
+            std::thread::Builder::new().spawn_scoped(scope, || checksum(&entry.join(WEIGHTS))).ok()?;
+        let session = settings.load_path(runtime, &entry.join(MODEL));
+        session.ok().filter(|_| matches!(hashing.join(), Ok(Ok(found)) if found == weights))
+    })
 }
 
-fn is_intact(entry: &Path, key: &str) -> bool {
-    matches!((checksum(entry, key), fs::read_to_string(entry.join(CHECKSUM))), (Ok(found), Ok(noted)) if found == noted)
+/// Stands for the entry's name, its graph and the size of its weights.
+fn seal(entry: &Path, key: &str) -> io::Result<String> {
+    let size = fs::metadata(entry.join(WEIGHTS)).map_or(0, |metadata| metadata.len());
+    Ok(format!("{key} {} {size}", checksum(&entry.join(MODEL))?))
+}
+
+/// Empty for a missing file: a model without large weights has no file of them.
+fn checksum(path: &Path) -> io::Result<String> {
+    if !path.exists() {
+        return Ok(String::new());
+    }
+    let mut hash = Xxh3Default::new();
+    io::copy(&mut BufReader::with_capacity(256 << 10, File::open(path)?), &mut hash)?;
+    Ok(format!("{:032x}", hash.digest128()))
 }

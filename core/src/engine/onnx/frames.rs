@@ -1,11 +1,10 @@
 //! The fast path of small runs.
 //!
 //! Wrapping inputs and allocating outputs cost the runtime more than a small model does. So when the same
-//! small shapes come twice in a row, buffers for them are wrapped once, as a frame, and later runs copy in
+//! small shapes come again and again, buffers for them are wrapped once, as a frame, and later runs copy in
 //! and out. That bets on the outputs keeping their shapes. The runtime checks the bet; the first time that it
 //! is lost, the run is repeated the ordinary way and the model uses no more frames.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use ort::sys;
@@ -37,6 +36,9 @@ pub(super) struct Slot {
     frame: Option<Frame>,
     /// A hash of the shapes of the last ordinary run.
     last_seen: u64,
+    /// How many ordinary runs in a row have repeated them, and how many must before a frame is made.
+    repeats: u32,
+    patience: u32,
 }
 
 pub(super) struct Frame {
@@ -89,7 +91,7 @@ impl Slot {
         })
     }
 
-    /// Notes an ordinary run, and makes a frame if the one before had the same shapes.
+    /// Notes an ordinary run, and makes a frame once its shapes have repeated enough.
     pub fn observe(&mut self, names: &Names, inputs: &[Feed], outputs: &[usize], results: &[Blob]) {
         if !are_small(inputs.iter().map(|feed| &*feed.blob))
             || !are_small(results.iter())
@@ -99,11 +101,20 @@ impl Slot {
         }
         let inputs = || inputs.iter().map(|feed| (feed.port, &*feed.blob));
         let outputs = || outputs.iter().copied().zip(results);
-        let mut hasher = DefaultHasher::new();
-        inputs().chain(outputs()).for_each(|(port, blob)| (port, blob.shape()).hash(&mut hasher));
-        if std::mem::replace(&mut self.last_seen, hasher.finish()) != self.last_seen {
+        // A collision only makes a frame sooner, so the cheapest mix will do.
+        let mix =
+            |hash: u64, word: i64| (hash.rotate_left(5) ^ word as u64).wrapping_mul(0x517C_C1B7_2722_0A95);
+        let note = |hash, (port, blob): (usize, &Blob)| {
+            blob.shape().iter().copied().fold(mix(hash, port as i64), mix)
+        };
+        let seen = inputs().chain(outputs()).fold(1, note);
+        self.repeats =
+            if std::mem::replace(&mut self.last_seen, seen) == seen { self.repeats + 1 } else { 0 };
+        if self.repeats < self.patience.max(1) {
             return;
         }
+        // Shapes that come in short spells would otherwise pay for a frame each time.
+        self.patience = (2 * self.patience).clamp(2, 64);
         let mut memory = Vec::new();
         let mut buffer_like = |(port, blob): (usize, &Blob)| {
             // Kernels may read a little past the end.

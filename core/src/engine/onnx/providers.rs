@@ -197,8 +197,17 @@ fn append_one(target: *mut sys::OrtSessionOptions, name: &str, options: &Options
             }
             (None, None, _) => {
                 let known = providers()?;
+                let is_its_plugin = |path: &&PathBuf| {
+                    path.file_name().is_some_and(|file| file.to_string_lossy().contains(name))
+                };
+                let plugin = PLUGINS.lock().iter().find(is_its_plugin).cloned();
                 match kind.filter(|_| known.iter().any(|known| known == name)) {
                     Some(kind) => Err(error!(Unsupported, "it found no {kind} device")),
+                    None if plugin.is_some() => Err(error!(
+                        Unsupported,
+                        "the plugin {:?} is loaded, but supports no device of this machine",
+                        plugin.unwrap_or_default()
+                    )),
                     None => Err(error!(
                         Unsupported,
                         "neither this runtime nor a plugin has it; {} Name a build that has it in \

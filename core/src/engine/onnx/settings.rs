@@ -111,8 +111,12 @@ impl Settings {
         unsafe { call!(EnableProfiling(self.raw.0, c_path(prefix)?.as_ptr())) }
     }
 
-    /// Loads a model from memory. The runtime copies all that it needs, unless it [`borrows`] `code`.
+    /// Loads a model. The runtime copies all that it needs, unless it [`borrows`] `code`.
     pub fn load(&self, runtime: &Runtime, code: &OnnxCode) -> Result<Owned<sys::OrtSession>> {
+        if let Some(file) = &code.file {
+            let session = self.load_path(runtime, &file.alias());
+            return file.check_unchanged().and(session);
+        }
         let names: Vec<CString> = code.files.iter().map(|(name, _)| c_text(name)).collect::<Result<_>>()?;
         let names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         let (starts, sizes): (Vec<_>, Vec<_>) =
@@ -140,8 +144,8 @@ impl Settings {
         }
     }
 
-    /// Loads a model whose external weights the runtime maps, so its files must never change in place.
-    pub fn load_mapped(&self, runtime: &Runtime, path: &std::path::Path) -> Result<Owned<sys::OrtSession>> {
+    /// Loads a model file. The runtime maps any external weights, so those must never change in place.
+    pub fn load_path(&self, runtime: &Runtime, path: &std::path::Path) -> Result<Owned<sys::OrtSession>> {
         // SAFETY: the environment and the options are live.
         unsafe { create!(CreateSession(runtime.env.0, c_path(path)?.as_ptr(), self.raw.0)) }
     }

@@ -53,7 +53,12 @@ pub(crate) fn cut(code: &OnnxCode, options: &Options, outputs: &[&str]) -> Resul
     let mut options = options.clone();
     options.retain(|key| key.strip_prefix("dim.").is_none_or(|symbol| symbols.contains(symbol)));
     Ok((
-        OnnxCode { model: part.into_bytes(), files, exposed: Vec::new(), libraries: code.libraries.clone() },
+        OnnxCode {
+            model: part.into_bytes(),
+            files,
+            libraries: code.libraries.clone(),
+            ..OnnxCode::default()
+        },
         options,
     ))
 }

@@ -44,6 +44,7 @@ pub(super) fn load_with_inner_names(
         classes: classes::all(document.model()),
         row_mixer: rows::find_mixer(document.model()),
         inner_names,
+        symbols: Some(input_symbols(document.graph())),
         ..Facts::default()
     };
     if options.flag("dense_maps") {
@@ -54,7 +55,13 @@ pub(super) fn load_with_inner_names(
     if let Some(target) = options.text("save_onnx") {
         external::save(document.clone(), &files, Path::new(&target))?;
     }
-    Ok((OnnxCode { model: document.into_bytes(), files, exposed, libraries: Vec::new() }, facts))
+    Ok((OnnxCode { model: document.into_bytes(), files, exposed, ..OnnxCode::default() }, facts))
+}
+
+fn input_symbols(graph: &Graph) -> Vec<String> {
+    let shapes =
+        graph.inputs.iter().filter_map(|port| port.value_type.as_ref()?.tensor.as_ref()?.shape.as_ref());
+    shapes.flat_map(|shape| &shape.axes).filter_map(|axis| axis.symbol.as_deref().map(text)).collect()
 }
 
 /// Adds `names` to the graph's outputs, and returns those that were not outputs before.
