@@ -41,7 +41,7 @@ impl Block {
     #[inline]
     pub fn new(size: usize) -> Result<Self> {
         if size >= LARGE {
-            return Self::large(size);
+            return Ok(Self::large(size)?.0);
         }
         // SAFETY: `malloc` has no preconditions.
         match NonNull::new(unsafe { libc::malloc(size.max(16)) }.cast()) {
@@ -51,18 +51,21 @@ impl Block {
     }
 
     pub fn zeroed(size: usize) -> Result<Self> {
-        let block = Self::new(size)?;
-        // SAFETY: the block has room for `size` bytes.
-        unsafe { block.start.write_bytes(0, size) };
+        let (block, is_fresh) = if size >= LARGE { Self::large(size)? } else { (Self::new(size)?, false) };
+        if !is_fresh {
+            // SAFETY: the block has room for `size` bytes.
+            unsafe { block.start.write_bytes(0, size) };
+        }
         Ok(block)
     }
 
-    fn large(size: usize) -> Result<Self> {
+    /// Also says whether the block is newly mapped, and so is zeros that take no memory yet.
+    fn large(size: usize) -> Result<(Self, bool)> {
         let capacity = size.checked_next_multiple_of(4096).filter(|&bytes| bytes <= isize::MAX as usize);
         let capacity = capacity.ok_or_else(|| error!(OutOfMemory, "cannot allocate {size} bytes"))?;
         let mut arena = ARENA.lock();
         if let Some(block) = arena.reuse(capacity) {
-            return Ok(block);
+            return Ok((block, false));
         }
         let used = arena.used_bytes.saturating_add(capacity);
         if used > arena.limit {
@@ -83,7 +86,7 @@ impl Block {
         let evicted = arena.evict_down_to(ceiling - used);
         drop(arena);
         unmap(evicted);
-        Ok(Self { start, capacity })
+        Ok((Self { start, capacity }, true))
     }
 
     #[inline]

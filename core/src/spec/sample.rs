@@ -2,7 +2,7 @@
 
 use super::{Dim, Type};
 use crate::error::Result;
-use crate::{Blob, DType, element_count};
+use crate::{Blob, DType};
 
 impl Type {
     /// A value of this type, with `free_size` for each axis that has no fixed size. Its elements are ones,
@@ -27,7 +27,11 @@ impl Type {
 fn ones(dtype: DType, shape: &[i64]) -> Result<Blob> {
     match dtype {
         DType::Complex64 | DType::Complex128 => Blob::zeros(dtype, shape),
-        DType::String => Blob::from_texts(std::iter::repeat_n("1", element_count(shape)?))?.reshape(shape),
+        DType::String => {
+            // Made first, so that an impossible size is an error rather than an abort.
+            let count = Blob::zeros(dtype, shape)?.count();
+            Blob::from_strings(shape, std::iter::repeat_n("1", count).collect())
+        }
         _ => {
             let bytes = Blob::zeros(DType::Uint8, shape)?;
             bytes.elements_mut::<u8>()?.fill(1);

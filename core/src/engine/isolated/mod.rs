@@ -71,7 +71,12 @@ pub(super) fn open(code: &Code, options: &Options) -> Result<Box<dyn Engine>> {
         process: entries(&crate::process::options()),
     };
     let launcher = Launcher::new();
-    let (client, description) = Client::start(&launcher, &load)?;
+    let (client, description) =
+        Client::start(&launcher, &load).map_err(|error| match options.count("worker_memory") {
+            0 => error,
+            // Under a tight cap, anything can fail in any way.
+            cap => error.context(format_args!("worker_memory is {cap} bytes, which may be too few")),
+        })?;
     let state = Mutex::new(State::Ready(Arc::new(client)));
     let supervisor =
         Arc::new(Supervisor { launcher, load, restarts: 0.into(), state, changed: Condvar::new() });
