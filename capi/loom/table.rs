@@ -1,0 +1,8 @@
+//! The handle table and its tests, compiled over `loom`'s atomics.
+
+#![allow(dead_code, clippy::undocumented_unsafe_blocks, reason = "the source is linted in its own crate")]
+
+#[path = "../src"]
+mod capi {
+    mod table;
+}
