@@ -154,6 +154,7 @@ impl Blob {
     pub(crate) fn same_elements(&self, other: &Self) -> Result<bool> {
         Ok(match self.dtype() {
             dtype if dtype != other.dtype() || self.shape() != other.shape() => false,
+            _ if Arc::ptr_eq(&self.tensor()?.storage, &other.tensor()?.storage) => true,
             Some(DType::String) => self.strings()? == other.strings()?,
             _ => *self.bytes()? == *other.bytes()?,
         })

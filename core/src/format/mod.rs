@@ -70,6 +70,8 @@ pub(crate) struct Facts {
     pub declared: Option<Declared>,
     /// Class labels, by the engine's name for the output that holds the scores.
     pub labels: BTreeMap<String, Labels>,
+    /// Whether the engine gives those outputs as tensors, and the session is to make their maps.
+    pub defers_maps: bool,
     /// All class labels that the model holds, wherever they go, so that a reload notices a change.
     pub classes: Vec<Labels>,
     /// Describes an operator that makes one row's result depend on other rows.
@@ -91,22 +93,32 @@ pub(crate) struct Loaded {
     pub options: Options,
 }
 
-/// Reads a model in any format.
+/// Reads a model in any format, and readies it for a session.
 pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
-    match source {
-        Source::Path(path) if path.is_dir() => package::load_folder(path, options),
+    let (mut loaded, origin) = read(source, options)?;
+    if let Code::Onnx(code) = &mut loaded.code {
+        onnx::defer_maps(code, &mut loaded.facts, &loaded.options);
+    }
+    if let Some((file, bytes)) = origin {
+        leave_in_file(&mut loaded, file, bytes);
+    }
+    Ok(loaded)
+}
+
+/// The model with only the changes that `options` ask for; and its file and contents, if it is one file.
+fn read(source: Source<'_>, options: &Options) -> Result<(Loaded, Option<(OpenFile, Bytes)>)> {
+    Ok(match source {
+        Source::Path(path) if path.is_dir() => (package::load_folder(path, options)?, None),
         Source::Path(path) if path.ends_with(tensorflow::SAVED_MODEL) && path.exists() => {
-            package::load_folder(files::folder_of(path), options)
+            (package::load_folder(files::folder_of(path), options)?, None)
         }
         Source::Path(path) => {
             let file = OpenFile::open(path)?;
             let bytes = file.read()?;
-            let mut loaded = load_file(bytes.clone(), Some(path), options)?;
-            leave_in_file(&mut loaded, file, bytes);
-            Ok(loaded)
+            (load_file(bytes.clone(), Some(path), options)?, Some((file, bytes)))
         }
-        Source::Bytes(bytes) => load_file(Bytes::copy_from_slice(bytes), None, options),
-    }
+        Source::Bytes(bytes) => (load_file(Bytes::copy_from_slice(bytes), None, options)?, None),
+    })
 }
 
 /// The runtime copies a model as it loads, so our own copy would add its size to the peak of memory. It is given

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::zipper::Zipper;
 use crate::engine::Description;
 use crate::error::{Result, bail, error, suggest};
 use crate::format::Facts;
@@ -15,6 +16,8 @@ pub(crate) struct Face {
     /// The engine's port for each position.
     pub input_ports: Vec<usize>,
     pub output_ports: Vec<usize>,
+    /// The ports of outputs whose maps are made here.
+    pub zippers: Vec<(usize, Zipper)>,
     pub facts: Facts,
     /// The options in force, a package's defaults included.
     pub options: Options,
@@ -43,7 +46,14 @@ impl Face {
         let is_declared = declared.is_some();
         let (inputs, outputs) = declared.map(|declared| (declared.inputs, declared.outputs)).unzip();
         let mut inputs = publish("input", &engine.inputs, inputs, &options)?;
-        let mut outputs = publish("output", &engine.outputs, outputs, &options)?;
+        let (mut own_outputs, mut zippers) = (engine.outputs.clone(), Vec::new());
+        for (port, spec) in own_outputs.iter_mut().enumerate().filter(|_| facts.defers_maps) {
+            if let Some(zipper) = facts.labels.get(&spec.name).map(Zipper::new) {
+                spec.ty = zipper.ty();
+                zippers.push((port, zipper));
+            }
+        }
+        let mut outputs = publish("output", &own_outputs, outputs, &options)?;
         for (spec, port) in &mut outputs {
             spec.labels = facts.labels.get(&engine.outputs[*port].name).cloned().or(spec.labels.take());
         }
@@ -65,6 +75,7 @@ impl Face {
             outputs: Specs::new("output", outputs),
             input_ports,
             output_ports,
+            zippers,
             facts,
             metadata,
             providers: engine.providers.clone(),

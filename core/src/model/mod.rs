@@ -2,6 +2,7 @@
 
 mod buffers;
 mod face;
+mod zipper;
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -128,6 +129,11 @@ impl Model {
         }
         outcome
             .map_err(|error| self.explain(error, feeds.iter().map(|feed| (feed.position, &*feed.blob))))?;
+        for (port, zipper) in &face.zippers {
+            if let Some(at) = ports.iter().position(|asked| asked == port) {
+                results[at] = zipper.zip(&results[at])?;
+            }
+        }
         if face.is_declared {
             let results = || outputs.iter().copied().zip(&results);
             results().try_for_each(|(position, blob)| {

@@ -58,6 +58,21 @@ pub(super) fn load_with_inner_names(
     Ok((OnnxCode { model: document.into_bytes(), files, exposed, ..OnnxCode::default() }, facts))
 }
 
+/// Makes ZipMap outputs dense where the caller did not ask for it, if that is cheap and cannot be seen.
+pub(super) fn defer_maps(code: &mut OnnxCode, facts: &mut Facts, options: &Options) {
+    // An edit takes time and memory in proportion to the graph, which for a forest is the whole model.
+    const LARGEST: usize = 8 << 20;
+    let is_seen = options.flag("dense_maps") || options.text("save_optimized").is_some();
+    if !facts.labels.is_empty()
+        && !is_seen
+        && code.model.len() <= LARGEST
+        && let Some(mut document) = Document::parse(code.model.clone())
+        && classes::make_dense(&mut document).is_ok()
+    {
+        (code.model, facts.defers_maps) = (document.into_bytes(), true);
+    }
+}
+
 fn input_symbols(graph: &Graph) -> Vec<String> {
     let shapes =
         graph.inputs.iter().filter_map(|port| port.value_type.as_ref()?.tensor.as_ref()?.shape.as_ref());

@@ -1,0 +1,56 @@
+//! Building a classifier's maps from its scores.
+//!
+//! The runtime's API copies each map three times to hand it over, which takes several times as long as the
+//! model. So the engine gives the scores as one tensor even without `dense_maps`, and the maps are made here.
+
+use crate::error::{Result, bail};
+use crate::{Blob, DType, Labels, Type};
+
+pub(crate) struct Zipper {
+    /// Sorted, as the keys of the runtime's maps are.
+    keys: Labels,
+    /// The column of the scores for each key.
+    columns: Vec<usize>,
+}
+
+impl Zipper {
+    pub fn new(labels: &Labels) -> Self {
+        fn sort<T: Ord + Clone>(labels: &[T]) -> (Vec<T>, Vec<usize>) {
+            let sorted: std::collections::BTreeMap<T, usize> = labels.iter().cloned().zip(0..).collect();
+            sorted.into_iter().unzip()
+        }
+        match labels {
+            Labels::Integers(labels) => {
+                let (keys, columns) = sort(labels);
+                Self { keys: Labels::Integers(keys), columns }
+            }
+            Labels::Strings(labels) => {
+                let (keys, columns) = sort(labels);
+                Self { keys: Labels::Strings(keys), columns }
+            }
+        }
+    }
+
+    /// The type of what [`Self::zip`] makes.
+    pub fn ty(&self) -> Type {
+        let key = if matches!(self.keys, Labels::Integers(_)) { DType::Int64 } else { DType::String };
+        Type::Sequence(Type::Map(key, Type::Tensor(DType::Float32, None).into()).into())
+    }
+
+    /// A map for each row of `float32[rows, classes]`.
+    pub fn zip(&self, scores: &Blob) -> Result<Blob> {
+        let Some(&classes) =
+            scores.shape().get(1).filter(|&&classes| self.columns.iter().all(|&at| at < classes as usize))
+        else {
+            bail!(Engine, "a classifier's scores are {scores}, which does not fit its labels");
+        };
+        let (keys, mut values) = (self.keys.to_blob()?, vec![0.0; self.columns.len()]);
+        // All rows share them.
+        keys.freeze();
+        let map = |row: &[f32]| {
+            values.iter_mut().zip(&self.columns).for_each(|(value, &column)| *value = row[column]);
+            Blob::map_of_distinct(keys.clone(), Blob::from_slice(keys.shape(), &values)?)
+        };
+        Blob::sequence(scores.elements::<f32>()?.chunks(classes as usize).map(map).collect::<Result<_>>()?)
+    }
+}
