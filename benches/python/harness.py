@@ -94,12 +94,13 @@ def medians(works: Sequence[Callable[[], object]], seconds: float = 2.0, pause: 
 
     `pause` is slept before each turn, for the threads of a peer that go on spinning after its last call.
     """
-    turn = max(0.01, 2 * pause)
+    # Short turns, so that most of them escape the scheduler.
+    turn = max(0.001, 2 * pause)
 
     def timer(work: Callable[[], object]) -> tuple[Callable[[], float], float]:
         work()
         calls = 1
-        while (elapsed := seconds_per_call(work, calls) * calls) < turn / 2:
+        while (elapsed := min(seconds_per_call(work, calls) for _ in range(2)) * calls) < turn / 2:
             calls *= 2
 
         def measure() -> float:

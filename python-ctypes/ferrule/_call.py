@@ -70,9 +70,9 @@ def bind(
         what = request(sources, tuple(targets), timeout, options)
         handles = c_array(ctypes.c_uint64, targets.values())
         bound = BoundCall._own(get(function, owner._id, what, handles, len(targets)))
-    bound._error = _abi.ferrule_error()
-    bound._arm((owner, scope.kept))
-    return bound, scope.kept
+        bound._error = _abi.ferrule_error()
+        bound._arm((owner, scope.kept))
+        return bound, scope.kept
 
 
 def _buffers(side: str, values: Inputs, scope: Scope) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """NumPy's dtypes, and the codes that the C ABI has for them."""
 
+import ctypes
 import functools
 import importlib
 from typing import Any, Literal, get_args
@@ -53,3 +54,12 @@ def code_of(dtype: np.dtype[Any]) -> int:
 def is_plain(code: int) -> bool:
     """Whether NumPy and Ferrule lay this dtype out alike."""
     return code != STRING and code not in PACKED
+
+
+def address_of(array: Array) -> int:
+    """Where a contiguous array's elements are."""
+    try:
+        # Three times as fast as `array.ctypes`, but not for read-only or empty arrays, nor those of ml_dtypes.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return array.ctypes.data

@@ -83,6 +83,9 @@ class Scope:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        for handle in self.blobs:
-            lib.ferrule_blob_release(handle, None)
+    def clear(self, *exception: object) -> None:
+        while self.blobs:
+            lib.ferrule_blob_release(self.blobs.pop(), None)
+        self.kept = []
+
+    __exit__ = clear

@@ -1,8 +1,8 @@
 """The hot path: a blocking run in one native call.
 
 A plan is the array of views for one choice of input and output names, and serves one run at a time. It
-remembers the last run. When small tensors come again with the same shapes, as they do in a service, all that
-is left to do is to copy them in, call, and copy the results out.
+remembers the shapes that it has seen. When small tensors come again with one of them, as they do in a service,
+all that is left to do is to copy them in, call, and copy the results out.
 """
 
 import ctypes
@@ -14,11 +14,11 @@ import numpy as np
 from numpy import ndarray
 
 from . import _abi
-from ._dtypes import Array, code_of, dtype_of, is_plain
+from ._dtypes import Array, address_of, code_of, dtype_of, is_plain
 from ._errors import SpecError, failure
 from ._handle import Scope
 from ._library import c_text, get, lib
-from ._read import SMALL, Outputs, shape_of, value_of
+from ._read import SMALL, Outputs, SharedMemory, shape_of, value_of
 from ._request import Inputs, c_timeout, check_mapping
 from ._run_options import RunOptions
 from ._spec import TensorSpec
@@ -32,42 +32,61 @@ _double = ctypes.c_double.from_param
 
 _STAGED = 2048
 """Up to this many bytes, copying an input costs less than asking NumPy for its address."""
+_MAX_SHAPES = 128
+_VIEW = ctypes.sizeof(_abi.ferrule_view)
+# No view ends so, because its last field is reserved and zero.
+_NOTHING = b"\1"
 
 
 class _Input:
-    __slots__ = ("dtype", "memory", "name", "shape", "spec", "stage", "view")
+    __slots__ = ("dtype", "layouts", "memory", "name", "raw", "shape", "spec", "stage", "view")
 
     def __init__(self, name: str, spec: TensorSpec | None, view: _abi.ferrule_view) -> None:
         self.name, self.spec, self.view = name, spec, view
+        self.raw = memoryview(view).cast("B")
         self.memory: Array | None = None
-        # While `shape` is set, the view describes `stage`, and an array of this shape and dtype fits there.
-        self.shape: tuple[int, ...] | None = None
         self.dtype: np.dtype[Any] | None = None
+        # For each shape that arrays of `dtype` had: the bytes of the view, and a small one's place in `memory`.
+        self.layouts: dict[tuple[int, ...], tuple[bytes, Array | None]] = {}
+        # While `shape` is set, the view describes `stage`, where an array of this shape and `dtype` fits.
+        self.shape: tuple[int, ...] | None = None
         self.stage: Any = None
 
     def describe(self, value: Any, scope: Scope) -> None:
-        view, self.shape = self.view, None
+        self.shape = layout = None
+        if type(value) is ndarray:
+            layout = (value.dtype is self.dtype and self.layouts.get(value.shape)) or self._learn(value)
+        if not layout:
+            self.view.blob = named_blob(f'input "{self.name}"', value, self.spec, scope)
+            return
+        self.raw[:], self.stage = layout
+        if self.stage is None:
+            value = laid_out(value, self.view.dtype)
+            scope.kept.append(value)
+            self.view.data = address_of(value)
+        else:
+            self.stage[...] = value
+            self.shape = value.shape
+
+    def _learn(self, array: Array) -> tuple[bytes, Array | None] | None:
+        """The array's layout, unless it needs a blob."""
         try:
-            code = code_of(value.dtype) if type(value) is ndarray else _abi.FERRULE_STRING
+            code = code_of(array.dtype)
         except SpecError as error:
             raise about(f'input "{self.name}"', error) from None
-        if not is_plain(code) or value.ndim > _abi.FERRULE_VIEW_RANK:
-            view.blob = named_blob(f'input "{self.name}"', value, self.spec, scope)
-            return
-        shape, size = value.shape, value.nbytes
-        view.blob, view.dtype, view.size, view.rank = 0, code, size, len(shape)
-        view.shape[: len(shape)] = shape
-        if size > _STAGED:
-            value = laid_out(value, code)
-            scope.kept.append(value)
-            view.data = value.ctypes.data
-            return
-        if self.memory is None:
-            self.memory = np.empty(_STAGED, np.uint8)
-        self.stage = ndarray(shape, dtype_of(code), self.memory)
-        self.stage[...] = value
-        view.data = ctypes.addressof(ctypes.c_char.from_buffer(self.memory.data))
-        self.shape, self.dtype = shape, value.dtype
+        if not is_plain(code) or array.ndim > _abi.FERRULE_VIEW_RANK:
+            return None
+        if array.dtype is not self.dtype or len(self.layouts) == _MAX_SHAPES:
+            self.dtype, self.layouts = array.dtype, {}
+        view, stage = self.view, None
+        view.blob, view.dtype, view.size, view.rank = 0, code, array.nbytes, array.ndim
+        view.shape[: array.ndim] = array.shape
+        if array.nbytes <= _STAGED:
+            if self.memory is None:
+                self.memory = np.empty(_STAGED, np.uint8)
+            view.data, stage = address_of(self.memory), ndarray(array.shape, dtype_of(code), self.memory)
+        layout = self.layouts[array.shape] = (self.raw.tobytes(), stage)
+        return layout
 
 
 class _Output:
@@ -80,9 +99,13 @@ class _Output:
     def take(self) -> Any:
         """The value of an output that came as a handle. A small tensor gets a buffer for next time."""
         view = self.view
-        if view.size <= SMALL and view.kind == _abi.FERRULE_KIND_TENSOR and is_plain(view.dtype):
-            self.memory = np.empty(min(2 * view.size + 64, SMALL), np.uint8)
-            view.buffer, view.capacity = self.memory.ctypes.data, self.memory.size
+        if view.kind == _abi.FERRULE_KIND_TENSOR and is_plain(view.dtype):
+            if view.size > SMALL:
+                shape, handle, view.blob = shape_of(view), view.blob, 0
+                return SharedMemory(handle).array(view, shape)
+            if view.size >= view.capacity:
+                self.memory = np.empty(min(2 * view.size + 64, SMALL), np.uint8)
+                view.buffer, view.capacity = address_of(self.memory), self.memory.size
         value = value_of(view)
         self.release()
         return value
@@ -93,31 +116,42 @@ class _Output:
 
 
 class Plan:
-    __slots__ = ("arguments", "call", "error", "generation", "inputs", "memory", "outputs", "results", "seen")
+    __slots__ = (
+        "arguments",
+        "call",
+        "error",
+        "generation",
+        "inputs",
+        "known",
+        "memory",
+        "outputs",
+        "results",
+        "scope",
+        "seen",
+        "tail",
+    )
 
     def __init__(
         self, session: int, inputs: tuple[str, ...], outputs: tuple[str, ...], specs: Mapping[str, TensorSpec]
     ) -> None:
-        array = _abi.ferrule_view * (len(inputs) + len(outputs))
-        self.memory = bytearray(ctypes.sizeof(array))
-        views = array.from_buffer(self.memory)
+        count = len(inputs) + len(outputs)
+        self.memory = bytearray(_VIEW * count)
+        views = (_abi.ferrule_view * count).from_buffer(self.memory)
         sides = [_abi.FERRULE_INPUTS] * len(inputs) + [_abi.FERRULE_OUTPUTS] * len(outputs)
         for view, side, name in zip(views, sides, inputs + outputs, strict=True):
             view.position = get(lib.ferrule_session_position, session, side, c_text(name, "a name"))
         self.inputs = [_Input(name, specs.get(name), views[at]) for at, name in enumerate(inputs)]
         self.outputs = [_Output(name, views[at]) for at, name in enumerate(outputs, len(inputs))]
-        self.error = _abi.ferrule_error()
-        self.arguments = (
-            _integer(session),
-            ctypes.byref(views),
-            _integer(len(inputs)),
-            _integer(len(outputs)),
-        )
+        self.scope, self.error = Scope(), _abi.ferrule_error()
+        counts = _integer(len(inputs)), _integer(len(outputs))
+        self.arguments = (_integer(session), ctypes.byref(views), *counts)
         self.call = functools.partial(_run_views, *self.arguments, None, _double(0), ctypes.byref(self.error))
-        # While the views equal `seen`, every output was copied to its array in `results`.
-        self.seen = b""
+        # The outputs' views. When they equal a key of `known`, each output was copied to the array listed there.
+        self.tail = memoryview(self.memory)[_VIEW * len(inputs) :]
+        self.known: dict[bytes, tuple[list[tuple[str, Array]], int]] = {}
+        # The entry that the last run found.
+        self.seen, self.generation = _NOTHING, 0
         self.results: list[tuple[str, Array]] = []
-        self.generation = 0
 
     def run(self, inputs: Inputs, timeout: float | None, options: RunOptions | None) -> Outputs:
         scope = None
@@ -127,7 +161,7 @@ class Plan:
                 if type(value) is ndarray and value.shape == slot.shape and value.dtype is slot.dtype:
                     slot.stage[...] = value
                 else:
-                    scope = scope or Scope()
+                    scope = self.scope
                     slot.describe(value, scope)
             if timeout is None and options is None:
                 status = self.call()
@@ -136,8 +170,11 @@ class Plan:
                 status = _run_views(*self.arguments, *limits, ctypes.byref(self.error))
             if status:
                 raise failure(status, self.error)
-            if self.memory != self.seen:
-                return self._collect()
+            if not self.memory.endswith(self.seen):
+                tail = self.tail.tobytes()
+                if tail not in self.known:
+                    return self._collect(tail)
+                self.seen, (self.results, self.generation) = tail, self.known[tail]
             outputs = Outputs()
             outputs.generation = self.generation
             for name, result in self.results:
@@ -151,19 +188,22 @@ class Plan:
             raise
         finally:
             if scope:
-                scope.__exit__()
+                scope.clear()
 
-    def _collect(self) -> Outputs:
-        outputs, self.results = Outputs(), []
+    def _collect(self, tail: bytes) -> Outputs:
+        outputs, results = Outputs(), []
         for output in self.outputs:
             view = output.view
             if view.blob:
                 outputs[output.name] = output.take()
             else:
                 result = ndarray(shape_of(view), dtype_of(view.dtype), output.memory)
-                self.results.append((output.name, result))
+                results.append((output.name, result))
                 outputs[output.name] = result.copy()
-            self.generation = view.generation
-        outputs.generation = self.generation
-        self.seen = bytes(self.memory) if len(self.results) == len(self.outputs) else b""
+            outputs.generation = view.generation
+        if results and len(results) == len(self.outputs):
+            if len(self.known) == _MAX_SHAPES:
+                self.known.clear()
+            # Its arrays keep their buffers alive, so no other buffer can come to have an address in this key.
+            self.known[tail] = (results, outputs.generation)
         return outputs

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _abi
-from ._dtypes import PACKED, STRING, Array, dtype_of
+from ._dtypes import PACKED, STRING, Array, address_of, dtype_of
 from ._errors import UnsupportedError
 from ._handle import Scope
 from ._library import call, get, lib
@@ -15,6 +15,8 @@ from ._sparse import SparseCoo, SparseCsr
 
 SMALL = 16 * 1024
 """Up to this many bytes, copying a tensor costs less than sharing its memory."""
+_MANY_STRINGS = 200
+"""Above this, one decode and one split are faster than a slice for each string."""
 
 
 class Outputs(dict[str, Any]):
@@ -26,17 +28,19 @@ class Outputs(dict[str, Any]):
     """Which model made them: 1 at open, plus 1 for each reload."""
 
 
-class _Memory:
-    """The base of an array over a blob. It has a handle of its own, which nothing but its end releases."""
+class SharedMemory:
+    """The base of an array over a blob. It takes a handle over, which nothing but its own end releases."""
 
     __slots__ = ("__array_interface__", "_id")
     _release = lib.ferrule_blob_release
 
-    def __init__(self, view: _abi.ferrule_view) -> None:
-        self._id = 0
-        self._id = get(lib.ferrule_blob_retain, view.blob)
+    def __init__(self, handle: int) -> None:
+        self._id = handle
+
+    def array(self, view: _abi.ferrule_view, shape: tuple[int, ...]) -> Array:
         data = (view.data, bool(view.flags & _abi.FERRULE_READ_ONLY))
         self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (view.size,), "data": data}
+        return np.ndarray(shape, dtype_of(view.dtype), np.asarray(self))
 
     def __del__(self) -> None:
         self._release(self._id, None)
@@ -62,10 +66,10 @@ def array_of(view: _abi.ferrule_view, *, share: bool = False) -> Array:
     if code == STRING:
         return np.array(_strings(view), dtype=object).reshape(shape)
     if code not in PACKED and view.size > (0 if share else SMALL):
-        return np.asarray(_Memory(view)).view(dtype_of(code)).reshape(shape)
+        return SharedMemory(get(lib.ferrule_blob_retain, view.blob)).array(view, shape)
     wide = PACKED.get(code, code)
     array = np.empty(shape, dtype_of(wide))
-    call(lib.ferrule_blob_read, view.blob, 0, view.count, wide, array.ctypes.data, array.nbytes)
+    call(lib.ferrule_blob_read, view.blob, 0, view.count, wide, address_of(array), array.nbytes)
     return array if wide == code else array.astype(dtype_of(code))
 
 
@@ -73,10 +77,11 @@ def _strings(view: _abi.ferrule_view) -> list[str]:
     buffer, lengths = ctypes.create_string_buffer(view.size), (ctypes.c_size_t * view.count)()
     call(lib.ferrule_blob_read_strings, view.blob, 0, view.count, buffer, view.size, lengths, None)
     data = buffer.raw
+    if view.count > _MANY_STRINGS and b"\0" not in data:
+        ends = np.frombuffer(lengths, np.intp).cumsum()[:-1]
+        separated = np.insert(np.frombuffer(data, np.uint8), ends, 0).tobytes()
+        return separated.decode(errors="surrogateescape").split("\0")
     spans = itertools.pairwise(itertools.accumulate(lengths[:], initial=0))
-    if data.isascii():
-        text = data.decode()
-        return [text[start:end] for start, end in spans]
     return [data[start:end].decode(errors="surrogateescape") for start, end in spans]
 
 

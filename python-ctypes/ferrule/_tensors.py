@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _abi
-from ._dtypes import NAMES, PACKED, STRING, Array, code_of, dtype_of
+from ._dtypes import NAMES, PACKED, STRING, Array, address_of, code_of, dtype_of
 from ._errors import ArgumentError, SpecError
 from ._handle import Scope
 from ._library import c_array, lib
@@ -38,7 +38,7 @@ def borrow(array: Array, scope: Scope) -> int:
     scope.kept.append(array)
     flags = 0 if array.flags.writeable else _abi.FERRULE_READ_ONLY
     shape = c_array(ctypes.c_int64, array.shape)
-    memory = (code_of(array.dtype), shape, array.ndim, array.ctypes.data, array.nbytes, flags)
+    memory = (code_of(array.dtype), shape, array.ndim, address_of(array), array.nbytes, flags)
     if scope.outwaits:
         return scope.blob(lib.ferrule_blob_adopt, *memory, _abi.ferrule_deleter(), None)
     return scope.blob(lib.ferrule_blob_borrow, *memory)
@@ -101,11 +101,10 @@ def _strings(array: Array, scope: Scope) -> int:
     items = array.ravel().tolist()
     try:
         text = "".join(items)
-    except TypeError:
-        text = None
-    if text is not None and text.isascii():
         data = text.encode()
-    else:
+        if len(data) != len(text):
+            items = list(map(str.encode, items))
+    except (TypeError, UnicodeEncodeError):
         items = [_encode(item, array, position) for position, item in enumerate(items)]
         data = b"".join(items)
     lengths = np.fromiter(map(len, items), np.uintp, len(items))

@@ -38,6 +38,9 @@ def to_blob(value: Any, spec: TensorSpec | None, scope: Scope) -> int:
     """A handle that is valid within the scope. The spec only guides: the library checks the result."""
     while spec and spec.kind == "optional":
         spec = spec.element
+    code = spec._code if spec else 0
+    if isinstance(value, np.ndarray):
+        return from_array(np.asarray(value), code, scope)
     if isinstance(value, BlobHandle):
         if value.closed:
             raise ClosedError("the blob was closed")
@@ -45,11 +48,10 @@ def to_blob(value: Any, spec: TensorSpec | None, scope: Scope) -> int:
         return value._id
     if value is None:
         return scope.blob(lib.ferrule_blob_absent)
-    code = spec._code if spec else 0
-    if isinstance(value, np.ndarray):
-        return from_array(np.asarray(value), code, scope)
-    if isinstance(value, list | tuple) and spec and spec.kind == "sequence":
-        return sequence(value, spec.element, scope)
+    if isinstance(value, (list, tuple)):
+        if spec and spec.kind == "sequence":
+            return sequence(value, spec.element, scope)
+        return from_plain(value, code, scope)
     if isinstance(value, SparseCoo | SparseCsr) or hasattr(value, "tocsr"):
         return _sparse(value, code, scope)
     if isinstance(value, Mapping):

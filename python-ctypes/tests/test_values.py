@@ -159,7 +159,8 @@ def test_strings_equal_constants_inside_the_model(text):
 def test_strings_keep_their_shape_and_bytes(isolated):
     session = Session(model("identity_string"), isolated=isolated)
     many = np.arange(10_000).astype(str).astype(object).reshape(100, 100).T
-    for x in ("one", [["trailing\0", "é"]], [], np.empty((2, 0), object), many):
+    long = [""] * 300, ["", "é😀", ""] * 100, TEXTS * 100, ["\udcc3", "\udca9"] * 150
+    for x in ("one", [["trailing\0", "é"]], [], np.empty((2, 0), object), many, *long):
         same(session.run({"x": x})["y"], np.array(x, object))
     (text,) = session.run({"x": [b"\xff\xfe"]})["y"]
     assert text.encode(errors="surrogateescape") == b"\xff\xfe"
