@@ -59,7 +59,7 @@ def is_plain(code: int) -> bool:
 def address_of(array: Array) -> int:
     """Where a contiguous array's elements are."""
     try:
-        # Three times as fast as `array.ctypes`, but not for read-only or empty arrays, nor those of ml_dtypes.
+        # Three times as fast as `array.ctypes`, but refuses read-only and empty arrays, and ml_dtypes.
         return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     except (TypeError, ValueError):
         return array.ctypes.data

@@ -1,7 +1,7 @@
 """The hot path: a blocking run in one native call.
 
 A plan is the array of views for one choice of input and output names, and serves one run at a time. It
-remembers the shapes that it has seen. When small tensors come again with one of them, as they do in a service,
+remembers the shapes that it has seen. When small tensors come again with one of them, as in a service,
 all that is left to do is to copy them in, call, and copy the results out.
 """
 
@@ -46,7 +46,7 @@ class _Input:
         self.raw = memoryview(view).cast("B")
         self.memory: Array | None = None
         self.dtype: np.dtype[Any] | None = None
-        # For each shape that arrays of `dtype` had: the bytes of the view, and a small one's place in `memory`.
+        # For each shape that arrays of `dtype` had: the view's bytes, and a small one's place in `memory`.
         self.layouts: dict[tuple[int, ...], tuple[bytes, Array | None]] = {}
         # While `shape` is set, the view describes `stage`, where an array of this shape and `dtype` fits.
         self.shape: tuple[int, ...] | None = None
@@ -146,7 +146,7 @@ class Plan:
         counts = _integer(len(inputs)), _integer(len(outputs))
         self.arguments = (_integer(session), ctypes.byref(views), *counts)
         self.call = functools.partial(_run_views, *self.arguments, None, _double(0), ctypes.byref(self.error))
-        # The outputs' views. When they equal a key of `known`, each output was copied to the array listed there.
+        # The outputs' views. If they are a key of `known`, each output was copied to the array listed there.
         self.tail = memoryview(self.memory)[_VIEW * len(inputs) :]
         self.known: dict[bytes, tuple[list[tuple[str, Array]], int]] = {}
         # The entry that the last run found.
