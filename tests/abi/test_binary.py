@@ -51,4 +51,4 @@ def test_nothing_needs_a_newer_glibc_than_the_docs_say():
             line for line in run("readelf", "--dyn-syms", "--wide", path).splitlines() if "WEAK" not in line
         ]
         versions = re.findall(r"@GLIBC_(\d+)\.(\d+)", "\n".join(required))
-        assert max((int(major), int(minor)) for major, minor in versions) <= GLIBC_FLOOR, path
+        assert all((int(major), int(minor)) <= GLIBC_FLOOR for major, minor in versions), path

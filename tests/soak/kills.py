@@ -1,0 +1,70 @@
+"""Usage: python -m tests.soak.kills MODELS KILLS.
+
+Kills an isolated session's worker, by turns with a fault in the engine and with SIGKILL during a run. The
+call must fail naming the signal, the next must work, and no process or descriptor may be left.
+"""
+
+import os
+import signal
+import sys
+import time
+from concurrent.futures import wait
+from pathlib import Path
+
+import ferrule
+import numpy as np
+
+
+def children() -> list[int]:
+    """This process's own, zombies included."""
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            parent = int(stat.read_text().rpartition(")")[2].split()[1])
+        except OSError:
+            continue
+        if parent == os.getpid():
+            found.append(int(stat.parent.name))
+    return found
+
+
+def descriptors() -> int:
+    return len(os.listdir("/proc/self/fd"))
+
+
+def divide_fatally(models: Path, kills: int) -> None:
+    with ferrule.Session(models / "div.onnx", isolated=True, threads=1) as session:
+        for turn in range(kills):
+            death = session.submit({"a": np.int32([-(2**31)]), "b": np.int32([-1])}).exception()
+            assert isinstance(death, ferrule.WorkerError) and "SIGFPE" in str(death), death
+            assert session.run({"a": np.int32([3 * turn]), "b": np.int32([3])})["y"] == [turn]
+
+
+def kill_during_runs(models: Path, kills: int) -> None:
+    with ferrule.Session(models / "endless.onnx", isolated=True, threads=1) as session:
+        for _ in range(kills):
+            running = session.submit({"trips": 2**62}, timeout=60)
+            # A run that has not reached the worker when it dies would rightly go to the next one.
+            while not running.done():
+                time.sleep(0.005)
+                for worker in children():
+                    os.kill(worker, signal.SIGKILL)
+                wait([running], timeout=1)
+            death = running.exception()
+            assert isinstance(death, ferrule.WorkerError) and "SIGKILL" in str(death), death
+            assert session.run({"trips": 0})["y"] == 1
+
+
+def main(models: Path, kills: int) -> None:
+    before = descriptors()
+    divide_fatally(models, kills // 2)
+    kill_during_runs(models, kills - kills // 2)
+    limit = time.monotonic() + 10
+    while children() or descriptors() > before or ferrule.counters().live_handles:
+        assert time.monotonic() < limit, (children(), descriptors() - before, ferrule.counters())
+        time.sleep(0.01)
+    print(f"kills={kills} live_handles={ferrule.counters().live_handles}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,57 @@
+"""Runs one soak program, and judges its figures and its memory."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.toolchain import ROOT, build, run
+
+HERE = Path(__file__).parent
+# If each of ten million calls lost the smallest block that malloc gives, memory would grow ten times as much.
+GROWTH_LIMIT_MB = 16
+HANG_SECONDS = 1800
+
+
+def command(part: str, folder: Path) -> list[object]:
+    if part in ("c", "cpp"):
+        return [build([HERE / f"soak.{part}"], folder / "soak", "-O1")]
+    return [sys.executable, "-m", f"tests.soak.{'calls' if part == 'python' else part}"]
+
+
+def soak(part: str, count: int) -> dict[str, float]:
+    """The program's figures, its seconds, and its resident megabytes in the second and last quarters."""
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = [*command(part, Path(folder)), os.environ["FERRULE_MODELS"], count]
+        start, sizes = time.monotonic(), []
+        with subprocess.Popen(
+            list(map(str, arguments)), cwd=ROOT, stdout=subprocess.PIPE, text=True
+        ) as process:
+            while process.poll() is None:
+                if pages := int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]):
+                    sizes.append(pages * os.sysconf("SC_PAGE_SIZE") / 2**20)
+                if time.monotonic() - start > HANG_SECONDS:
+                    process.kill()
+                time.sleep(0.02)
+            output = process.communicate()[0]
+    assert process.returncode == 0, f"{part} ended with status {process.returncode}: {output}"
+    figures: dict[str, float] = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", output)}
+    assert figures["live_handles"] == 0, output
+    assert figures["kills" if part == "kills" else "calls"] >= count, output
+    quarter = len(sizes) // 4
+    return figures | {
+        "seconds": time.monotonic() - start,
+        "early_mb": statistics.median(sizes[quarter : 2 * quarter + 1]),
+        "late_mb": statistics.median(sizes[3 * quarter :]),
+    }
+
+
+def soak_java(calls: int) -> str:
+    """What the Java program says. It judges its own figures, on a heap of one size."""
+    java = ["java", "-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "--enable-native-access=ALL-UNNAMED"]
+    program = ["-cp", ROOT / "dist/ferrule.jar", ROOT / "jni/java/src/test/java/dev/ferrule/Soak.java"]
+    return run(*java, *program, os.environ["FERRULE_MODELS"], calls, timeout=HANG_SECONDS).strip()
