@@ -25,6 +25,18 @@ def test_a_png_of_any_mode_gives_pillows_rgb(mode):
     np.testing.assert_array_equal(pixels_of(file), decode(file).convert("RGBA").convert("RGB"))
 
 
+def test_an_animated_png_gives_its_first_frame():
+    file = encode(picture(), save_all=True, append_images=[picture(seed=1)])
+    np.testing.assert_array_equal(pixels_of(file), picture())
+
+
+def test_a_ycck_jpeg_gives_pillows_rgb():
+    # Pillow writes only plain CMYK, but the flag in Adobe's segment makes any four planes YCCK.
+    file = bytearray(encode(picture().convert("CMYK"), "JPEG", quality=95))
+    file[file.index(b"Adobe") + 11] = 2
+    assert_like_libjpeg(pixels_of(bytes(file)), decode(file).convert("RGB"))
+
+
 @pytest.mark.parametrize("channels", [1, 3, 4])
 def test_a_16_bit_png_gives_what_opencv_reads(channels):
     deep = np.random.default_rng(0).integers(0, 65536, (9, 11, channels), np.uint16)

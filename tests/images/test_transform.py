@@ -33,10 +33,11 @@ def test_the_linear_filter_is_opencvs(size):
 
 
 @pytest.mark.parametrize("size", [(31, 21), (151, 101)])
-def test_the_nearest_filter_is_pillows(size):
+def test_the_nearest_filter_is_pillows_and_opencvs(size):
     pixels = noise(45, 67, 3)
     found = pixels_of(pixels, width=size[0], height=size[1], filter="nearest")
     np.testing.assert_array_equal(found, Image.fromarray(pixels).resize(size, Image.NEAREST))
+    np.testing.assert_array_equal(found, cv2.resize(pixels, size, interpolation=cv2.INTER_NEAREST_EXACT))
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGBA"])

@@ -19,9 +19,9 @@ pub use pack::pack;
 pub(crate) use store::unpack;
 
 use super::tensorflow::{self, SAVED_MODEL};
-use super::{Loaded, sniff};
+use super::{Facts, Loaded, sniff};
 use crate::error::{Result, bail};
-use crate::{Options, files};
+use crate::{DType, Dim, Kind, Labels, Options, Type, files};
 
 /// Reads a package or a SavedModel, from `path` or from the one folder in it.
 pub(super) fn load_folder(path: &Path, options: &Options) -> Result<Loaded> {
@@ -85,7 +85,24 @@ fn load_package(files: Files, caller: &Options) -> Result<Loaded> {
     let mut loaded = platform::load(&config, declared, &files, extras.options)?;
     let facts = &mut loaded.facts;
     (facts.image, facts.tests) = (extras.image, extras.tests);
+    if loaded.options.flag("dense_maps") {
+        make_dense(facts);
+    }
     facts.metadata.insert("package_name".into(), config.name);
     facts.metadata.insert("package_platform".into(), config.platform);
     Ok(loaded)
+}
+
+/// Carries the `dense_maps` option over to the specs and test cases of a package that was written without it.
+fn make_dense(facts: &mut Facts) {
+    for (spec, own_name) in facts.declared.iter_mut().flat_map(|declared| &mut declared.outputs) {
+        let classes = match facts.labels.get(own_name).filter(|_| spec.ty.kind() == Kind::Sequence) {
+            Some(Labels::Integers(labels)) => labels.len(),
+            Some(Labels::Strings(labels)) => labels.len(),
+            None => continue,
+        };
+        spec.ty = Type::Tensor(DType::Float32, Some(vec![Dim::Any, Dim::Size(classes as i64)]));
+        // Maps order their keys in their own way, so recorded ones say nothing of the columns.
+        facts.tests.iter_mut().for_each(|case| case.outputs.retain(|(name, _)| *name != spec.name));
+    }
 }

@@ -1,0 +1,1 @@
+"""Packages in Neuropod's format, and the TensorFlow engine."""
