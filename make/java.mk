@@ -1,6 +1,6 @@
 # The Java API.
 
-.PHONY: jar install-java test-java lint-java format-java bench-java
+.PHONY: jar install-java test-java record-java lint-java format-java bench-java
 
 JAR := $(CURDIR)/dist/ferrule.jar
 MVN := mvn --batch-mode --no-transfer-progress $(MAVEN_FLAGS) \
@@ -25,10 +25,13 @@ install-java: native ## Install dev.ferrule:ferrule, with its sources and Javado
 	$(MVN) --quiet $(JAVA_MODULE) -Dmaven.test.skip -Prelease install
 
 test-java: native-test native models install-java ## Run the JUnit tests, and those of the Java example
-	$(MVN) $(JAVA_MODULE) test
+	$(MVN) $(JAVA_MODULE) -Dferrule.installed=true test
 	$(if $(NEWER_JDK),$(MVN) $(JAVA_MODULE) -Djvm=$(NEWER_JDK)/bin/java -DexcludedGroups=once surefire:test)
 	$(PYTHON) -m tests.models --minilm $(MODELS)
 	$(MVN) -f examples/http-service/pom.xml test
+
+record-java: native
+	$(MVN) --quiet -f jni/java/pom.xml -Dtest=ApiTest -Dferrule.record=true test
 
 $(JAVA_FORMAT):
 	$(call need,javac mvn)

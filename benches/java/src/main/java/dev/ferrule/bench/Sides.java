@@ -1,0 +1,274 @@
+package dev.ferrule.bench;
+
+import ai.onnxruntime.OnnxMap;
+import ai.onnxruntime.OnnxTensor;
+import ai.onnxruntime.OrtEnvironment;
+import ai.onnxruntime.OrtException;
+import ai.onnxruntime.OrtSession;
+import dev.ferrule.Blob;
+import dev.ferrule.BoundCall;
+import dev.ferrule.DType;
+import dev.ferrule.Outputs;
+import dev.ferrule.Session;
+import dev.ferrule.SessionOptions;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
+import java.nio.LongBuffer;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Random;
+import java.util.concurrent.Callable;
+import java.util.stream.IntStream;
+
+/**
+ * Each piece of work, written for Ferrule and for ONNX Runtime's binding. A method opens one side,
+ * with one engine thread, and gives a call that returns its result.
+ */
+final class Sides {
+  private Sides() {}
+
+  static Path path(String model) {
+    String folder = Objects.requireNonNullElse(System.getenv("FERRULE_MODELS"), "build/models");
+    return Path.of(folder, model + ".onnx");
+  }
+
+  static Session ours(String model, SessionOptions options) {
+    return Session.open(path(model), options.threads(1));
+  }
+
+  private static Session ours(String model) {
+    return ours(model, new SessionOptions());
+  }
+
+  private static OrtEnvironment ort() {
+    return OrtEnvironment.getEnvironment();
+  }
+
+  private static OrtSession theirs(String model) throws OrtException {
+    OrtEnvironment environment = ort();
+    try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
+      options.setIntraOpNumThreads(1);
+      return environment.createSession(path(model).toString(), options);
+    }
+  }
+
+  private static float[] random(int count, long seed) {
+    Random random = new Random(seed);
+    float[] values = new float[count];
+    IntStream.range(0, count).forEach(i -> values[i] = random.nextFloat() - 0.5f);
+    return values;
+  }
+
+  private static FloatBuffer direct(int count) {
+    return ByteBuffer.allocateDirect(4 * count).order(ByteOrder.nativeOrder()).asFloatBuffer();
+  }
+
+  private static float[] floats(OrtSession.Result result) {
+    return ((OnnxTensor) result.get(0)).getFloatBuffer().array();
+  }
+
+  static Callable<Object> flat(Session session, int width) {
+    float[] row = random(width, 0);
+    return () -> {
+      try (Blob x = Blob.of(row, 1, width);
+          Outputs outputs = session.run(Map.of("x", x))) {
+        return outputs.get("y").toFloatArray();
+      }
+    };
+  }
+
+  static Callable<Object> flat(boolean isOurs, String model, int width) throws OrtException {
+    if (isOurs) {
+      return flat(ours(model), width);
+    }
+    OrtSession session = theirs(model);
+    OrtEnvironment environment = ort();
+    float[] row = random(width, 0);
+    long[] shape = {1, width};
+    return () -> {
+      try (OnnxTensor x = OnnxTensor.createTensor(environment, FloatBuffer.wrap(row), shape);
+          OrtSession.Result result = session.run(Map.of("x", x))) {
+        return floats(result);
+      }
+    };
+  }
+
+  static Callable<Object> bound(boolean isOurs, String model) throws OrtException {
+    FloatBuffer x = direct(16).put(0, random(16, 0));
+    FloatBuffer y = direct(16);
+    if (isOurs) {
+      BoundCall call =
+          ours(model).bind(Map.of("x", Blob.wrap(x, 1, 16)), Map.of("y", Blob.wrap(y, 1, 16)));
+      return () -> {
+        call.run();
+        return y;
+      };
+    }
+    OrtSession session = theirs(model);
+    Map<String, OnnxTensor> inputs =
+        Map.of("x", OnnxTensor.createTensor(ort(), x, new long[] {1, 16}));
+    Map<String, OnnxTensor> pinned =
+        Map.of("y", OnnxTensor.createTensor(ort(), y, new long[] {1, 16}));
+    return () -> {
+      session.run(inputs, pinned).close();
+      return y;
+    };
+  }
+
+  /** A Java array of any rank in, and one of the same class out. */
+  private static Callable<Object> arrays(boolean isOurs, String model, Object array)
+      throws OrtException {
+    if (isOurs) {
+      Session session = ours(model);
+      return () -> {
+        try (Blob x = Blob.of(array);
+            Outputs outputs = session.run(Map.of("x", x))) {
+          return outputs.get("y").toArray(array.getClass());
+        }
+      };
+    }
+    OrtSession session = theirs(model);
+    return () -> {
+      try (OnnxTensor x =
+              array instanceof String[] strings
+                  ? OnnxTensor.createTensor(ort(), strings, new long[] {strings.length})
+                  : OnnxTensor.createTensor(ort(), array);
+          OrtSession.Result result = session.run(Map.of("x", x))) {
+        return result.get(0).getValue();
+      }
+    };
+  }
+
+  static Callable<Object> nested(boolean isOurs) throws OrtException {
+    return arrays(
+        isOurs,
+        "relu",
+        IntStream.range(0, 1024).mapToObj(row -> random(16, row)).toArray(float[][]::new));
+  }
+
+  static Callable<Object> strings(boolean isOurs) throws OrtException {
+    String[] strings =
+        IntStream.range(0, 10_000)
+            .mapToObj(i -> (i % 10 == 0 ? "café " : "token ") + i)
+            .toArray(String[]::new);
+    return arrays(isOurs, "identity_string", strings);
+  }
+
+  static Callable<Object> logistic(boolean isOurs) throws OrtException {
+    float[] rows = random(1024 * 30, 0);
+    if (isOurs) {
+      Session session = ours("logistic", new SessionOptions().denseMaps(true));
+      return () -> {
+        try (Blob x = Blob.of(rows, 1024, 30);
+            Outputs outputs = session.run(Map.of("x", x))) {
+          return new Object[] {outputs.get(0).toLongArray(), outputs.get(1).toFloatArray()};
+        }
+      };
+    }
+    OrtSession session = theirs("logistic");
+    return () -> {
+      try (OnnxTensor x =
+              OnnxTensor.createTensor(ort(), FloatBuffer.wrap(rows), new long[] {1024, 30});
+          OrtSession.Result result = session.run(Map.of("x", x))) {
+        float[] scores = new float[2048];
+        int at = 0;
+        for (Object row : (List<?>) result.get(1).getValue()) {
+          try (OnnxMap map = (OnnxMap) row) {
+            Map<?, ?> classes = map.getValue();
+            scores[at++] = (Float) classes.get(0L);
+            scores[at++] = (Float) classes.get(1L);
+          }
+        }
+        return new Object[] {((OnnxTensor) result.get(0)).getLongBuffer().array(), scores};
+      }
+    };
+  }
+
+  static Callable<Object> miniLm(boolean isOurs) throws OrtException {
+    long[] ones = new long[64];
+    Arrays.fill(ones, 1);
+    long[] ids = new Random(0).longs(64, 1000, 20_000).toArray();
+    return named(
+        isOurs,
+        "minilm/model",
+        Map.of("input_ids", ids, "attention_mask", ones, "token_type_ids", new long[64]),
+        1,
+        64);
+  }
+
+  static Callable<Object> manyInputs(boolean isOurs, int count) throws OrtException {
+    Map<String, Object> inputs = new HashMap<>();
+    IntStream.range(0, count).forEach(i -> inputs.put("x" + i, new float[] {i}));
+    return named(isOurs, "inputs_" + count, inputs, 1);
+  }
+
+  /** Inputs of one shape, each a {@code long[]} or a {@code float[]}. */
+  private static Callable<Object> named(
+      boolean isOurs, String model, Map<String, Object> arrays, long... shape) throws OrtException {
+    if (isOurs) {
+      Session session = ours(model);
+      return () -> {
+        Map<String, Blob> inputs = new HashMap<>();
+        arrays.forEach(
+            (name, array) ->
+                inputs.put(
+                    name,
+                    array instanceof long[] longs
+                        ? Blob.of(longs, shape)
+                        : Blob.of((float[]) array, shape)));
+        try (Outputs outputs = session.run(inputs)) {
+          return outputs.get(0).toFloatArray();
+        } finally {
+          inputs.values().forEach(Blob::close);
+        }
+      };
+    }
+    OrtSession session = theirs(model);
+    return () -> {
+      Map<String, OnnxTensor> inputs = new HashMap<>();
+      for (Map.Entry<String, Object> input : arrays.entrySet()) {
+        inputs.put(
+            input.getKey(),
+            input.getValue() instanceof long[] longs
+                ? OnnxTensor.createTensor(ort(), LongBuffer.wrap(longs), shape)
+                : OnnxTensor.createTensor(
+                    ort(), FloatBuffer.wrap((float[]) input.getValue()), shape));
+      }
+      try (OrtSession.Result result = session.run(inputs)) {
+        return floats(result);
+      } finally {
+        inputs.values().forEach(OnnxTensor::close);
+      }
+    };
+  }
+
+  /** The input is a direct buffer, which neither side copies. */
+  static Callable<Object> large(boolean isOurs) throws OrtException {
+    long[] shape = {1 << 20, 16};
+    ByteBuffer bytes = ByteBuffer.allocateDirect(64 << 20).order(ByteOrder.nativeOrder());
+    FloatBuffer floats = bytes.asFloatBuffer();
+    float[] chunk = random(1 << 10, 0);
+    IntStream.range(0, 1 << 14).forEach(i -> floats.put(i << 10, chunk));
+    if (isOurs) {
+      Session session = ours("relu");
+      return () -> {
+        try (Blob x = Blob.wrap(DType.FLOAT32, bytes, shape);
+            Outputs outputs = session.run(Map.of("x", x))) {
+          return outputs.get(0).toFloatArray();
+        }
+      };
+    }
+    OrtSession session = theirs("relu");
+    return () -> {
+      try (OnnxTensor x = OnnxTensor.createTensor(ort(), floats, shape);
+          OrtSession.Result result = session.run(Map.of("x", x))) {
+        return floats(result);
+      }
+    };
+  }
+}

@@ -1,0 +1,62 @@
+package dev.ferrule;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.regex.Pattern;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+@Tag("once")
+class DocsTest {
+  private static final String IMPORTS =
+      """
+      import dev.ferrule.*;
+      import java.nio.*;
+      import java.nio.file.*;
+      import java.time.*;
+      import java.util.*;
+      import java.util.concurrent.*;
+      """;
+
+  /** A comment {@code // prints X} in an example is a line that it must print. */
+  @Test
+  void theGuidesExamplesCompileRunAndPrintWhatTheySay(@TempDir Path folder) throws Exception {
+    String guide = Files.readString(FerruleTest.ROOT.resolve("docs/java.md"));
+    List<String> examples = matches("(?s)```java\n(.*?)```", guide);
+    assertTrue(examples.size() > 5);
+    String body = "{\n" + String.join("}\n{\n", examples) + "}\n";
+    Files.writeString(
+        folder.resolve("Guide.java"),
+        IMPORTS
+            + "class Guide { public static void main(String[] a) throws Exception {"
+            + body
+            + "}}");
+    for (String name :
+        List.of("accumulator.onnx", "zipmap.onnx", "convnet.prototxt", "convnet.caffemodel")) {
+      Files.copy(FerruleTest.MODELS.resolve(name), folder.resolve(name));
+    }
+    Files.copy(FerruleTest.model("scale_2"), folder.resolve("model.onnx"));
+    Files.copy(FerruleTest.model("scale_3"), folder.resolve("retrained.onnx"));
+    Files.write(folder.resolve("photo.png"), FormatsTest.png(40, 30));
+    ProcessBuilder java =
+        new ProcessBuilder(
+            Child.JAVA,
+            "-Xcheck:jni",
+            "--enable-native-access=ALL-UNNAMED",
+            "-cp",
+            System.getProperty("java.class.path"),
+            "Guide.java");
+    assertEquals(
+        matches("// prints (.*)", guide),
+        Child.run(java.directory(folder.toFile())).lines().toList());
+  }
+
+  private static List<String> matches(String pattern, String text) {
+    return Pattern.compile(pattern).matcher(text).results().map(match -> match.group(1)).toList();
+  }
+}
