@@ -575,7 +575,7 @@ ferrule_status ferrule_call_run(struct ferrule_call call, struct ferrule_error *
 ferrule_status ferrule_call_generation(struct ferrule_call call, uint64_t *out, struct ferrule_error *error);
 
 /**
- * Releases a bound call, and its hold on the buffers.
+ * Releases a bound call, and its hold on the buffers. A stream holds those of its call until it is released.
  */
 ferrule_status ferrule_call_release(struct ferrule_call call, struct ferrule_error *error);
 
@@ -1009,7 +1009,8 @@ ferrule_status ferrule_session_open_bytes(const void *data,
 /**
  * Loads and warms up another model, then swaps it in; runs go on meanwhile. A model that is broken, or whose
  * specs or class labels would break callers, is refused and the old one stays. `options`, which may be zero,
- * are laid over those of the session. `warm_up` may be null, for inputs made from the specs.
+ * are laid over those of the session, less its `external_data` and any `weights` given as bytes.
+ * `warm_up` may be null, for inputs made from the specs.
  */
 ferrule_status ferrule_session_reload(struct ferrule_session session,
                                       const char *path,
@@ -1080,7 +1081,8 @@ ferrule_status ferrule_session_check(struct ferrule_session session,
 
 /**
  * Closes a session, from any thread. Running calls finish, and the model is freed after the last. Queued
- * runs, and later uses of its bound calls and streams, give `FERRULE_CLOSED`. Outputs stay valid.
+ * runs, and later uses of its bound calls and streams, give `FERRULE_CLOSED`. Outputs stay valid. A stream
+ * keeps its model until it is released.
  */
 ferrule_status ferrule_session_release(struct ferrule_session session, struct ferrule_error *error);
 
@@ -1193,7 +1195,8 @@ ferrule_status ferrule_spec_release(struct ferrule_spec spec, struct ferrule_err
  *
  * The inputs of `values`, which may be null, are copied. One that names a state input is its initial state;
  * any other is a constant of every step. Without one, a state starts as zeros: a dim with no fixed size is 1,
- * or 0 if the output calls it by another symbol, as a key-value cache that grows does. A stream is for one
+ * or 0 if it grows, as in a key-value cache: that is, if it is not axis 0, no other input has its symbol, and
+ * the output calls it by another. A stream is for one
  * thread at a time; a second gets `FERRULE_BUSY`. It keeps its model, across reloads, until it is reset.
  */
 ferrule_status ferrule_session_stream(struct ferrule_session session,

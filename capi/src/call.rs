@@ -50,7 +50,7 @@ pub unsafe extern "C" fn ferrule_call_generation(
     }
 }
 
-/// Releases a bound call, and its hold on the buffers.
+/// Releases a bound call, and its hold on the buffers. A stream holds those of its call until it is released.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_call_release(
     call: ferrule_call,

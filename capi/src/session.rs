@@ -62,7 +62,8 @@ unsafe fn reload(
 
 /// Loads and warms up another model, then swaps it in; runs go on meanwhile. A model that is broken, or whose
 /// specs or class labels would break callers, is refused and the old one stays. `options`, which may be zero,
-/// are laid over those of the session. `warm_up` may be null, for inputs made from the specs.
+/// are laid over those of the session, less its `external_data` and any `weights` given as bytes.
+/// `warm_up` may be null, for inputs made from the specs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_reload(
     session: ferrule_session,
@@ -183,7 +184,8 @@ pub unsafe extern "C" fn ferrule_session_check(
 }
 
 /// Closes a session, from any thread. Running calls finish, and the model is freed after the last. Queued
-/// runs, and later uses of its bound calls and streams, give `FERRULE_CLOSED`. Outputs stay valid.
+/// runs, and later uses of its bound calls and streams, give `FERRULE_CLOSED`. Outputs stay valid. A stream
+/// keeps its model until it is released.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_release(
     session: ferrule_session,

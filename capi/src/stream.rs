@@ -15,7 +15,8 @@ use crate::{
 ///
 /// The inputs of `values`, which may be null, are copied. One that names a state input is its initial state;
 /// any other is a constant of every step. Without one, a state starts as zeros: a dim with no fixed size is 1,
-/// or 0 if the output calls it by another symbol, as a key-value cache that grows does. A stream is for one
+/// or 0 if it grows, as in a key-value cache: that is, if it is not axis 0, no other input has its symbol, and
+/// the output calls it by another. A stream is for one
 /// thread at a time; a second gets `FERRULE_BUSY`. It keeps its model, across reloads, until it is reset.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_stream(

@@ -14,6 +14,8 @@ use crate::sys;
 /// Blocks from this size on come from the arena; smaller ones come from `malloc`.
 const LARGE: usize = 64 << 10;
 
+const SEARCHED: usize = 128;
+
 /// Uninitialised or stale memory, aligned to at least 16 bytes.
 pub(crate) struct Block {
     start: NonNull<u8>,
@@ -76,7 +78,11 @@ impl Block {
                 arena.limit
             );
         }
-        let Some(start) = sys::map_memory(capacity) else {
+        let map_without_idle = || {
+            unmap(arena.evict_down_to(0));
+            sys::map_memory(capacity)
+        };
+        let Some(start) = sys::map_memory(capacity).or_else(map_without_idle) else {
             bail!(OutOfMemory, "cannot allocate {size} bytes: the system refused");
         };
         arena.used_bytes = used;
@@ -114,7 +120,8 @@ impl Arena {
     fn reuse(&mut self, size: usize) -> Option<Block> {
         let room = self.limit.saturating_sub(self.used_bytes);
         let fits = |capacity: usize| capacity >= size && capacity / 2 <= size && capacity <= room;
-        let candidates = self.idle.iter().enumerate().rev().filter(|(_, block)| fits(block.1));
+        // Only the latest are looked at, so that a long list does not slow every run.
+        let candidates = self.idle.iter().enumerate().rev().take(SEARCHED).filter(|(_, block)| fits(block.1));
         let (address, capacity) = self.idle.remove(candidates.min_by_key(|(_, block)| block.1)?.0);
         self.idle_bytes -= capacity;
         self.used_bytes += capacity;

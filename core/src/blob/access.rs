@@ -275,14 +275,15 @@ impl Blob {
         if Arc::ptr_eq(&to.storage, &from.storage) {
             return Ok(());
         }
-        let _source = Reading::new(source.clone())?;
-        to.storage.begin_write()?;
+        from.storage.begin_read()?;
+        to.storage.begin_write().inspect_err(|_| from.storage.end_read())?;
         match (&to.storage.owner, &from.storage.owner) {
             (Owner::Strings(to), Owner::Strings(from)) => *to.write() = from.read().clone(),
             // SAFETY: both hold this many bytes and are claimed. Borrowed memory may overlap, which is allowed.
             _ => unsafe { to.storage.start.copy_from(from.storage.start, to.storage.size) },
         }
         to.storage.end_write();
+        from.storage.end_read();
         Ok(())
     }
 }

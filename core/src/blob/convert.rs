@@ -37,7 +37,19 @@ pub(super) fn copy(from: (DType, &[u8], usize), to: (DType, &mut [u8], usize), c
         to.1[to.2 * width..room].copy_from_slice(&from.1[from.2 * width..needed]);
         return Ok(());
     }
+    if let (DType::Float16 | DType::Bfloat16, DType::Float32) = (from.0, to.0) {
+        let widen = if from.0 == DType::Float16 { widen::<f16> } else { widen::<bf16> };
+        widen(&from.1[from.2 * 2..needed], &mut to.1[to.2 * 4..room]);
+        return Ok(());
+    }
     convert(from, to, count)
+}
+
+/// Half floats as floats, which is how Java reads them, so it has a fast path.
+fn widen<T: bytemuck::Pod + Into<f32>>(halves: &[u8], floats: &mut [u8]) {
+    for (half, float) in halves.chunks_exact(2).zip(floats.chunks_exact_mut(4)) {
+        float.copy_from_slice(&bytemuck::pod_read_unaligned::<T>(half).into().to_ne_bytes());
+    }
 }
 
 fn convert(from: (DType, &[u8], usize), to: (DType, &mut [u8], usize), count: usize) -> Result<()> {

@@ -240,6 +240,12 @@ impl Blob {
         matches!(&self.value, Value::Tensor(tensor) if matches!(tensor.storage.owner, Owner::Borrowed))
     }
 
+    /// Whether dropping this blob may run someone else's deleter.
+    pub(crate) fn holds_adopted(&self) -> bool {
+        matches!(&self.value, Value::Tensor(tensor) if matches!(tensor.storage.owner, Owner::Adopted(_)))
+            || self.children().iter().any(Self::holds_adopted)
+    }
+
     /// Refuses all later writes to this tensor's memory, through any blob that shares it.
     pub fn freeze(&self) {
         if let Value::Tensor(tensor) = &self.value {

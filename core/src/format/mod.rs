@@ -76,6 +76,8 @@ pub(crate) struct Facts {
     pub classes: Vec<Labels>,
     /// Describes an operator that makes one row's result depend on other rows.
     pub row_mixer: Option<String>,
+    /// Whether the values of the inputs can decide how long a run takes, without bound.
+    pub has_loop: bool,
     /// The names that `expose` takes, in the order of the graph.
     pub inner_names: Vec<String>,
     /// The symbols that `dim.<symbol>` can fix, where the format knows them.

@@ -130,7 +130,7 @@ impl Buffers {
         for (result, (position, buffer)) in
             model.run(&mut feeds, &positions, control)?.iter().zip(&self.outputs)
         {
-            if result.shape() != buffer.shape() {
+            if !result.is_plain() || result.shape() != buffer.shape() {
                 bail!(
                     SpecMismatch,
                     "output \"{}\" is {result}, but its buffer is {buffer}",

@@ -28,6 +28,7 @@ pub(crate) struct Face {
     /// Whether a package declared the specs. They are then enforced, on outputs too.
     pub is_declared: bool,
     pub has_strict_symbols: bool,
+    pub logs_debug: bool,
 }
 
 /// Specs, each with its port.
@@ -83,6 +84,7 @@ impl Face {
             generation: previous.map_or(1, |previous| previous.generation + 1),
             is_declared,
             has_strict_symbols: is_declared || options.flag("strict_symbols"),
+            logs_debug: crate::process::log_level(&options) == "debug",
             options,
         })
     }
@@ -176,8 +178,9 @@ fn align(old: &Specs, new: Ported) -> Result<Ported> {
         let Some((after, port)) = by_name.remove(name) else {
             bail!(BadModel, "it has no {noun} \"{name}\"")
         };
-        // An input must take all that it took. An output may also be described more closely.
-        if !(covers(&after.ty, &before.ty) || !is_input && covers(&before.ty, &after.ty)) {
+        // An input must take all that it took, and an output give nothing that it could not.
+        let (wide, narrow) = if is_input { (&after.ty, &before.ty) } else { (&before.ty, &after.ty) };
+        if !covers(wide, narrow) {
             bail!(BadModel, "{noun} \"{name}\" is {}, not {}", after.ty, before.ty);
         }
         if is_input && before.optional && !after.optional {

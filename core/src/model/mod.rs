@@ -51,7 +51,19 @@ impl Model {
         // The copy of the files, and what the optimiser used, will not be needed again.
         arena::trim();
         let engine = engine?;
-        let face = Face::new(engine.description(), loaded.facts, loaded.options, previous)?;
+        let face = match Face::new(
+            engine.description(),
+            loaded.facts,
+            loaded.options.without_side_files(),
+            previous,
+        ) {
+            Ok(face) => face,
+            Err(refusal) => {
+                drop(engine);
+                arena::trim();
+                return Err(refusal);
+            }
+        };
         let survives_fork = engine.description().survives_fork && face.options.count("max_batch") <= 1;
         Ok(Self {
             face: Arc::new(face),
@@ -147,8 +159,12 @@ impl Model {
 
     /// The tag to log a run under, and the time now, if its options or the session's ask for debug messages.
     fn debug_tag(&self, run: &Options) -> Option<(String, Instant)> {
-        let level = run.text("log_level").unwrap_or_else(|| crate::process::log_level(&self.face.options));
-        (level == "debug").then(|| (run.text("tag").unwrap_or_default(), Instant::now()))
+        let is_debug = if run.is_set("log_level") {
+            run.text("log_level").as_deref() == Some("debug")
+        } else {
+            self.face.logs_debug
+        };
+        is_debug.then(|| (run.text("tag").unwrap_or_default(), Instant::now()))
     }
 
     /// Leads an engine's failure with the mismatch that probably caused it.

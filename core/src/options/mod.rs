@@ -159,6 +159,14 @@ impl Options {
         self.values.retain(|key, _| keep(key));
     }
 
+    /// Without the keys that hold one model's side files, which must not reach the next model or stay in memory.
+    pub(crate) fn without_side_files(mut self) -> Self {
+        self.values.retain(|key, value| {
+            !(key.starts_with("external_data.") || key == "weights" && matches!(value, Value::Blob(_)))
+        });
+        self
+    }
+
     /// Takes over every key that `other` has set.
     pub(crate) fn overlay(&mut self, other: &Self) {
         self.values.extend(other.values.clone());

@@ -41,7 +41,7 @@ pub(crate) fn check_model(face: &Face) -> Result<()> {
             spec.ty
         );
     }
-    match &face.facts.row_mixer {
+    match face.facts.row_mixer.clone().or_else(|| misplaced_batch(face)) {
         Some(mixer) if !face.options.flag("assume_independent_rows") => bail!(
             Unsupported,
             "max_batch: one caller's results would depend on the others' rows, because of {mixer}; \
@@ -49,6 +49,20 @@ pub(crate) fn check_model(face: &Face) -> Result<()> {
         ),
         _ => Ok(()),
     }
+}
+
+/// Describes an output that has a value for each input row on another axis than its first.
+fn misplaced_batch(face: &Face) -> Option<String> {
+    let firsts =
+        face.inputs.list.iter().filter(|spec| !spec.optional).filter_map(|spec| spec.ty.dims()?.first());
+    let batches: Vec<&Dim> = firsts.filter(|dim| matches!(dim, Dim::Symbol(_))).collect();
+    face.outputs.list.iter().find_map(|spec| {
+        let dim = spec.ty.dims()?.iter().skip(1).find(|dim| batches.contains(dim))?;
+        Some(format!(
+            "output \"{}\", {}, in which the inputs' rows ({dim}) are not axis 0",
+            spec.name, spec.ty
+        ))
+    })
 }
 
 /// How a run fits into a batch.
@@ -161,7 +175,8 @@ fn join(claimed: &[(&Job, Feeds)]) -> Result<Feeds> {
 
 fn run_joined(model: &Model, jobs: Vec<&Job>, mut joined: Feeds) {
     let run_for = |members: &[&Job], feeds: &mut Feeds| {
-        let group = Group::new(members.len());
+        // Whoever leaves a batch that loops may be why it does not end, so the others then go on alone.
+        let group = Group::new(if model.face.facts.has_loop { 1 } else { members.len() });
         members.iter().for_each(|job| job.join(&group));
         let control = Control { settings: members[0].settings.as_deref(), interrupt: Some(&group.interrupt) };
         model.run(feeds, &members[0].outputs, control)

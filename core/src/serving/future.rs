@@ -68,6 +68,11 @@ impl Future {
 
 type Callback = Box<dyn FnOnce() + Send>;
 
+/// Drops `value` on the thread of callbacks.
+pub(super) fn drop_elsewhere(value: impl Send + 'static) {
+    _ = notifier().map(|notifier| notifier.send(Box::new(move || drop(value))));
+}
+
 fn notifier() -> Result<mpsc::Sender<Callback>> {
     static NOTIFIER: PerProcess<Mutex<Option<mpsc::Sender<Callback>>>> = PerProcess::new();
     let mut notifier = lock(NOTIFIER.get_or_init(Mutex::default));

@@ -8,12 +8,12 @@ use super::batch::Fit;
 use super::limits::{Armed, Limits, Stop};
 use super::queue::Queue;
 use super::stats::Stopwatch;
-use crate::Status;
 use crate::engine::{Control, Results, RunSettings};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{Feeds, Positions, Work};
 use crate::waiting::{lock, wait_until};
+use crate::{Blob, Status};
 
 type Listener = Box<dyn FnOnce() + Send>;
 
@@ -46,19 +46,19 @@ enum Stage {
     Done(Result<Results>),
 }
 
-/// The jobs that share one run of the engine, which stops when none of them wants it any more.
+/// The jobs that share one run of the engine, which stops once enough of them have left.
 pub(super) struct Group {
-    members: AtomicUsize,
+    departures_to_stop: AtomicUsize,
     pub interrupt: Interrupt,
 }
 
 impl Group {
-    pub fn new(members: usize) -> Arc<Self> {
-        Arc::new(Self { members: members.into(), interrupt: Interrupt::default() })
+    pub fn new(departures_to_stop: usize) -> Arc<Self> {
+        Arc::new(Self { departures_to_stop: departures_to_stop.into(), interrupt: Interrupt::default() })
     }
 
     fn leave(&self, reason: Status) {
-        if self.members.fetch_sub(1, Ordering::AcqRel) == 1 {
+        if self.departures_to_stop.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.interrupt.fire(reason);
         }
     }
@@ -130,7 +130,15 @@ impl Job {
     /// Ends a job that is still waiting.
     pub fn refuse(&self, error: Error) {
         if let Some(feeds) = self.claim() {
+            // This may be the one timer thread, which must not wait for a caller's deleter.
+            let adopted: Vec<Blob> =
+                feeds.iter().filter(|feed| feed.blob.holds_adopted()).map(|feed| feed.blob.clone()).collect();
             drop(feeds);
+            if error.status() == Status::Deadline && self.stopwatch.is_some() && !adopted.is_empty() {
+                super::future::drop_elsewhere(adopted);
+            } else {
+                drop(adopted);
+            }
             self.queue.withdraw(self.serial);
             self.finish(Err(error));
         }

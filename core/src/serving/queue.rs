@@ -128,14 +128,7 @@ impl Queue {
         if state.is_closed || self.served.model.load().is_none() {
             bail!(Closed, "the session is closed");
         }
-        // Jobs that a free place is about to take are not waiting in the caller's sense.
-        if state.waiting.len() >= self.config.max_queue + (self.config.concurrency - state.executing) {
-            bail!(
-                Overloaded,
-                "{} runs are already waiting; retry later or raise max_queue",
-                self.config.max_queue
-            );
-        }
+        self.refuse_if_full(&state)?;
         if state.threads == 0 {
             self.add_thread(&mut state)?;
         }
@@ -153,6 +146,22 @@ impl Queue {
             }
         }
         self.dispatch(state);
+        Ok(())
+    }
+
+    pub fn check_room(&self) -> Result<()> {
+        self.refuse_if_full(&lock(&self.state))
+    }
+
+    fn refuse_if_full(&self, state: &State) -> Result<()> {
+        // Jobs that a free place is about to take are not waiting in the caller's sense.
+        if state.waiting.len() >= self.config.max_queue + (self.config.concurrency - state.executing) {
+            bail!(
+                Overloaded,
+                "{} runs are already waiting; retry later or raise max_queue",
+                self.config.max_queue
+            );
+        }
         Ok(())
     }
 

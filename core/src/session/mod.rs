@@ -17,6 +17,7 @@ pub use request::{Key, Request};
 pub use stream::Stream;
 pub use tune::{Trial, Tuning, tune};
 
+use crate::blob::Reading;
 use crate::error::Result;
 use crate::model::{Face, Model, Work};
 use crate::serving::{Queue, QueueConfig, Served, Stats, batch};
@@ -63,7 +64,7 @@ impl Session {
             }),
             config,
             queue: PerProcess::new(),
-            options: Mutex::new(options.clone()),
+            options: Mutex::new(options.clone().without_side_files()),
         })))
     }
 
@@ -94,12 +95,12 @@ impl Session {
         let stopwatch = served.stats.start();
         let mut submit = || {
             let (model, mut work) = (served.current()?, Work::default());
-            let inputs = request.inputs.drain(..).map(|(key, blob)| Ok((key, blob.detached()?)));
-            model.check(
-                inputs.collect::<Result<Vec<_>>>()?.into_iter(),
-                request.outputs.as_deref(),
-                &mut work,
-            )?;
+            model.check(request.inputs.drain(..), request.outputs.as_deref(), &mut work)?;
+            // An overloaded session refuses before it copies anything.
+            self.queue().check_room()?;
+            for feed in &mut work.feeds {
+                feed.blob = Reading::new(feed.blob.detached()?)?;
+            }
             self.queue().submit(&model, work, &request.limits, stopwatch)
         };
         submit().inspect_err(|error| served.stats.finish(&stopwatch, Some(error.status())))

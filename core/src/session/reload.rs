@@ -48,7 +48,7 @@ impl Session {
             bail!(Closed, "the session was closed during the reload");
         }
         self.0.face.store(new.face.clone());
-        *kept = merged;
+        *kept = merged.without_side_files();
         Ok(())
     }
 }

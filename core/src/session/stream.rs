@@ -60,6 +60,12 @@ impl Session {
             constants.push((position, blob.deep_copy()?));
         }
         check::positions(inputs, constants.iter().map(|(position, _)| *position), false)?;
+        let others = inputs
+            .list
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| links.iter().all(|link| link.1 != *position));
+        let shared_dims: Vec<&Dim> = others.flat_map(|(_, spec)| spec.ty.dims()).flatten().collect();
         let mut initial = Vec::new();
         for &(output, input) in &links {
             let (from, to) = (&outputs.list[output], &inputs.list[input]);
@@ -84,7 +90,7 @@ impl Session {
             }
             initial.push(match constants.iter().position(|(position, _)| *position == input) {
                 Some(given) => constants.remove(given).1,
-                None => zero_state(from, to)?,
+                None => zero_state(from, to, &shared_dims)?,
             });
         }
         let state = StreamState { model, links, current: initial.clone(), initial, constants, bound: None };
@@ -96,14 +102,19 @@ impl Session {
     }
 }
 
-/// A free dim is 1, unless the output calls it by another symbol: then it grows, and starts empty.
-fn zero_state(output: &Spec, input: &Spec) -> Result<Blob> {
+/// A free dim is 1, unless it grows, and so starts empty. It is taken to grow if the output calls it by another
+/// symbol. Exporters often make those up, so what looks like a batch is exempt: axis 0, and `shared_dims`.
+fn zero_state(output: &Spec, input: &Spec, shared_dims: &[&Dim]) -> Result<Blob> {
     match &input.ty {
         Type::Tensor(dtype, Some(dims)) => {
             let size =
                 |(axis, dim): (usize, &Dim)| match (dim, output.ty.dims().and_then(|dims| dims.get(axis))) {
                     (Dim::Size(size), _) | (_, Some(Dim::Size(size))) => *size,
-                    (Dim::Symbol(before), Some(Dim::Symbol(after))) if before != after => 0,
+                    (Dim::Symbol(before), Some(Dim::Symbol(after)))
+                        if before != after && axis > 0 && !shared_dims.contains(&dim) =>
+                    {
+                        0
+                    }
                     _ => 1,
                 };
             Blob::zeros(*dtype, &dims.iter().enumerate().map(size).collect::<Vec<_>>())

@@ -70,6 +70,11 @@ impl Client {
         Ok((client, description.ok_or_else(|| error!(Internal, "the worker did not describe its model"))?))
     }
 
+    /// Whether the host killed it over a run that would not stop.
+    pub fn was_stuck(&self) -> bool {
+        self.process.was_stuck()
+    }
+
     pub fn is_gone(&self) -> bool {
         self.process.was_stuck() || self.process.has_ended()
     }

@@ -33,7 +33,7 @@ const NO_THREAD: i32 = 3;
 /// The first restart is at once. Each further one without a good run in between waits twice as long.
 const FIRST_BACK_OFF: Duration = Duration::from_millis(20);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(5);
-/// How many workers in a row a call tries, when it is not to blame for their deaths.
+/// How many workers in a row a call tries, when each dies before the call reaches it.
 const ATTEMPTS: usize = 3;
 
 struct Isolated {
@@ -145,17 +145,18 @@ impl Engine for Isolated {
         control: Control<'_>,
         results: &mut Results,
     ) -> Result<()> {
-        let mut attempts = 0;
+        let mut attempts = 1;
         loop {
             control.interrupt.map_or(Ok(()), Interrupt::check)?;
-            attempts += 1;
-            match self.supervisor.client(control.interrupt)?.run(inputs, outputs, control) {
+            let client = self.supervisor.client(control.interrupt)?;
+            match client.run(inputs, outputs, control) {
                 Ok(blobs) => {
                     self.supervisor.restarts.store(0, Ordering::Relaxed);
                     results.extend(blobs);
                     return Ok(());
                 }
-                Err(Failure::Blameless(_)) if attempts < ATTEMPTS => {}
+                Err(Failure::Blameless(_)) if client.was_stuck() => {}
+                Err(Failure::Blameless(_)) if attempts < ATTEMPTS => attempts += 1,
                 Err(failure) => return Err(failure.into()),
             }
         }

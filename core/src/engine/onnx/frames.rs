@@ -95,7 +95,7 @@ impl Slot {
     pub fn observe(&mut self, names: &Names, inputs: &[Feed], outputs: &[usize], results: &[Blob]) {
         if !are_small(inputs.iter().map(|feed| &*feed.blob))
             || !are_small(results.iter())
-            || names.passes_through(outputs)
+            || !names.can_bind(outputs)
         {
             return;
         }

@@ -55,20 +55,25 @@ struct Onnx {
 struct Names {
     inputs: Vec<CString>,
     outputs: Vec<CString>,
-    /// The ports of outputs that are also inputs. The runtime never writes a buffer for one of these.
+    /// The ports of outputs that are also inputs.
     passed_through: Vec<usize>,
+    /// Those, and the ports of optional outputs. The runtime may leave a buffer for one unwritten, and succeed.
+    unbindable: Vec<usize>,
 }
 
 impl Names {
     fn new(inputs: &[Spec], outputs: &[Spec]) -> Result<Self> {
         let names = |specs: &[Spec]| specs.iter().map(|spec| c_text(&spec.name)).collect::<Result<Vec<_>>>();
         let taken: HashSet<&String> = inputs.iter().map(|spec| &spec.name).collect();
-        let passed_through = (0..outputs.len()).filter(|&port| taken.contains(&outputs[port].name)).collect();
-        Ok(Self { inputs: names(inputs)?, outputs: names(outputs)?, passed_through })
+        let ports =
+            |test: &dyn Fn(&Spec) -> bool| (0..outputs.len()).filter(|&port| test(&outputs[port])).collect();
+        let passed_through = ports(&|spec| taken.contains(&spec.name));
+        let unbindable = ports(&|spec| taken.contains(&spec.name) || spec.ty.kind() != Kind::Tensor);
+        Ok(Self { inputs: names(inputs)?, outputs: names(outputs)?, passed_through, unbindable })
     }
 
-    fn passes_through(&self, outputs: &[usize]) -> bool {
-        outputs.iter().any(|port| self.passed_through.contains(port))
+    fn can_bind(&self, outputs: &[usize]) -> bool {
+        !outputs.iter().any(|port| self.unbindable.contains(port))
     }
 }
 
@@ -186,7 +191,7 @@ impl Engine for Onnx {
     }
 
     fn bind(&self, inputs: &[(usize, Blob)], outputs: &[(usize, Blob)]) -> Result<Option<Binding>> {
-        if self.names.passes_through(&outputs.iter().map(|(port, _)| *port).collect::<Vec<_>>()) {
+        if !self.names.can_bind(&outputs.iter().map(|(port, _)| *port).collect::<Vec<_>>()) {
             return Ok(None);
         }
         Ok(Some(Box::new(Wrapped::new(&self.names, inputs, outputs)?)))

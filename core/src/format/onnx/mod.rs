@@ -43,6 +43,7 @@ pub(super) fn load_with_inner_names(
         labels: classes::of_outputs(document.graph()),
         classes: classes::all(document.model()),
         row_mixer: rows::find_mixer(document.model()),
+        has_loop: document.model().all_nodes().iter().any(|node| node.op() == "Loop"),
         inner_names,
         symbols: Some(input_symbols(document.graph())),
         ..Facts::default()

@@ -133,6 +133,8 @@ impl<'a> Flow<'a> {
             "CumSum" | "CumProd" => self.axes(node)?,
             "MeanVarianceNormalization" => node.attribute("axes").map_or(vec![0], |axes| axes.ints.clone()),
             "Gemm" if node.integer("transA") == Some(1) => vec![0],
+            // Their axis 0 is time, unless the layout puts the batch first.
+            "LSTM" | "GRU" | "RNN" if node.integer("layout") != Some(1) => vec![0],
             op if op.starts_with("Reduce") => match self.axes(node)? {
                 all if all.is_empty() && node.integer("noop_with_empty_axes") != Some(1) => vec![0],
                 axes => axes,
