@@ -86,6 +86,13 @@
 
   <profiles>
     <profile>
+      <!-- Apart, so that the plain jar builds without Spark. -->
+      <id>spark</id>
+      <modules>
+        <module>spark</module>
+      </modules>
+    </profile>
+    <profile>
       <!-- Adds the jars of sources and Javadoc. -->
       <id>release</id>
       <build>

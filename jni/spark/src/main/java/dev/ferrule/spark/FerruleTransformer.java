@@ -1,0 +1,420 @@
+package dev.ferrule.spark;
+
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.Stream;
+import org.apache.spark.ml.Transformer;
+import org.apache.spark.ml.param.BooleanParam;
+import org.apache.spark.ml.param.IntParam;
+import org.apache.spark.ml.param.Param;
+import org.apache.spark.ml.param.ParamMap;
+import org.apache.spark.ml.param.ParamValidators;
+import org.apache.spark.ml.param.StringArrayParam;
+import org.apache.spark.ml.util.Identifiable;
+import org.apache.spark.ml.util.MLReader;
+import org.apache.spark.ml.util.MLWritable;
+import org.apache.spark.ml.util.MLWriter;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.StructType;
+
+/**
+ * Runs a model on each row of a batch or streaming dataset, and appends its outputs as columns.
+ *
+ * <pre>{@code
+ * Dataset<Row> scored =
+ *     new FerruleTransformer()
+ *         .setModel("hdfs:///models/churn.onnx")
+ *         .addInput("x", "age", "balance", "history")
+ *         .addOutput("y", "score")
+ *         .transform(customers);
+ * }</pre>
+ *
+ * <p>The driver reads the model's files at the first use, and again only after a change to their
+ * paths. Columns that do not fit the model are refused there, with an {@link
+ * IllegalArgumentException}, before any job starts.
+ */
+public final class FerruleTransformer extends Transformer implements MLWritable {
+  private static final long serialVersionUID = 1;
+
+  /** What a {@link Model} depends on. Its broadcasts end with their application. */
+  private record Request(String application, ModelSource source, List<String> outputs) {}
+
+  private record Inspection(Request request, Model model) {}
+
+  private final String uid;
+  private final Param<String> model;
+  private final StringArrayParam sideFiles;
+  private final StringArrayParam options;
+  private final StringArrayParam imageOptions;
+  private final StringArrayParam inputCols;
+  private final StringArrayParam inputNames;
+  private final StringArrayParam outputCols;
+  private final StringArrayParam outputNames;
+  private final StringArrayParam flatCols;
+  private final StringArrayParam vectorCols;
+  private final IntParam batchSize;
+  private final BooleanParam batchAxis;
+  private final Param<String> errorCol;
+  private final Param<String> idCol;
+  private transient volatile Inspection inspection;
+
+  /** Makes a transformer with no model yet. */
+  public FerruleTransformer() {
+    this(Identifiable.randomUID("ferrule"));
+  }
+
+  /** Makes a transformer with this id. */
+  public FerruleTransformer(String uid) {
+    this.uid = uid;
+    model =
+        new Param<>(
+            this,
+            "model",
+            "The Hadoop path of the model: a file, or the folder of a package or SavedModel");
+    sideFiles =
+        new StringArrayParam(
+            this, "sideFiles", "Hadoop paths of other files to put beside the model");
+    options = new StringArrayParam(this, "options", "Session options, each as key=value");
+    imageOptions =
+        new StringArrayParam(
+            this, "imageOptions", "Options of the image transform, each as key=value");
+    inputCols =
+        new StringArrayParam(
+            this, "inputCols", "The columns to read; by default, those named as the inputs");
+    inputNames =
+        new StringArrayParam(
+            this,
+            "inputNames",
+            "The input that each of inputCols feeds; by default, those that are required");
+    outputCols =
+        new StringArrayParam(
+            this, "outputCols", "The columns to add; by default, named as the outputs");
+    outputNames =
+        new StringArrayParam(
+            this,
+            "outputNames",
+            "The output or inner blob for each of outputCols; by default, all outputs");
+    flatCols =
+        new StringArrayParam(
+            this, "flatCols", "Output columns that hold flat arrays rather than nested ones");
+    vectorCols = new StringArrayParam(this, "vectorCols", "Output columns that hold ML vectors");
+    batchSize =
+        new IntParam(this, "batchSize", "The most rows in one batch", ParamValidators.gt(0));
+    batchAxis =
+        new BooleanParam(
+            this, "batchAxis", "Whether axis 0 counts rows; if not, each row is a whole input");
+    errorCol =
+        new Param<>(
+            this,
+            "errorCol",
+            "A column for the errors of bad rows; without it, a bad row fails the job");
+    idCol = new Param<>(this, "idCol", "The column that names a bad row when it fails the job");
+    for (StringArrayParam list :
+        List.of(
+            sideFiles,
+            options,
+            imageOptions,
+            inputCols,
+            inputNames,
+            outputCols,
+            outputNames,
+            flatCols,
+            vectorCols)) {
+      setDefault(list, new String[0]);
+    }
+    setDefault(batchSize, 256);
+    setDefault(batchAxis, true);
+    setDefault(errorCol, "");
+    setDefault(idCol, "");
+  }
+
+  /** Returns a reader of saved transformers. */
+  public static MLReader<FerruleTransformer> read() {
+    return new Persistence.Reader();
+  }
+
+  /** Loads a saved transformer, which runs the copy of the model that was saved with it. */
+  public static FerruleTransformer load(String path) {
+    return read().load(path);
+  }
+
+  /** Feeds an input from one column, or from the values of several, end to end. */
+  public FerruleTransformer addInput(String name, String column, String... more) {
+    append(inputNames, Collections.nCopies(1 + more.length, name).toArray(String[]::new));
+    append(inputCols, column);
+    return append(inputCols, more);
+  }
+
+  /** Puts an output or an inner blob into a new column. */
+  public FerruleTransformer addOutput(String name, String column) {
+    append(outputNames, name);
+    return append(outputCols, column);
+  }
+
+  /** Adds a session option. The files of {@code weights} and {@code external_data} are shipped. */
+  public FerruleTransformer addOption(String key, String value) {
+    return append(options, key + "=" + value);
+  }
+
+  /** Adds an option of the image transform. The file of {@code mean_file} is shipped. */
+  public FerruleTransformer addImageOption(String key, String value) {
+    return append(imageOptions, key + "=" + value);
+  }
+
+  /** The Hadoop path of the model: a file, or the folder of a package or SavedModel. */
+  public Param<String> model() {
+    return model;
+  }
+
+  public String getModel() {
+    return getOrDefault(model);
+  }
+
+  public FerruleTransformer setModel(String value) {
+    set(model, value);
+    return this;
+  }
+
+  /** Hadoop paths of other files to put beside the model. */
+  public StringArrayParam sideFiles() {
+    return sideFiles;
+  }
+
+  public String[] getSideFiles() {
+    return getOrDefault(sideFiles).clone();
+  }
+
+  public FerruleTransformer setSideFiles(String... value) {
+    set(sideFiles, value.clone());
+    return this;
+  }
+
+  /** Session options, each as key=value. */
+  public StringArrayParam options() {
+    return options;
+  }
+
+  public String[] getOptions() {
+    return getOrDefault(options).clone();
+  }
+
+  public FerruleTransformer setOptions(String... value) {
+    set(options, value.clone());
+    return this;
+  }
+
+  /** Options of the image transform, each as key=value. */
+  public StringArrayParam imageOptions() {
+    return imageOptions;
+  }
+
+  public String[] getImageOptions() {
+    return getOrDefault(imageOptions).clone();
+  }
+
+  public FerruleTransformer setImageOptions(String... value) {
+    set(imageOptions, value.clone());
+    return this;
+  }
+
+  /** The columns to read; by default, those named as the inputs. */
+  public StringArrayParam inputCols() {
+    return inputCols;
+  }
+
+  public String[] getInputCols() {
+    return getOrDefault(inputCols).clone();
+  }
+
+  public FerruleTransformer setInputCols(String... value) {
+    set(inputCols, value.clone());
+    return this;
+  }
+
+  /** The input that each of inputCols feeds; by default, those that are required. */
+  public StringArrayParam inputNames() {
+    return inputNames;
+  }
+
+  public String[] getInputNames() {
+    return getOrDefault(inputNames).clone();
+  }
+
+  public FerruleTransformer setInputNames(String... value) {
+    set(inputNames, value.clone());
+    return this;
+  }
+
+  /** The columns to add; by default, named as the outputs. */
+  public StringArrayParam outputCols() {
+    return outputCols;
+  }
+
+  public String[] getOutputCols() {
+    return getOrDefault(outputCols).clone();
+  }
+
+  public FerruleTransformer setOutputCols(String... value) {
+    set(outputCols, value.clone());
+    return this;
+  }
+
+  /** The output or inner blob for each of outputCols; by default, all outputs. */
+  public StringArrayParam outputNames() {
+    return outputNames;
+  }
+
+  public String[] getOutputNames() {
+    return getOrDefault(outputNames).clone();
+  }
+
+  public FerruleTransformer setOutputNames(String... value) {
+    set(outputNames, value.clone());
+    return this;
+  }
+
+  /** Output columns that hold flat arrays rather than nested ones. */
+  public StringArrayParam flatCols() {
+    return flatCols;
+  }
+
+  public String[] getFlatCols() {
+    return getOrDefault(flatCols).clone();
+  }
+
+  public FerruleTransformer setFlatCols(String... value) {
+    set(flatCols, value.clone());
+    return this;
+  }
+
+  /** Output columns that hold ML vectors. */
+  public StringArrayParam vectorCols() {
+    return vectorCols;
+  }
+
+  public String[] getVectorCols() {
+    return getOrDefault(vectorCols).clone();
+  }
+
+  public FerruleTransformer setVectorCols(String... value) {
+    set(vectorCols, value.clone());
+    return this;
+  }
+
+  /** The most rows in one batch. */
+  public IntParam batchSize() {
+    return batchSize;
+  }
+
+  public int getBatchSize() {
+    return (Integer) getOrDefault(batchSize);
+  }
+
+  public FerruleTransformer setBatchSize(int value) {
+    set(batchSize, value);
+    return this;
+  }
+
+  /** Whether axis 0 counts rows; if not, each row is a whole input. */
+  public BooleanParam batchAxis() {
+    return batchAxis;
+  }
+
+  public boolean getBatchAxis() {
+    return (Boolean) getOrDefault(batchAxis);
+  }
+
+  public FerruleTransformer setBatchAxis(boolean value) {
+    set(batchAxis, value);
+    return this;
+  }
+
+  /** A column for the errors of bad rows; without it, a bad row fails the job. */
+  public Param<String> errorCol() {
+    return errorCol;
+  }
+
+  public String getErrorCol() {
+    return getOrDefault(errorCol);
+  }
+
+  public FerruleTransformer setErrorCol(String value) {
+    set(errorCol, value);
+    return this;
+  }
+
+  /** The column that names a bad row when it fails the job. */
+  public Param<String> idCol() {
+    return idCol;
+  }
+
+  public String getIdCol() {
+    return getOrDefault(idCol);
+  }
+
+  public FerruleTransformer setIdCol(String value) {
+    set(idCol, value);
+    return this;
+  }
+
+  @Override
+  public String uid() {
+    return uid;
+  }
+
+  @Override
+  public Dataset<Row> transform(Dataset<?> dataset) {
+    return new Planner(this, inspect(dataset.sparkSession()), dataset).plan();
+  }
+
+  @Override
+  public StructType transformSchema(StructType schema) {
+    return transform(SparkSession.active().createDataFrame(List.<Row>of(), schema)).schema();
+  }
+
+  @Override
+  public FerruleTransformer copy(ParamMap extra) {
+    FerruleTransformer copy = defaultCopy(extra);
+    copy.inspection = inspection;
+    return copy;
+  }
+
+  /** Returns a writer that saves the params and a copy of the model's files. */
+  @Override
+  public MLWriter write() {
+    return new Persistence.Writer(this);
+  }
+
+  ModelSource source() {
+    if (!isDefined(model)) {
+      throw new IllegalArgumentException("the transformer has no model; give setModel its path");
+    }
+    return ModelSource.of(getModel(), getSideFiles(), getOptions(), getImageOptions());
+  }
+
+  synchronized Model inspect(SparkSession spark) {
+    Request request =
+        new Request(spark.sparkContext().applicationId(), source(), List.of(getOutputNames()));
+    Inspection last = inspection;
+    if (last == null || !last.request.equals(request)) {
+      boolean hasFiles =
+          last != null
+              && last.request.application.equals(request.application)
+              && last.request.source.places().equals(request.source.places());
+      ModelFiles files =
+          hasFiles ? last.model.files() : ModelFiles.NONE.plus(spark, request.source.places());
+      inspection =
+          new Inspection(request, Model.inspect(spark, request.source, files, request.outputs));
+    }
+    return inspection.model;
+  }
+
+  private FerruleTransformer append(StringArrayParam param, String... values) {
+    set(
+        param,
+        Stream.concat(Stream.of(getOrDefault(param)), Stream.of(values)).toArray(String[]::new));
+    return this;
+  }
+}

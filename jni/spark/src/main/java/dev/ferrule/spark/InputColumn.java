@@ -1,0 +1,42 @@
+package dev.ferrule.spark;
+
+import java.io.Serializable;
+import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.sql.types.ArrayType;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+
+/**
+ * A column that feeds an input.
+ *
+ * @param ordinal its position among the operator's arguments
+ * @param length how many values each row has, or -1 if only the rows tell
+ */
+record InputColumn(String name, int ordinal, DataType type, long length) implements Serializable {
+  boolean isVector() {
+    return type.equals(SQLDataTypes.VectorType());
+  }
+
+  /** Returns the axes of one row's value. */
+  int depth() {
+    int depth = isVector() ? 1 : 0;
+    for (DataType inner = type; inner instanceof ArrayType array; inner = array.elementType()) {
+      depth++;
+    }
+    return depth;
+  }
+
+  /** Returns the type of the innermost values. */
+  DataType element() {
+    DataType inner = type;
+    while (inner instanceof ArrayType array) {
+      inner = array.elementType();
+    }
+    return isVector() ? DataTypes.DoubleType : inner;
+  }
+
+  @Override
+  public String toString() {
+    return "column \"%s\" (%s)".formatted(name, type.simpleString());
+  }
+}

@@ -1,0 +1,59 @@
+package dev.ferrule.spark;
+
+import dev.ferrule.spark.plan.Scoring;
+import java.io.Serializable;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
+import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.apache.spark.sql.types.StructType;
+
+/**
+ * All that an executor needs to score rows.
+ *
+ * @param keepsBadRows whether a column of errors follows the outputs
+ * @param id the column that names a bad row, or null
+ * @param columns the columns of the rows that come, once the query is planned
+ */
+record Job(
+    ModelSource source,
+    ModelFiles files,
+    List<Input> inputs,
+    List<Output> outputs,
+    Batching batching,
+    boolean keepsBadRows,
+    String id,
+    long idleMillis,
+    StructType columns)
+    implements Scoring {
+
+  /**
+   * How rows are put together.
+   *
+   * @param hasAxis whether axis 0 of the inputs counts rows
+   * @param rows the most rows to read ahead
+   * @param rowsPerRun the most different rows in one run
+   * @param fixedSize the size to pad each run to, or -1
+   */
+  record Batching(boolean hasAxis, int rows, int rowsPerRun, int fixedSize)
+      implements Serializable {}
+
+  @Override
+  public Iterator<InternalRow> score(
+      Iterator<InternalRow> rows, UnsafeProjection arguments, Map<Metric, SQLMetric> metrics) {
+    return new PartitionScorer(this, rows, arguments, metrics);
+  }
+
+  @Override
+  public Job over(StructType planned) {
+    return new Job(source, files, inputs, outputs, batching, keepsBadRows, id, idleMillis, planned);
+  }
+
+  /** What {@code explain} shows. The options are left out, because paths can hold secrets. */
+  @Override
+  public String toString() {
+    return source.name();
+  }
+}

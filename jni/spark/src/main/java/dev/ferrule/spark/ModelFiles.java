@@ -1,0 +1,109 @@
+package dev.ferrule.spark;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.io.Serializable;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.broadcast.Broadcast;
+import org.apache.spark.sql.SparkSession;
+
+/**
+ * The contents of a model's files, by place, as broadcasts. They are read once, so a task that is
+ * retried hours later gets the same model, and Spark drops them when nothing refers to them.
+ */
+record ModelFiles(SortedMap<String, Contents> files) implements Serializable {
+  /** Pieces keep a file free of an array's size limit, and Spark can spill each to disk. */
+  private static final int PIECE_BYTES = 16 << 20;
+
+  static final ModelFiles NONE = new ModelFiles(new TreeMap<>());
+
+  record Contents(List<Broadcast<byte[]>> pieces, String digest) implements Serializable {}
+
+  /** Where {@link #write} puts the files. */
+  interface Folder {
+    OutputStream create(String place) throws IOException;
+  }
+
+  /** Returns these files, and those at the Hadoop paths. A folder comes with all that is in it. */
+  ModelFiles plus(SparkSession spark, Map<String, Path> places) {
+    Configuration hadoop = spark.sessionState().newHadoopConf();
+    JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());
+    ModelFiles more = new ModelFiles(new TreeMap<>(files));
+    places.forEach(
+        (place, path) -> {
+          try {
+            FileSystem system = path.getFileSystem(hadoop);
+            more.read(context, system, system.getFileStatus(path), place);
+          } catch (IOException e) {
+            throw new UncheckedIOException("cannot read \"" + path + "\": " + e.getMessage(), e);
+          }
+        });
+    return more;
+  }
+
+  boolean has(String place) {
+    return files.containsKey(place);
+  }
+
+  /** Returns text that is equal for equal files in equal places. */
+  String digest() {
+    MessageDigest digest = sha256();
+    files.forEach(
+        (place, file) ->
+            digest.update((place + '\0' + file.digest).getBytes(StandardCharsets.UTF_8)));
+    return HexFormat.of().formatHex(digest.digest());
+  }
+
+  void write(Folder folder) throws IOException {
+    for (Map.Entry<String, Contents> file : files.entrySet()) {
+      try (OutputStream out = folder.create(file.getKey())) {
+        for (Broadcast<byte[]> piece : file.getValue().pieces) {
+          out.write(piece.value());
+        }
+      }
+    }
+  }
+
+  private void read(JavaSparkContext context, FileSystem system, FileStatus entry, String place)
+      throws IOException {
+    if (entry.isDirectory()) {
+      FileStatus[] children = system.listStatus(entry.getPath());
+      for (FileStatus child : children) {
+        read(context, system, child, place + "/" + child.getPath().getName());
+      }
+      return;
+    }
+    List<Broadcast<byte[]>> pieces = new ArrayList<>();
+    MessageDigest digest = sha256();
+    try (InputStream in = system.open(entry.getPath())) {
+      for (byte[] piece; (piece = in.readNBytes(PIECE_BYTES)).length > 0; ) {
+        digest.update(piece);
+        pieces.add(context.broadcast(piece));
+      }
+    }
+    files.put(place, new Contents(pieces, HexFormat.of().formatHex(digest.digest())));
+  }
+
+  private static MessageDigest sha256() {
+    try {
+      return MessageDigest.getInstance("SHA-256");
+    } catch (NoSuchAlgorithmException e) {
+      throw new AssertionError("every JVM has SHA-256", e);
+    }
+  }
+}

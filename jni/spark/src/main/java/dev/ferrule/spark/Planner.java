@@ -1,0 +1,188 @@
+package dev.ferrule.spark;
+
+import dev.ferrule.Kind;
+import dev.ferrule.TensorSpec;
+import dev.ferrule.spark.Job.Batching;
+import dev.ferrule.spark.Output.Form;
+import dev.ferrule.spark.plan.FerruleScore;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.apache.spark.ml.attribute.AttributeGroup;
+import org.apache.spark.network.util.JavaUtils;
+import org.apache.spark.sql.Column;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.expressions.Alias;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.plans.logical.Project;
+import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructField;
+
+/**
+ * Matches a dataset's columns with a model's specs, on the driver, and refuses what cannot work.
+ */
+final class Planner {
+  private static final String IDLE_TIMEOUT = "spark.ferrule.idleTimeout";
+
+  private final FerruleTransformer params;
+  private final Model model;
+  private final Dataset<?> dataset;
+  private final List<Expression> arguments = new ArrayList<>();
+
+  Planner(FerruleTransformer params, Model model, Dataset<?> dataset) {
+    this.params = params;
+    this.model = model;
+    this.dataset = dataset;
+  }
+
+  Dataset<Row> plan() {
+    Map<TensorSpec, List<InputColumn>> fed = matchInputs();
+    boolean hasAxis =
+        params.getBatchAxis()
+            && fed.keySet().stream().noneMatch(spec -> Input.isFilledByOneRow(spec, fed.get(spec)));
+    long fixedSize =
+        hasAxis ? fed.keySet().stream().mapToLong(Input::firstSize).max().orElse(-1) : -1;
+    List<Input> inputs = new ArrayList<>();
+    fed.forEach((spec, columns) -> inputs.add(Input.bind(model, spec, columns, hasAxis)));
+    List<Output> outputs = matchOutputs(hasAxis, fixedSize);
+
+    // A row that runs alone gets a result that is its own, whatever the model does with a batch.
+    boolean isAlone = model.mixesRows() || !outputs.stream().allMatch(Output::isBatched);
+    int rows = params.getBatchSize();
+    int rowsPerRun = isAlone ? 1 : fixedSize > 0 ? (int) fixedSize : rows;
+    Batching batching = new Batching(hasAxis, rows, rowsPerRun, (int) fixedSize);
+
+    boolean keepsBadRows = !params.getErrorCol().isEmpty();
+    List<StructField> columns = new ArrayList<>();
+    outputs.forEach(output -> columns.add(output.field(keepsBadRows)));
+    if (keepsBadRows) {
+      columns.add(DataTypes.createStructField(params.getErrorCol(), DataTypes.StringType, true));
+    }
+    checkNew(columns);
+
+    String id = params.getIdCol().isEmpty() ? null : params.getIdCol();
+    if (id != null) {
+      addArgument(reference(id).cast(DataTypes.StringType));
+    }
+    long idle = JavaUtils.timeStringAsMs(dataset.sparkSession().conf().get(IDLE_TIMEOUT, "10min"));
+    Job job =
+        new Job(
+            model.source(), model.files(), inputs, outputs, batching, keepsBadRows, id, idle, null);
+    return FerruleScore.append(dataset, job, arguments, columns);
+  }
+
+  private Map<TensorSpec, List<InputColumn>> matchInputs() {
+    List<String> required =
+        model.inputs().stream()
+            .filter(spec -> !spec.isOptional() && spec.kind() != Kind.OPTIONAL)
+            .map(TensorSpec::name)
+            .toList();
+    List<String> columns = List.of(params.getInputCols());
+    List<String> names = List.of(params.getInputNames());
+    if (names.isEmpty()) {
+      boolean joinsAll = required.size() == 1 && !columns.isEmpty();
+      names = joinsAll ? Collections.nCopies(columns.size(), required.get(0)) : required;
+    }
+    columns = columns.isEmpty() ? names : columns;
+    checkPaired("input", names, columns);
+
+    Map<TensorSpec, List<InputColumn>> fed = new LinkedHashMap<>();
+    for (int i = 0; i < names.size(); i++) {
+      TensorSpec spec = find("input", model.inputs(), names.get(i));
+      fed.computeIfAbsent(spec, unused -> new ArrayList<>()).add(column(columns.get(i)));
+    }
+    for (String name : required) {
+      if (!names.contains(name)) {
+        throw new IllegalArgumentException(
+            "no column feeds the input " + find("input", model.inputs(), name));
+      }
+    }
+    return fed;
+  }
+
+  private List<Output> matchOutputs(boolean hasAxis, long fixedSize) {
+    List<String> names = List.of(params.getOutputNames());
+    names = names.isEmpty() ? model.outputs().stream().map(TensorSpec::name).toList() : names;
+    List<String> columns =
+        params.getOutputCols().length == 0 ? names : List.of(params.getOutputCols());
+    checkPaired("output", names, columns);
+    List<String> flat = List.of(params.getFlatCols());
+    List<String> vectors = List.of(params.getVectorCols());
+    for (String column : Stream.concat(flat.stream(), vectors.stream()).toList()) {
+      if (!columns.contains(column)) {
+        throw new IllegalArgumentException(
+            "\"%s\" is in flatCols or vectorCols, but the output columns are %s"
+                .formatted(column, columns));
+      }
+    }
+    List<Output> outputs = new ArrayList<>();
+    for (int i = 0; i < names.size(); i++) {
+      TensorSpec spec = find("output", model.outputs(), names.get(i));
+      String column = columns.get(i);
+      Form form =
+          vectors.contains(column) ? Form.VECTOR : flat.contains(column) ? Form.FLAT : Form.NESTED;
+      outputs.add(new Output(spec, column, form, hasAxis && Output.hasBatchAxis(spec, fixedSize)));
+    }
+    return outputs;
+  }
+
+  private static void checkPaired(String noun, List<String> names, List<String> columns) {
+    if (names.size() != columns.size()) {
+      throw new IllegalArgumentException(
+          "cannot pair the columns %2$s with the %1$ss %3$s; give %1$sNames one name for each of %1$sCols"
+              .formatted(noun, columns, names));
+    }
+  }
+
+  private static TensorSpec find(String noun, List<TensorSpec> specs, String name) {
+    return specs.stream()
+        .filter(spec -> spec.name().equals(name))
+        .findFirst()
+        .orElseThrow(
+            () ->
+                new IllegalArgumentException(
+                    "the model has no %s \"%s\", only %s".formatted(noun, name, specs)));
+  }
+
+  private void checkNew(List<StructField> columns) {
+    boolean isExact = dataset.sparkSession().sessionState().conf().caseSensitiveAnalysis();
+    List<String> taken = new ArrayList<>(List.of(dataset.columns()));
+    for (StructField column : columns) {
+      String name = column.name();
+      if (taken.stream().anyMatch(isExact ? name::equals : name::equalsIgnoreCase)) {
+        throw new IllegalArgumentException(
+            "there is already a column \"%s\"; choose another name for the new one"
+                .formatted(name));
+      }
+      taken.add(name);
+    }
+  }
+
+  private InputColumn column(String name) {
+    StructField field = addArgument(reference(name));
+    InputColumn column = new InputColumn(name, arguments.size() - 1, field.dataType(), -1);
+    long length = column.isVector() ? AttributeGroup.fromStructField(field).size() : -1;
+    return new InputColumn(name, column.ordinal(), column.type(), column.depth() == 0 ? 1 : length);
+  }
+
+  /**
+   * Models' names often hold dots, so a dot leads into a struct only if no column has that name.
+   */
+  private Column reference(String name) {
+    boolean isWhole = List.of(dataset.columns()).contains(name);
+    return functions.col(isWhole ? "`" + name.replace("`", "``") + "`" : name);
+  }
+
+  /** Has Spark resolve the column, and report one that is missing in its own words. */
+  private StructField addArgument(Column column) {
+    Project selection = (Project) dataset.select(column).queryExecution().analyzed();
+    Expression resolved = (Expression) selection.projectList().head();
+    arguments.add(resolved instanceof Alias alias ? alias.child() : resolved);
+    return selection.schema().fields()[0];
+  }
+}

@@ -1,0 +1,90 @@
+package dev.ferrule.spark;
+
+import java.util.Arrays;
+import org.apache.spark.ml.linalg.VectorUDT;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
+import org.apache.spark.sql.catalyst.util.ArrayData;
+import org.apache.spark.sql.types.DataType;
+
+/** Feeds an input from numbers, strings, arrays and vectors. */
+final class ValueFeed extends Feed {
+  private static final VectorUDT VECTORS = new VectorUDT();
+
+  /** What a column's type says, worked out once rather than for each row. */
+  private record Reader(InputColumn column, DataType element, int depth, boolean isVector) {}
+
+  private final Reader[] readers;
+  private final boolean isNested;
+
+  ValueFeed(Input input, int position) {
+    super(input, position, Elements.of(input.dtype()));
+    isNested = input.isNested();
+    readers =
+        input.columns().stream()
+            .map(column -> new Reader(column, column.element(), column.depth(), column.isVector()))
+            .toArray(Reader[]::new);
+  }
+
+  @Override
+  void add(Slot slot, InternalRow arguments) {
+    int start = elements.size;
+    try {
+      long[] nesting = null;
+      if (isNested) {
+        nesting = new long[readers[0].depth];
+        Arrays.fill(nesting, -1);
+      }
+      for (Reader reader : readers) {
+        read(reader, arguments, nesting);
+      }
+      slot.starts[position] = start;
+      slot.shapes[position] =
+          isNested ? input.shapeOf(nesting) : input.shapeOf(elements.size - start);
+    } catch (BadRow e) {
+      elements.size = start;
+      slot.error = e.getMessage();
+    }
+  }
+
+  private void read(Reader reader, InternalRow arguments, long[] nesting) {
+    int ordinal = reader.column.ordinal();
+    if (arguments.isNullAt(ordinal)) {
+      throw new BadRow("column \"" + reader.column.name() + "\" is null");
+    }
+    try {
+      if (reader.isVector) {
+        InternalRow vector = arguments.getStruct(ordinal, VECTORS.sqlType().size());
+        double[] values = VECTORS.deserialize(vector).toArray();
+        read(reader, UnsafeArrayData.fromPrimitiveArray(values), nesting, 0);
+      } else if (reader.depth > 0) {
+        read(reader, arguments.getArray(ordinal), nesting, 0);
+      } else {
+        elements.add(arguments, ordinal, reader.element);
+      }
+    } catch (BadRow e) {
+      throw new BadRow("column \"" + reader.column.name() + "\": " + e.getMessage());
+    }
+  }
+
+  private void read(Reader reader, ArrayData array, long[] nesting, int axis) {
+    int length = array.numElements();
+    if (nesting != null) {
+      if (nesting[axis] >= 0 && nesting[axis] != length) {
+        throw new BadRow(
+            "axis %d is ragged, with the lengths %d and %d".formatted(axis, nesting[axis], length));
+      }
+      nesting[axis] = length;
+    }
+    if (axis == reader.depth - 1) {
+      elements.addAll(array, reader.element);
+      return;
+    }
+    for (int i = 0; i < length; i++) {
+      if (array.isNullAt(i)) {
+        throw new BadRow("element %d of axis %d is null".formatted(i, axis));
+      }
+      read(reader, array.getArray(i), nesting, axis + 1);
+    }
+  }
+}

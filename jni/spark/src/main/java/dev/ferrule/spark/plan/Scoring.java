@@ -1,0 +1,37 @@
+package dev.ferrule.spark.plan;
+
+import java.io.Serializable;
+import java.util.Iterator;
+import java.util.Map;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
+import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.apache.spark.sql.types.StructType;
+
+/** The work that the operator does on each partition. */
+public interface Scoring extends Serializable {
+  /** What the operator counts, for Spark's SQL page. */
+  enum Metric {
+    ROWS("number of output rows"),
+    BAD_ROWS("number of bad rows"),
+    RUNS("number of model runs"),
+    LOADS("number of model loads");
+
+    final String label;
+
+    Metric(String label) {
+      this.label = label;
+    }
+  }
+
+  /**
+   * Returns each row, in order, with the new columns after its own.
+   *
+   * @param arguments gives the values of a row that the operator was asked to pass
+   */
+  Iterator<InternalRow> score(
+      Iterator<InternalRow> rows, UnsafeProjection arguments, Map<Metric, SQLMetric> metrics);
+
+  /** Returns this work for a query that leaves these columns in the rows. */
+  Scoring over(StructType columns);
+}

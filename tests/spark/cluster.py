@@ -1,0 +1,33 @@
+"""A Spark cluster on loopback, with executors in JVMs of their own. The benchmark uses it too."""
+
+import os
+import sys
+
+from pyspark.sql import SparkSession
+
+
+def start(scratch, executors, cores, settings):
+    """A session with ferrule-spark.jar, which is also where Python then finds `ferrule.spark`."""
+    jar = os.environ["FERRULE_SPARK_JAR"]
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_SCALA_VERSION": "2.13"}
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    builder = SparkSession.builder.master(f"local-cluster[{executors},{cores},1024]")
+    defaults = {
+        "spark.jars": jar,
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.master.rest.enabled": "false",
+        "spark.local.dir": str(scratch),
+        "spark.sql.warehouse.dir": str(scratch / "warehouse"),
+        # A slow machine must not pass for a dead executor.
+        "spark.network.timeout": "600s",
+    }
+    return builder.config(map=defaults | settings).getOrCreate()
+
+
+def on_executors(spark, java_class, method):
+    """What a static method gives, as text, in each executor that takes a task, by process id."""
+    calls = "reflect('java.lang.ProcessHandle', 'current')", f"reflect('{java_class}', '{method}')"
+    return {int(pid): text for pid, text in spark.range(0, 8, 1, 8).selectExpr(*calls).collect()}

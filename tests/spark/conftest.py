@@ -1,0 +1,60 @@
+"""One cluster serves every test, because it takes long to start."""
+
+import os
+import sys
+
+import pytest
+
+if "FERRULE_SPARK_JAR" in os.environ:
+    # As `--py-files` does.
+    sys.path.append(os.environ["FERRULE_SPARK_JAR"])
+else:
+    # `make test-spark` runs these, with Spark on the path.
+    collect_ignore_glob = ["*.py"]
+
+QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory, models):
+    from .cluster import start
+
+    settings = {
+        "spark.task.cpus": "2",
+        "spark.task.maxFailures": "2",
+        "spark.driver.extraJavaOptions": QUICK_START,
+        "spark.executor.extraJavaOptions": QUICK_START,
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.leafNodeDefaultParallelism": "2",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+        # A file system that only Hadoop can read.
+        "spark.hadoop.fs.viewfs.mounttable.store.link./models": models.absolute().as_uri(),
+    }
+    session = start(tmp_path_factory.mktemp("spark"), executors=2, cores=4, settings=settings)
+    session.sparkContext.setLogLevel("OFF")
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def scorer(spark, models):
+    """Makes a transformer for a generated model."""
+    from ferrule.spark import FerruleTransformer
+
+    return lambda name, **params: FerruleTransformer(model=models / f"{name}.onnx", **params)
+
+
+@pytest.fixture
+def frame(spark):
+    """Makes a DataFrame that lives in the JVM, so that no Python worker starts."""
+    import pyarrow
+    from pyspark.sql.pandas.types import to_arrow_schema
+    from pyspark.sql.types import StructType
+
+    def make(schema, rows):
+        struct = StructType.fromDDL(schema)
+        records = [dict(zip(struct.names, row, strict=True)) for row in rows]
+        return spark.createDataFrame(pyarrow.Table.from_pylist(records, to_arrow_schema(struct)), struct)
+
+    return make

@@ -1,0 +1,111 @@
+"""Binary columns go through the image transform."""
+
+import io
+import runpy
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from ferrule.spark import FerruleTransformer
+from PIL import Image
+
+from tests.models.convnet import NET, field, varint
+
+from .support import assert_close, metric
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "spark" / "extract_features.py"
+
+
+def pictures(*shapes):
+    random = np.random.default_rng(0)
+    return [random.integers(0, 256, shape, np.uint8) for shape in shapes]
+
+
+def png(pixels):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG")
+    return file.getvalue()
+
+
+def opencv_pool(models, images, mean):
+    net = cv2.dnn.readNetFromCaffe(str(models / "convnet.prototxt"), str(models / "convnet.caffemodel"))
+    net.setInput(((np.stack(images)[..., ::-1] - mean) / 64).transpose(0, 3, 1, 2).astype(np.float32))
+    return net.forward("pool")
+
+
+def test_images_of_different_sizes_and_bad_ones_share_a_batch(frame, scorer):
+    images = pictures((4, 6, 3), (5, 5, 3), (4, 6, 3), (4, 6, 3), (9, 2, 3))
+    files = [png(image) for image in images]
+    files[2:2] = [b"not an image", None, files[0][:40], b""]
+    source = frame("image binary", [(file,) for file in files])
+    rows = scorer("pixels", imageOptions={"scale": 0.5}, errorCol="error").transform(source).collect()
+    assert [row.mean is None for row in rows] == [False] * 2 + [True] * 4 + [False] * 3
+    assert all(row.error.startswith('column "image"') for row in rows[2:6])
+    assert_close(rows[:2] + rows[6:], "mean", [image.mean(axis=(0, 1)) / 2 for image in images])
+
+
+def test_the_spec_gives_the_size_layout_and_colour(frame, scorer):
+    (image,) = pictures((12, 20))
+    source = frame("image binary", [(png(image),)])
+    rows = scorer("pixels_last", imageOptions={"filter": "bilinear"}).transform(source).collect()
+    expected = np.array(Image.fromarray(image).resize((4, 6), Image.Resampling.BILINEAR))
+    np.testing.assert_allclose(rows[0].y, expected[..., None], atol=1)
+
+
+def test_large_images_end_a_batch_early(frame, scorer):
+    source = frame("image binary", [(png(np.full((2, 2, 3), n, np.uint8)),) for n in range(16)])
+    scored = scorer("pixels", imageOptions={"width": 600, "height": 600}).transform(source)
+    assert_close(scored.collect(), "mean", [[n] * 3 for n in range(16)])
+    assert metric(scored, "RUNS") == 4
+
+
+@pytest.mark.parametrize("where", ["data layer", "options"])
+def test_a_caffe_mean_file_is_shipped_and_saved(frame, models, tmp_path, where):
+    mean, *images = pictures(*[(8, 8, 3)] * 4)
+    folder = tmp_path / "net"
+    folder.mkdir()
+    shape = field(7, field(1, *map(varint, (1, 3, 8, 8))))
+    (folder / "mean.binaryproto").write_bytes(
+        shape + field(5, mean.transpose(2, 0, 1).astype("<f4").tobytes())
+    )
+    if where == "data layer":
+        lines = NET.splitlines()
+        lines[1] = """layer { name: "data" type: "Data" top: "data"
+            transform_param { mean_file: "data/mean.binaryproto" scale: 0.015625 } }"""
+        params = {"sideFiles": [folder / "mean.binaryproto"]}
+    else:
+        lines = [NET]
+        params = {"imageOptions": {"mean_file": folder / "mean.binaryproto", "scale": 1 / 64, "color": "bgr"}}
+    (folder / "net.prototxt").write_text("\n".join(lines))
+    weights = shutil.copy(models / "convnet.caffemodel", folder)
+    FerruleTransformer(
+        model=folder / "net.prototxt", options={"weights": weights}, outputs={"pool": "pool"}, **params
+    ).save(str(tmp_path / "saved"))
+    shutil.rmtree(folder)
+
+    source = frame("data binary", [(png(image),) for image in images])
+    rows = FerruleTransformer.load(str(tmp_path / "saved")).transform(source).collect()
+    assert_close(rows, "pool", opencv_pool(models, images, mean.astype(float)), 1e-4)
+
+
+def test_the_example_writes_an_inner_layer_to_parquet(spark, models, tmp_path):
+    images = pictures(*[(8, 8, 3)] * 5)
+    folder = tmp_path / "my images"
+    (folder / "more").mkdir(parents=True)
+    for n, image in enumerate(images):
+        (folder / "more" / f"{n}.png").write_bytes(png(image))
+    (folder / "z.JPG").write_text("cut off")
+    (folder / "notes.txt").write_text("no image")
+    net = [models / "convnet.prototxt", models / "convnet.caffemodel"]
+    arguments = [*net, "pool", folder, tmp_path / "out", "--mean", 104, 117, 123, "--scale", 1 / 64]
+    runpy.run_path(str(EXAMPLE))["main"](list(map(str, arguments)))
+
+    *rows, bad = sorted(spark.read.parquet(str(tmp_path / "out")).collect())
+    assert_close(
+        rows, "features", opencv_pool(models, images, np.array([104, 117, 123])).reshape(5, -1), 1e-4
+    )
+    assert bad.path.endswith("z.JPG")
+    assert bad.features is None
+    assert bad.error.startswith('column "content"')

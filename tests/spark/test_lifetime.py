@@ -1,0 +1,97 @@
+"""Models load once, tasks leave nothing behind, and executors may die."""
+
+import os
+import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from .cluster import on_executors
+from .support import assert_close, features, metric, numbered, oracle, wait_for
+
+
+def counters(spark):
+    """Each executor's live handles, live bytes and idle arena bytes."""
+    pattern = r"(?:liveHandles|liveBytes|arenaIdleBytes)=(\d+)"
+    found = on_executors(spark, "dev.ferrule.Ferrule", "counters")
+    return {pid: tuple(map(int, re.findall(pattern, text))) for pid, text in found.items()}
+
+
+@pytest.fixture
+def executors(spark):
+    """The process ids of both executors."""
+    return wait_for(lambda: pids if len(pids := list(counters(spark))) == 2 else None)
+
+
+def log(pid):
+    return Path(f"/proc/{pid}/cwd/stderr").read_text(errors="replace")
+
+
+def stages(spark):
+    tracker = spark.sparkContext.statusTracker()
+    return [stage for stage in map(tracker.getStageInfo, tracker.getActiveStageIds()) if stage]
+
+
+def test_a_model_loads_once_an_executor_with_the_threads_of_a_task(spark, scorer, executors):
+    assert os.getpid() not in executors
+    loads = 0
+    for _ in range(2):
+        scored = scorer("relu").transform(numbered(spark, 100, 10))
+        assert len(scored.collect()) == 100
+        loads += metric(scored, "LOADS")
+    assert loads == 2
+    assert [log(pid).count("Loaded relu.onnx with 2 threads") for pid in executors] == [1, 1]
+
+
+def test_an_idle_model_is_closed(spark, scorer, executors):
+    before = counters(spark)
+    spark.conf.set("spark.ferrule.idleTimeout", "0s")
+    try:
+        scorer("metadata").transform(numbered(spark, 100, 4)).collect()
+    finally:
+        spark.conf.unset("spark.ferrule.idleTimeout")
+    wait_for(lambda: counters(spark) == before)
+    assert not [file for pid in executors for file in Path(f"/proc/{pid}/cwd").glob("**/metadata.onnx")]
+
+
+def test_tasks_that_end_stop_early_or_fail_leave_no_native_memory(spark, scorer, executors):
+    wide = scorer("relu_any")
+    source = spark.range(0, 2000, 1, 4).selectExpr("id", "IF(id = 1999, NULL, sequence(id, id + 99)) AS x")
+    assert wide.transform(source.filter("id < 1999")).count() == 1999
+    before = counters(spark)
+    assert all(live == idle == 0 for _, live, idle in before.values())
+    assert len(wide.transform(source).take(3)) == 3
+    with pytest.raises(Exception, match="is null"):
+        wide.transform(source).count()
+    wait_for(lambda: counters(spark) == before)
+
+
+def test_a_killed_task_cancels_its_run(spark, scorer, executors):
+    endless = scorer("endless")
+    endless.transform(spark.range(0, 4, 1, 4).selectExpr("id AS trips")).collect()
+    before = counters(spark)
+    scored = endless.transform(spark.range(0, 2, 1, 2).selectExpr(f"id + {2**62} AS trips"))
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(scored.collect)
+        try:
+            wait_for(lambda: counters(spark) != before)
+        finally:
+            spark.sparkContext.cancelAllJobs()
+        with pytest.raises(Exception, match="cancelled"):
+            job.result()
+    wait_for(lambda: counters(spark) == before)
+
+
+def test_no_row_is_lost_when_an_executor_is_killed(spark, scorer, models, executors):
+    slowly = numbered(spark, 1600, 16).filter("reflect('java.lang.Thread', 'sleep', 3 + id * 0) = 'null'")
+    scored = scorer("mlp", batchSize=16).transform(slowly).repartition(2)
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(scored.collect)
+        wait_for(lambda: any(stage.numTasks == 16 and stage.numCompletedTasks > 3 for stage in stages(spark)))
+        os.kill(executors[0], signal.SIGKILL)
+        wait_for(lambda: any(stage.numFailedTasks for stage in stages(spark)))
+        rows = sorted(job.result())
+    assert [row.id for row in rows] == list(range(1600))
+    assert_close(rows, "y", oracle(models / "mlp.onnx", "y", x=features(1600)))
