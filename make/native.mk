@@ -4,10 +4,10 @@
 
 SONAME := libferrule.so.1
 CARGO_OUTPUT := $(or $(CARGO_TARGET_DIR),target)/release
-# Cargo compiles a crate again for each set of features, and works them out from the packages and targets named.
-# So builds and tests name the same packages, and builds name the examples, which brings in the tests' features.
+# Cargo compiles a crate again for each set of features, and works them out from the packages named.
+# So builds and tests name the same packages.
 CARGO_PACKAGES := --release --locked --workspace $(if $(wildcard benches/Cargo.toml),--exclude ferrule-benches)
-CARGO_BUILD := cargo build $(CARGO_PACKAGES) --lib --examples
+CARGO_BUILD := cargo build $(CARGO_PACKAGES) --lib
 RUST_SOURCES := Cargo.toml Cargo.lock \
 	$(shell find core capi jni worker -name target -prune -o \( -name '*.rs' -o -name '*.proto' \) -print 2>/dev/null)
 

@@ -7,10 +7,11 @@ ABI. Odd generations of the model double their input and even ones triple it, so
 
 import argparse
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
-from tests.soak.measure import GROWTH_LIMIT_MB, soak, soak_java
+from tests.soak.measure import GROWTH_LIMIT_MIB, soak, soak_java
 
-PARTS = ("c", "cpp", "java", "python", "kills")
+PARTS = ("python", "c", "cpp", "java", "kills")
 
 parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
 parser.add_argument("--calls", type=int, default=10_000_000, help="in each language")
@@ -18,18 +19,18 @@ parser.add_argument("--kills", type=int, default=1000)
 parser.add_argument("--only", action="append", choices=PARTS)
 arguments = parser.parse_args()
 
-grown = []
-for part in arguments.only or PARTS:
+
+def report(part: str) -> None:
     if part == "java":
         print(soak_java(arguments.calls), flush=True)
-        continue
+        return
     figures = soak(part, arguments.kills if part == "kills" else arguments.calls)
-    print(
-        f"{part:7}",
-        ", ".join(f"{name.replace('_', ' ')} {value:,.0f}" for name, value in figures.items()),
-        flush=True,
-    )
-    if figures["late_mb"] - figures["early_mb"] > GROWTH_LIMIT_MB:
-        grown.append(part)
-if grown:
-    sys.exit(f"Memory grew by more than {GROWTH_LIMIT_MB} MB in: {', '.join(grown)}")
+    line = ", ".join(f"{name.replace('_', ' ')} {value:,.0f}" for name, value in figures.items())
+    print(f"{part}: {line}", flush=True)
+    if figures["late_MiB"] - figures["early_MiB"] > GROWTH_LIMIT_MIB:
+        sys.exit(f"{part}: memory grew by more than {GROWTH_LIMIT_MIB} MiB")
+
+
+# Python is the slowest and keeps only one core busy, so the others take turns beside it.
+with ThreadPoolExecutor(2) as pool:
+    list(pool.map(report, arguments.only or PARTS))

@@ -33,18 +33,20 @@ class Race:
                 x[0, 0] = turn
                 figures["calls"] += 1
                 try:
-                    if turn % 50 == 0:
+                    if turn % 100 == 0:
                         future = session.submit(inputs)
-                        if turn % 100 == 0:
+                        if turn == 0:
                             future.cancel()
                         outputs = future.result()
-                    elif turn % 2 == 0:
+                    elif turn % 20 == 1:
+                        outputs = session.run(
+                            inputs, options=self.options, timeout=600 if turn == 1 else None
+                        )
+                    elif turn % 3 == 0:
+                        outputs = session.run(inputs)
+                    else:
                         call()
                         outputs = None
-                    elif turn % 10 == 1:
-                        outputs = session.run(inputs, options=self.options, timeout=600)
-                    else:
-                        outputs = session.run(inputs)
                 except concurrent.futures.CancelledError:
                     figures["cancelled"] += 1
                     continue
@@ -66,7 +68,7 @@ class Race:
 
     def disturb(self) -> None:
         for name in ("scale_3.onnx", "scale_2.onnx"):
-            time.sleep(0.01)
+            time.sleep(0.02)
             self.session.reload(self.models / name)
             self.figures["reloads"] += 1
         self.options.terminate = True

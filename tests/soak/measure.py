@@ -13,7 +13,7 @@ from tests.toolchain import ROOT, build, run
 
 HERE = Path(__file__).parent
 # If each of ten million calls lost the smallest block that malloc gives, memory would grow ten times as much.
-GROWTH_LIMIT_MB = 16
+GROWTH_LIMIT_MIB = 16
 HANG_SECONDS = 1800
 
 
@@ -24,7 +24,7 @@ def command(part: str, folder: Path) -> list[object]:
 
 
 def soak(part: str, count: int) -> dict[str, float]:
-    """The program's figures, its seconds, and its resident megabytes in the second and last quarters."""
+    """The program's figures, its seconds, and its resident memory in the second and last quarters."""
     with tempfile.TemporaryDirectory() as folder:
         arguments = [*command(part, Path(folder)), os.environ["FERRULE_MODELS"], count]
         start, sizes = time.monotonic(), []
@@ -45,8 +45,8 @@ def soak(part: str, count: int) -> dict[str, float]:
     quarter = len(sizes) // 4
     return figures | {
         "seconds": time.monotonic() - start,
-        "early_mb": statistics.median(sizes[quarter : 2 * quarter + 1]),
-        "late_mb": statistics.median(sizes[3 * quarter :]),
+        "early_MiB": statistics.median(sizes[quarter : 2 * quarter + 1]),
+        "late_MiB": statistics.median(sizes[3 * quarter :]),
     }
 
 
