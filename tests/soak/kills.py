@@ -8,24 +8,35 @@ import os
 import signal
 import sys
 import time
-from concurrent.futures import wait
 from pathlib import Path
 
 import ferrule
 import numpy as np
 
 
+def status(process: int) -> list[str]:
+    """The fields of /proc/PID/stat after the name; none if the process has gone."""
+    try:
+        return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+
+
 def children() -> list[int]:
     """This process's own, zombies included."""
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            parent = int(stat.read_text().rpartition(")")[2].split()[1])
-        except OSError:
-            continue
-        if parent == os.getpid():
-            found.append(int(stat.parent.name))
-    return found
+    everyone = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return [process for process in everyone if status(process)[1:2] == [str(os.getpid())]]
+
+
+def only_child() -> int:
+    """Waits for earlier workers to be reaped."""
+    while len(found := children()) != 1:
+        time.sleep(0.002)
+    return found[0]
+
+
+def user_ticks(process: int) -> int:
+    return int(status(process)[11])
 
 
 def descriptors() -> int:
@@ -43,13 +54,13 @@ def divide_fatally(models: Path, kills: int) -> None:
 def kill_during_runs(models: Path, kills: int) -> None:
     with ferrule.Session(models / "endless.onnx", isolated=True, threads=1) as session:
         for _ in range(kills):
+            worker = only_child()
+            idle = user_ticks(worker)
             running = session.submit({"trips": 2**62}, timeout=60)
             # A run that has not reached the worker when it dies would rightly go to the next one.
-            while not running.done():
-                time.sleep(0.005)
-                for worker in children():
-                    os.kill(worker, signal.SIGKILL)
-                wait([running], timeout=1)
+            while user_ticks(worker) < idle + 2:
+                time.sleep(0.002)
+            os.kill(worker, signal.SIGKILL)
             death = running.exception()
             assert isinstance(death, ferrule.WorkerError) and "SIGKILL" in str(death), death
             assert session.run({"trips": 0})["y"] == 1
