@@ -4,6 +4,7 @@
 //! operators. Unlike the runtime's own arena, a live block pins nothing but itself, so a kept output never
 //! holds a closed model's memory.
 
+use std::cell::Cell;
 use std::ptr::NonNull;
 
 use parking_lot::Mutex;
@@ -38,6 +39,21 @@ struct Arena {
 
 static ARENA: Mutex<Arena> =
     Mutex::new(Arena { idle: Vec::new(), idle_bytes: 0, used_bytes: 0, peak_bytes: 0, limit: usize::MAX });
+
+thread_local!(static IS_LOADING: Cell<bool> = const { Cell::new(false) });
+
+/// Does `load`, and gives each block that this thread frees meanwhile straight back to the system. A load frees
+/// much that no run will want, and keeping it would add to the peak of memory.
+pub(crate) fn without_reuse<T>(load: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_LOADING.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_LOADING.replace(true));
+    load()
+}
 
 impl Block {
     #[inline]
@@ -110,6 +126,10 @@ impl Drop for Block {
         }
         let mut arena = ARENA.lock();
         arena.used_bytes -= self.capacity;
+        if IS_LOADING.get() {
+            drop(arena);
+            return unmap(vec![(self.start.as_ptr() as usize, self.capacity)]);
+        }
         arena.idle_bytes += self.capacity;
         arena.idle.push((self.start.as_ptr() as usize, self.capacity));
     }

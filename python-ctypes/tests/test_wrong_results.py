@@ -103,7 +103,9 @@ def test_idle_memory_gives_way_under_a_workers_cap():
     fill = model("""g (int64[1] n) => (float y) {
         ones = ConstantOfShape<value = float[1] {1}>(n)
         y = ReduceMax<keepdims = 0>(ones) }""")
-    with ferrule.Session(fill, threads=1, isolated=True, worker_memory=400 << 20) as session:
+    with ferrule.Session(
+        fill, threads=1, memory_pattern=False, isolated=True, worker_memory=400 << 20
+    ) as session:
         for mebibytes in (200, 220):
             assert session.run({"n": [mebibytes << 18]})["y"] == 1
 

@@ -102,7 +102,7 @@ pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
         onnx::defer_maps(code, &mut loaded.facts, &loaded.options);
     }
     if let Some((file, bytes)) = origin {
-        leave_in_file(&mut loaded, file, bytes);
+        leave_in_file(&mut loaded, file, &bytes);
     }
     Ok(loaded)
 }
@@ -125,19 +125,17 @@ fn read(source: Source<'_>, options: &Options) -> Result<(Loaded, Option<(OpenFi
 
 /// The runtime copies a model as it loads, so our own copy would add its size to the peak of memory. It is given
 /// up when the model is large, needed no edit, and will be loaded just once.
-fn leave_in_file(loaded: &mut Loaded, file: OpenFile, bytes: Bytes) {
+fn leave_in_file(loaded: &mut Loaded, file: OpenFile, bytes: &Bytes) {
     let is_needed_again = loaded.options.flag("isolated") || loaded.options.text("cache_dir").is_some();
     if let Code::Onnx(code) = &mut loaded.code
         && code.model.as_ptr_range() == bytes.as_ptr_range()
         && bytes.len() >= 1 << 20
         && code.files.is_empty()
         && !is_needed_again
-        && !onnx::is_ort_format(&bytes)
+        && !onnx::is_ort_format(bytes)
         && file.alias().is_file()
     {
         (code.model, code.file) = (Bytes::new(), Some(Arc::new(file)));
-        drop(bytes);
-        crate::trim();
     }
 }
 

@@ -40,30 +40,19 @@ pub(crate) struct Model {
 impl Model {
     /// Loads a model, as the successor of `previous` if there is one.
     pub fn load(source: Source<'_>, options: &Options, previous: Option<&Face>) -> Result<Self> {
+        arena::without_reuse(|| Self::assemble(source, options, previous))
+    }
+
+    fn assemble(source: Source<'_>, options: &Options, previous: Option<&Face>) -> Result<Self> {
         let loaded = format::load(source, options)?;
         let engine = engine::open(&loaded.code, &loaded.options).map_err(|error| match source {
             Source::Path(path) if error.status() == Status::BadModel => {
                 error.context(format_args!("\"{}\"", path.display()))
             }
             _ => error,
-        });
-        drop(loaded.code);
-        // The copy of the files, and what the optimiser used, will not be needed again.
-        arena::trim();
-        let engine = engine?;
-        let face = match Face::new(
-            engine.description(),
-            loaded.facts,
-            loaded.options.without_side_files(),
-            previous,
-        ) {
-            Ok(face) => face,
-            Err(refusal) => {
-                drop(engine);
-                arena::trim();
-                return Err(refusal);
-            }
-        };
+        })?;
+        let face =
+            Face::new(engine.description(), loaded.facts, loaded.options.without_side_files(), previous)?;
         let survives_fork = engine.description().survives_fork && face.options.count("max_batch") <= 1;
         Ok(Self {
             face: Arc::new(face),

@@ -124,11 +124,10 @@ fn obey(
                 ipc::limit_memory(cap as u64)
                     .map_err(|cause| error!(Limit, "cannot set worker_memory: {cause}"))?;
             }
-            if ENGINE.set(engine::open_here(&code, &session)?).is_err() {
+            if ENGINE.set(crate::arena::without_reuse(|| engine::open_here(&code, &session))?).is_err() {
                 bail!(Internal, "the worker already has a model");
             }
-            drop(code);
-            crate::trim();
+
             Ok(Some(engine()?.description().clone()))
         }
         Order::Run { ports, outputs, settings, stop } => {
