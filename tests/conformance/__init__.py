@@ -12,9 +12,9 @@ To add cases, add a module to `cases/` with a function that yields them:
 The function is called once, inside a test, so it may take time or call `pytest.skip`. Each module becomes a
 test for each language, in process and isolated: `pytest tests/conformance -k "MODULE and java"`.
 
-A value is a NumPy array (object arrays of `str` for strings), a list for a sequence, a dict for a map, None
-for an absent optional, or a `Coo`, `Csr`, `Raw` or `Zeros`. The drivers only carry values to the library and
-back, in the format that `wire.py` describes, and `judge.py` alone decides what is right.
+A value is a NumPy array (object arrays of `str` for strings), a list for a sequence, a dict for a map to
+float32, None for an absent optional, or a `Coo`, `Csr`, `Raw` or `Zeros`. The drivers only carry values to
+the library and back, in the format that `wire.py` describes, and `judge.py` alone decides what is right.
 """
 
 import os

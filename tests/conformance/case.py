@@ -49,7 +49,7 @@ class Case:
     from_bytes: bool = False
     # In seconds; 0 for none.
     timeout: float = 0
-    # Runs this many times more, during which the driver's memory must stay flat.
+    # Runs it this many times more, over which the driver's memory must stay flat.
     repeat: int = 0
     # Whether to run it a second time with the option `isolated`.
     isolate: bool = True

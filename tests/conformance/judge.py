@@ -7,7 +7,8 @@ from .compare import difference
 from .driver import Died, Driver, Refused
 
 # A leak of one small allocation a run adds up to more than this over 100,000 runs.
-FLAT_BYTES = 3 << 20
+FLAT_BYTES = 1 << 20
+ROUNDS = 4
 
 
 def fault(driver: Driver, case: Case) -> str | None:
@@ -37,16 +38,23 @@ def _exercise(driver: Driver, case: Case) -> str | None:
     outputs = driver.run(case)
     if isinstance(case.expected, Failure):
         return f"it succeeded, instead of giving {case.expected.status}"
-    if case.repeat:
-        # The first round lets allocators and compilers settle.
-        driver.run(case, case.repeat)
-        before = driver.resident_bytes()
-        outputs = driver.run(case, case.repeat)
-        if (growth := driver.resident_bytes() - before) > FLAT_BYTES:
-            return f"memory grew by {growth} bytes over {case.repeat} runs"
+    if case.repeat and (growth := _lasting_growth(driver, case)):
+        return f"memory grew by {growth} bytes in each of {ROUNDS} rounds of {case.repeat} runs"
     if list(outputs) != list(case.expected):
         return f"the outputs are {list(outputs)}, not {list(case.expected)}"
     return difference(outputs, dict(case.expected), case.rtol, case.atol)
+
+
+def _lasting_growth(driver: Driver, case: Case) -> int:
+    """A leak shows in every round, whereas allocators and compilers settle."""
+    growths = []
+    for _ in range(ROUNDS):
+        before = driver.resident_bytes()
+        driver.run(case, case.repeat)
+        growths.append(driver.resident_bytes() - before)
+        if growths[-1] <= FLAT_BYTES:
+            return 0
+    return min(growths)
 
 
 def _wrong_error(error: Refused, case: Case) -> str | None:

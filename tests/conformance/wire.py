@@ -76,9 +76,7 @@ def value(item: Any) -> bytes:
             return number(Tag.SEQUENCE) + each(item, value)
         case dict():
             keys = np.array(list(item), object if any(isinstance(key, str) for key in item) else np.int64)
-            # The runtime's maps hold float32, which Python's floats stand for.
-            values = np.array([np.float32(v) if type(v) is float else v for v in item.values()])
-            return number(Tag.MAP) + value(keys) + value(values)
+            return number(Tag.MAP) + value(keys) + value(np.array(list(item.values()), np.float32))
         case None:
             return number(Tag.ABSENT)
         case Coo(shape, values, indices):

@@ -39,7 +39,6 @@ def types(files: Files) -> Iterator[Case]:
     for name, value, *parts in (
         ("float64 for float32", ones(1, 16, dtype=np.float64), "float64", "cast it to float32"),
         ("int32 for float32", ones(1, 16, dtype=np.int32), "int32", "cast it to float32"),
-        ("strings for float32", np.full((1, 16), "1", object), "string"),
         ("too few axes", ones(16), "rank is 1", "not 2"),
         ("too many axes", ones(1, 1, 16), "rank is 3", "not 2"),
         ("a scalar for a matrix", ones(), "rank is 0", "not 2"),
@@ -59,7 +58,8 @@ def types(files: Files) -> Iterator[Case]:
             "element 1",
         ),
         ("a wrong dtype in an optional", "optional", {"x": ones(1, dtype=np.float64)}, "cast it to float32"),
-        ("integer keys for string keys", "map", {"scores": {1: 1.0}}, "keys"),
+        ("integer keys for string keys", "map", {"scores": {1: 1.0}}, "int", "str"),
+        ("strings for numbers", "relu", {"x": np.full((1, 16), "1", object)}, "float32"),
         ("a tensor for a map", "map", {"scores": ones(3)}, "map<string, float32>"),
         ("a wrong size for a default", "with_default", {"bias": ones(3), "x": ones(1, 4)}, "axis 0 is 3"),
         ("a dense tensor for a sparse one", "sparse", {"x": ones(3, 4)}, "sparse"),
@@ -88,13 +88,18 @@ def malformed_values(files: Files) -> Iterator[Case]:
     ):
         inputs = {"x": Raw("float32", shape, bytes(64))}
         yield Case(name, files.model("relu_any"), inputs, Failure("BAD_ARGUMENT", *parts))
-    for name, value in (
-        ("a coordinate outside the shape", Coo((3, 4), ones(1), np.array([[3, 0]]))),
-        ("fewer coordinates than values", Coo((3, 4), ones(2), np.array([[0, 0]]))),
-        ("a column outside the shape", Csr((3, 4), ones(1), np.array([4]), np.array([0, 1, 1, 1]))),
-        ("row starts that fall", Csr((3, 4), ones(2), np.array([0, 1]), np.array([0, 2, 1, 2]))),
+    for name, value, part in (
+        ("a coordinate outside the shape", Coo((3, 4), ones(1), np.array([[3, 0]])), "outside 0..3"),
+        ("fewer coordinates than values", Coo((3, 4), ones(2), np.array([[0, 0]])), "int64[2, 2]"),
+        ("a column outside the shape", Csr((3, 4), ones(1), np.array([4]), np.array([0, 1, 1, 1])), "0..4"),
+        (
+            "row starts that fall",
+            Csr((3, 4), ones(2), np.array([0, 1]), np.array([0, 2, 1, 2])),
+            "row starts",
+        ),
     ):
-        yield Case(name, files.model("sparse"), {"x": value}, Failure("BAD_ARGUMENT"))
+        # Python makes the blob within the run, so its error is about the input.
+        yield Case(name, files.model("sparse"), {"x": value}, Failure("BAD_ARGUMENT|SPEC_MISMATCH", part))
 
 
 def not_models(files: Files) -> Iterator[Case]:
