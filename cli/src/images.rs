@@ -9,12 +9,12 @@ use crate::terminal::Terminal;
 pub struct Images {
     /// An option of the image transform, such as mean=104,117,123 or color=bgr; may be repeated
     #[arg(long = "image", value_name = "KEY=VALUE", value_parser = pair)]
-    options: Vec<(String, String)>,
+    image_options: Vec<(String, String)>,
 }
 
 impl Images {
     pub fn are_set(&self) -> bool {
-        !self.options.is_empty()
+        !self.image_options.is_empty()
     }
 
     /// The user's options, over the model's own transform or else over what the input's dims imply.
@@ -23,7 +23,7 @@ impl Images {
             Some(own) => own.options().clone(),
             None => self.implied(input.and_then(Type::dims).unwrap_or_default())?,
         };
-        set_all(&mut options, "", &self.options)?;
+        set_all(&mut options, "", &self.image_options)?;
         ImageTransform::new(&options)
     }
 
@@ -59,7 +59,7 @@ impl Images {
         };
         let options =
             options.with("layout", layout)?.with("color", if *channels == 1 { "gray" } else { "rgb" })?;
-        let is_given = |key: &str| self.options.iter().any(|option| option.0 == key);
+        let is_given = |key: &str| self.image_options.iter().any(|option| option.0 == key);
         match (height, width) {
             // After a resize of the user's own, the centre is what fits.
             (Dim::Size(height), Dim::Size(width)) if is_given("shorter_side") || is_given("width") => {

@@ -1,10 +1,10 @@
 //! `ferrule convert`
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use ferrule_core::Result;
 
-use super::{Written, describe_specs};
+use super::{Described, Written};
 use crate::model::Model;
 use crate::terminal::Terminal;
 
@@ -27,5 +27,6 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
     let outputs = arguments.model.open(terminal)?.outputs();
     let saving = arguments.model.options()?.with("save_onnx", &arguments.destination)?;
     arguments.model.open_with(&saving, terminal)?;
-    terminal.show(&Written::new(&PathBuf::from(&arguments.destination), describe_specs(outputs)))
+    let outputs = outputs.into_iter().map(|spec| Described { name: spec.name, r#type: spec.ty.to_string() });
+    terminal.show(&Written::new(Path::new(&arguments.destination), outputs.collect()))
 }

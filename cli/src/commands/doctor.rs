@@ -55,7 +55,7 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
             check(&format!("provider {name}"), name == "cpu", &|| probe(&onnx_model(), "provider", name));
         }
         for name in WELL_KNOWN.iter().filter(|&name| !available.iter().any(|known| known == name)) {
-            let why = "needs a --plugin, or another runtime in FERRULE_ONNXRUNTIME";
+            let why = "needs a --plugin and its device, or another runtime in FERRULE_ONNXRUNTIME";
             check(&format!("provider {name}"), false, &|| Err(Error::new(Status::NotFound, why)));
         }
         check("isolation", true, &|| probe(&onnx_model(), "isolated", "true"));
@@ -70,7 +70,14 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
 fn register(path: &str) -> Result<String> {
     let mut options = Options::new(Scope::Process);
     append(&mut options, "plugins", [path])?;
-    ferrule_core::configure("plugins", &options.get("plugins")?).map(|()| path.into())
+    let before = ferrule_core::providers()?;
+    ferrule_core::configure("plugins", &options.get("plugins")?)?;
+    let added: Vec<_> =
+        ferrule_core::providers()?.into_iter().filter(|name| !before.contains(name)).collect();
+    Ok(match added.is_empty() {
+        true => format!("{path} loads, but supports no device of this machine"),
+        false => format!("{path} adds {}", added.join(", ")),
+    })
 }
 
 fn probe(model: &[u8], key: &str, value: &str) -> Result<String> {

@@ -29,10 +29,6 @@ fn describe(values: &Named) -> Vec<Described> {
     values.iter().map(|(name, blob)| Described { name: name.clone(), r#type: blob.to_string() }).collect()
 }
 
-fn describe_specs(specs: Vec<ferrule_core::Spec>) -> Vec<Described> {
-    specs.into_iter().map(|spec| Described { name: spec.name, r#type: spec.ty.to_string() }).collect()
-}
-
 fn listing(values: &[Described]) -> Result<String> {
     table("  ", values.iter().map(|value| [value.name.clone(), value.r#type.clone()]))
 }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use ferrule_core::{Options, Result, Scope, Spec};
+use serde::Serialize;
 
-use super::{Written, describe_specs};
 use crate::error::bail;
 use crate::inputs::Reading;
 use crate::model::{Model, pair, set_all};
-use crate::terminal::Terminal;
+use crate::terminal::{Report, Terminal, counted, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -65,8 +65,19 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
 
     terminal.step(format!("writing {}", destination.display()));
     ferrule_core::pack(&model.path, destination, &package, &model.options()?, image.as_ref())?;
-    let described = describe_specs(outputs);
-    terminal.show(&Written::new(destination, described))
+    terminal.show(&Packed { path: destination.display().to_string(), test_cases: tests.len() })
+}
+
+#[derive(Serialize)]
+struct Packed {
+    path: String,
+    test_cases: usize,
+}
+
+impl Report for Packed {
+    fn text(&self) -> Result<String> {
+        Ok(format!("Wrote {}, with {}", printable(&self.path), counted(self.test_cases, "test case")))
+    }
 }
 
 impl Arguments {
