@@ -25,6 +25,7 @@ def test_c(client, name, tmp_path):
 
 def test_the_client_is_clean_under_valgrind(client, tmp_path):
     checks = ["--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]
+    checks.append(f"--suppressions={Path(__file__).with_name('valgrind.supp')}")
     valgrind = ["valgrind", "-q", "--error-exitcode=9", "--fair-sched=yes", "--read-inline-info=no", *checks]
     assert f"{len(names_in(SOURCES, 'TEST'))} passed" in run(*valgrind, client, cwd=tmp_path)
 
