@@ -31,7 +31,10 @@ def with_plugins(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**options, "plugins": [*items_of(options.get("plugins", [])), *plugins()]}
 
 
+def may_need_plugins(options: Mapping[str, Any]) -> bool:
+    """Plugins are slow to load, so that waits until a provider other than the CPU is asked for."""
+    return any(str(name).strip().lower() != "cpu" for name in items_of(options.get("provider", [])))
+
+
 def for_session(options: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Adds the plugins only if a provider other than the CPU is asked for, because they are slow to load."""
-    asked = {str(name).strip().lower() for name in items_of(options.get("provider", []))}
-    return with_plugins(options) if asked - {"cpu"} else options
+    return with_plugins(options) if may_need_plugins(options) else options
