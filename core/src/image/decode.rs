@@ -75,8 +75,9 @@ fn read_header<'a>(image: &'a Blob, bytes: &'a [u8]) -> Result<(Reader<'a>, Size
             let options = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
             let mut decoder =
                 JpegDecoder::new_with_options(ZCursor::new(bytes), options.set_strict_mode(false));
-            // This forgives the stray bytes that cameras write, as libjpeg does, but not a cut-off file.
-            decoder.set_incremental_mode(true);
+            // Without strict mode the stray bytes that cameras write are forgiven, but so is a cut-off file.
+            // Incremental mode reports that. It slows progressive files, so one that ends well is spared.
+            decoder.set_incremental_mode(!bytes.ends_with(b"\xff\xd9"));
             decoder.decode_headers().map_err(bad_jpeg)?;
             let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
             let size = decoder.dimensions().unwrap_or_default();
