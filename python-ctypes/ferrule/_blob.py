@@ -71,6 +71,15 @@ class Blob(_write.BlobHandle):
         """The elements of a tensor or sequence, the entries of a map, or the values of a sparse tensor."""
         return int(view_of(self._id).count)
 
+    @property
+    def nbytes(self) -> int:
+        """The bytes of a dense tensor's elements."""
+        return int(view_of(self._id).size)
+
+    @property
+    def read_only(self) -> bool:
+        return bool(view_of(self._id).flags & _abi.FERRULE_READ_ONLY)
+
     def numpy(self) -> Array:
         """An array over a tensor's memory, which survives `close`. Strings and packed dtypes are copied."""
         view = view_of(self._id)

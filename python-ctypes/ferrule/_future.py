@@ -6,6 +6,7 @@ import concurrent.futures
 import ctypes
 import os
 import threading
+import time
 from collections.abc import Generator
 from typing import Any
 
@@ -21,11 +22,15 @@ SLICE = 0.05
 class Future(concurrent.futures.Future[Outputs]):
     """A submitted run. It can be awaited, and `cancel` also stops a run that has started."""
 
-    def __init__(self, handle: int, names: tuple[str, ...], session: object) -> None:
-        super().__init__()
-        self._id, self._names, self._process = handle, names, os.getpid()
-        # Dropping the session would close it, and so fail the run.
-        self._session = session
+    _id: int
+    _names: tuple[str, ...]
+    _process: int
+    # Dropping the session would close it, and so fail the run.
+    _session: object
+    _is_claimed = False
+
+    def __init__(self) -> None:
+        raise TypeError("a Future comes from Session.submit")
 
     def cancel(self) -> bool:
         cancelled = super().cancel()
@@ -56,8 +61,7 @@ class Future(concurrent.futures.Future[Outputs]):
             raise ForkedError("the run was submitted before a fork, and ends only in the parent")
         if threading.current_thread() is not _courier.thread or self.done():
             return timeout
-        if _wait(self._id, -1 if timeout is None else max(timeout, 0)):
-            _courier.deliver(self._id)
+        _courier.fetch([self], timeout)
         return 0
 
     def _settle(self) -> None:
@@ -68,7 +72,6 @@ class Future(concurrent.futures.Future[Outputs]):
         except Exception as error:
             outcome = error.with_traceback(None)
         lib.ferrule_future_release(self._id, None)
-        self._session = None
         if self.set_running_or_notify_cancel():
             if isinstance(outcome, Outputs):
                 self.set_result(outcome)
@@ -90,8 +93,23 @@ class _Courier:
         call(lib.ferrule_future_post, future._id, self.inbox, future._id)
 
     def deliver(self, handle: int) -> None:
-        if future := self.pending.pop(handle, None):
-            future._settle()
+        future = self.pending.get(handle)
+        if future and not future._is_claimed:
+            future._is_claimed = True
+            try:
+                future._settle()
+            finally:
+                # Only now, or `drain` could miss a future that is not yet done.
+                del self.pending[handle]
+                future._session = None
+
+    def fetch(self, futures: list[Future], timeout: float | None) -> None:
+        """Delivers these out of turn, for a callback that waits for them on the courier's own thread."""
+        start = time.monotonic()
+        for future in futures:
+            left = -1 if timeout is None else max(start + timeout - time.monotonic(), 0)
+            if not future._is_claimed and _wait(future._id, left):
+                self.deliver(future._id)
 
     def _start(self) -> None:
         with self.lock:
@@ -137,7 +155,10 @@ def _wait(handle: int, seconds: float) -> bool:
 
 
 def submit(session: Any, request: _abi.ferrule_request, names: tuple[str, ...]) -> Future:
-    future = Future(get(lib.ferrule_session_submit, session._id, request), names, session)
+    future = Future.__new__(Future)
+    super(Future, future).__init__()
+    future._names, future._process, future._session = names, os.getpid(), session
+    future._id = get(lib.ferrule_session_submit, session._id, request)
     try:
         _courier.watch(future)
     except BaseException:
@@ -148,8 +169,18 @@ def submit(session: Any, request: _abi.ferrule_request, names: tuple[str, ...]) 
     return future
 
 
-def pending(session: object) -> list[Future]:
-    return [future for future in list(_courier.pending.values()) if future._session is session]
+def drain(session: Any, timeout: float | None) -> None:
+    """Waits for the futures themselves, which Ctrl-C can interrupt, unlike the native wait."""
+    futures = [future for future in list(_courier.pending.values()) if future._session is session]
+    is_courier = threading.current_thread() is _courier.thread
+    if is_courier:
+        _courier.fetch(futures, timeout)
+    if concurrent.futures.wait(futures, 0 if is_courier else timeout).not_done or session.closed:
+        # This raises the right error, unless the runs have ended by now and only await delivery.
+        call(lib.ferrule_session_drain, session._id, 0)
+        if is_courier:
+            _courier.fetch(futures, None)
+        concurrent.futures.wait(futures)
 
 
 def run_interruptibly(session: int, request: _abi.ferrule_request, names: tuple[str, ...]) -> Outputs:

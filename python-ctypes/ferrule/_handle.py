@@ -66,11 +66,13 @@ class Handle:
 class Scope:
     """Temporary blobs, and the Python objects whose memory they borrow, for the length of a `with`."""
 
-    __slots__ = ("blobs", "kept", "outwaits")
+    __slots__ = ("blobs", "detaches", "kept", "outwaits")
 
-    def __init__(self, *, outwaits: bool = False) -> None:
+    def __init__(self, *, detaches: bool = False, outwaits: bool = False) -> None:
         self.blobs: list[int] = []
         self.kept: list[object] = []
+        self.detaches = detaches
+        """Whether a submitted run outlasts the scope, and so must share no other library's memory."""
         self.outwaits = outwaits
         """Whether the scope lasts until a submitted run ends, which then needs no copy of its inputs."""
 

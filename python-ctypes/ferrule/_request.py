@@ -33,10 +33,10 @@ def c_names(names: Iterable[str], what: str) -> Any:
 
 
 def c_timeout(timeout: float | None) -> float:
-    """To the library 0 is no limit, while in Python it is a budget that is spent."""
+    """To the library 0 is no limit, while in Python 0 or less is a budget that is spent."""
     if timeout is None or timeout == math.inf:
         return 0.0
-    return float(timeout) or 1e-9
+    return max(float(timeout), 1e-9)
 
 
 def blobs_of(inputs: Inputs, specs: Mapping[str, TensorSpec], scope: Scope) -> dict[str, int]:

@@ -46,15 +46,17 @@ class RunOptions(Handle):
 
     def __init__(self, **options: Unpack[RunKeywords]) -> None:
         self._id = get(lib.ferrule_run_options_new)
-        for key, value in flatten(options).items():
-            self[key] = value
+        for key, value in options.items():
+            if value is not None:
+                self[key] = value
 
     def __getitem__(self, key: str) -> Any:
         text = get_text(lib.ferrule_run_options_get, self._id, c_text(key, "an option's key"))
         return from_text("run", key, text)
 
     def __setitem__(self, key: str, value: object) -> None:
-        call(lib.ferrule_run_options_set, self._id, *to_text("run", key, value))
+        for member, setting in flatten({key: "" if value is None else value}).items():
+            call(lib.ferrule_run_options_set, self._id, *to_text("run", member, setting))
 
     def __setattr__(self, name: str, value: object) -> None:
         if hasattr(type(self), name):

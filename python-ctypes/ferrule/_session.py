@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import concurrent.futures
 import os
 import threading
 from collections.abc import Iterable, Mapping
@@ -20,7 +19,7 @@ from ._plan import Plan
 from ._read import Outputs, fetch
 from ._request import Inputs, blobs_of, c_names, check_mapping, names_of, request
 from ._run_options import RunOptions
-from ._spec import TensorSpec, read_specs
+from ._spec import TensorSpec, read_specs, sample_of
 from ._stream import Stream
 
 if TYPE_CHECKING:
@@ -94,6 +93,11 @@ class Session(Handle):
             return ImageTransform._own(get(lib.ferrule_session_transform, self._id))
         except NotFoundError:
             return None
+
+    def sample(self, free_size: int = 1) -> dict[str, Any]:
+        """The required inputs, filled with ones, with `free_size` for each dim that has no fixed size."""
+        specs = enumerate(self.inputs)
+        return {spec.name: sample_of(self._id, at, free_size) for at, spec in specs if not spec.optional}
 
     def run(
         self,
@@ -170,16 +174,12 @@ class Session(Handle):
         options: RunOptions | None = None,
     ) -> _future.Future:
         """Queues a run and returns at once. Arrays are copied, and a full queue raises `OverloadedError`."""
-        with Scope() as scope:
+        with Scope(detaches=True) as scope:
             return _future.submit(self, *self._request(inputs, outputs, timeout, options, scope))
 
     def drain(self, timeout: float | None = None) -> None:
         """Waits until every future that was submitted before is done, or raises `DeadlineError`."""
-        waiting = _future.pending(self)
-        # Ctrl-C interrupts this wait, unlike the native one, which is left to report what is wrong.
-        if concurrent.futures.wait(waiting, timeout).not_done or self.closed:
-            call(lib.ferrule_session_drain, self._id, 0)
-            concurrent.futures.wait(waiting)
+        _future.drain(self, timeout)
 
     def stream(self, state: Mapping[str, str], values: Inputs | None = None) -> Stream:
         """Makes a stream that feeds each output in `state` to the input that it maps to, in the next step.
@@ -210,7 +210,9 @@ class Session(Handle):
                 call(lib.ferrule_session_reload_bytes, self._id, source, len(source), native._id, sample)
             else:
                 call(lib.ferrule_session_reload, self._id, c_text(model, "the path"), native._id, sample)
-        self._source, self._options = source, self._options | changes
+        # As in the library, the old model's weights are not carried over.
+        kept = {key: value for key, value in self._options.items() if not _is_weights(key, value)}
+        self._source, self._options = source, kept | changes
         self._forget_model()
 
     def stats(self) -> dict[str, float]:
@@ -250,6 +252,10 @@ def _source_of(model: object) -> str | bytes:
         path = os.fsdecode(model)
         return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
     raise ArgumentError(f"a model is a path or bytes, not {type(model).__name__}")
+
+
+def _is_weights(key: str, value: object) -> bool:
+    return key.startswith("external_data.") or (key == "weights" and not isinstance(value, str | os.PathLike))
 
 
 def _reopen(kind: type[Session], source: str | bytes, options: SessionOptions) -> Session:

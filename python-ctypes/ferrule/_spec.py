@@ -47,6 +47,14 @@ def read_specs(session: int, side: int) -> dict[str, TensorSpec]:
     return {spec.name: spec for spec in specs}
 
 
+def sample_of(session: int, position: int, free_size: int) -> Any:
+    handle = get(lib.ferrule_session_spec, session, _abi.FERRULE_INPUTS, position)
+    try:
+        return fetch(lib.ferrule_spec_sample, handle, free_size)
+    finally:
+        lib.ferrule_spec_release(handle, None)
+
+
 def _take(handle: int) -> TensorSpec:
     try:
         info = _abi.ferrule_spec_info(ctypes.sizeof(_abi.ferrule_spec_info))

@@ -25,8 +25,8 @@ class Candidate(NamedTuple):
 
     provider: str
     threads: int
-    seconds: float | None
-    """The median time of a run, if it came to be timed."""
+    median: float | None
+    """The median seconds of a run, if it came to be timed."""
     dropped: str | None
     """Why it was ruled out."""
 

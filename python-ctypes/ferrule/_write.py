@@ -79,7 +79,7 @@ def dense(value: Any, code: int, scope: Scope) -> int:
                 raise SpecError(f"DLPack cannot export this {type(value).__name__}: {error}") from None
         else:
             scope.blobs.append(handle)
-            return handle
+            return scope.blob(lib.ferrule_blob_clone, handle) if scope.detaches else handle
     if hasattr(value, "__array__") or hasattr(value, "__array_interface__") or isinstance(value, memoryview):
         return from_array(np.asarray(value), code, scope)
     return from_plain(value, code, scope)

@@ -27,7 +27,7 @@ def blocked(**options):
             first.cancel()
 
 
-@pytest.mark.parametrize("timeout", [0, 0.01, 0.08])
+@pytest.mark.parametrize("timeout", [-1, 0, 0.01, 0.08])
 def test_a_deadline_stops_a_run_and_marks_neither_session_nor_options(timeout, isolated):
     session, options = Session(model("endless"), isolated=isolated), RunOptions(tag="reused")
     start = time.monotonic()
@@ -130,6 +130,43 @@ def test_a_callback_runs_on_no_engine_thread_and_may_wait_for_another_future():
         session.submit(AT_ONCE).add_done_callback(chain)
         first.cancel()
         assert results.get(timeout=20) == ("ferrule-futures", 1)
+
+
+def test_a_callback_may_drain():
+    results = queue.Queue()
+    with blocked() as (session, first):
+
+        def chain(_):
+            futures = [session.submit({"trips": 1000}), session.submit(FOREVER)]
+            futures[1].cancel()
+            session.drain()
+            results.put(futures[0].done())
+
+        session.submit(AT_ONCE).add_done_callback(chain)
+        first.cancel()
+        assert results.get(timeout=20)
+
+
+def test_drain_waits_for_a_future_that_is_being_delivered():
+    session, inputs = Session(model("zipmap"), threads=1), {"x": floats(20, 4)}
+    for step in range(300):
+        future = session.submit(inputs)
+        time.sleep(step % 10 / 50_000)
+        session.drain()
+        assert future.done()
+
+
+def test_submit_copies_a_dlpack_tensor():
+    class Tensor:
+        def __init__(self, array):
+            self.__dlpack__ = array.__dlpack__
+
+    trips = np.array(0)
+    with blocked() as (session, first):
+        future = session.submit({"trips": Tensor(trips)})
+        trips[...] = 5
+        first.cancel()
+        assert future.result(20)["y"] == 1
 
 
 def test_a_callback_that_exits_strands_no_other_future():

@@ -18,6 +18,7 @@ def test_a_blob_copies_its_value_and_describes_it():
     blob, expected = Blob(x), x.copy()
     x.fill(0)
     assert (blob.kind, blob.dtype, blob.shape, blob.count) == ("tensor", np.float32, (2, 3), 6)
+    assert (blob.nbytes, blob.read_only) == (24, False)
     assert repr(blob) == "<Blob tensor float32[2, 3]>"
     same(np.asarray(blob), expected)
     same(Blob([[1, 2]], np.int8).numpy(), np.int8([[1, 2]]))
@@ -121,6 +122,7 @@ def test_dlpack_keeps_read_only_and_can_copy():
     x = floats(3)
     x.flags.writeable = False
     blob = Blob.from_dlpack(x)
+    assert blob.read_only
     assert not np.from_dlpack(blob).flags.writeable and not blob.numpy().flags.writeable
     with pytest.raises(ferrule.Error, match="read-only"):
         blob.copy_from(x)

@@ -176,7 +176,7 @@ def test_a_missing_provider_is_an_error_unless_a_fallback_was_listed(isolated):
 def test_tuning_gives_the_keywords_of_the_fastest_candidate(expected):
     tuning = ferrule.tune(model("mlp"), {"x": INPUTS["x"].tolist()}, seconds=0.3, strict_symbols=True)
     assert {candidate.provider for candidate in tuning.candidates} == set(ferrule.providers())
-    kept = [(c.provider, c.threads) for c in tuning.candidates if not c.dropped and c.seconds > 0]
+    kept = [(c.provider, c.threads) for c in tuning.candidates if not c.dropped and c.median > 0]
     assert (tuning["provider"][0], tuning["threads"]) in kept and tuning["strict_symbols"] is True
     close(Session(model("mlp"), **tuning).run(INPUTS)["y"], expected, 1e-3)
 

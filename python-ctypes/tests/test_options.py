@@ -126,6 +126,8 @@ def test_run_options_have_getters_and_setters():
     assert (options.terminate, options.adapters) == (False, [])
     options.log_level, options.tag = "info", "long" * 100
     assert (options.log_level, options.tag) == ("info", "long" * 100)
+    options.config, options.tag = {"a.c": True}, None
+    assert (options["config.a.c"], options.tag) == ("1", "")
     with pytest.raises(ferrule.ArgumentError, match='"terminate"'):
         options.terminat = True
     options.close()

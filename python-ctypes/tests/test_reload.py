@@ -37,6 +37,16 @@ def test_options_are_laid_over_those_of_the_session():
     same(session.run({"x": X})["y"], 9 * X)
 
 
+def test_a_pickle_after_a_reload_does_not_bring_back_the_old_weights():
+    zeros = bytes(model("external").with_suffix(".data").stat().st_size)
+    session, inputs = Session(model("external"), external_data={"external.data": zeros}), {"x": floats(1, 16)}
+    old = session.run(inputs)["y"]
+    session.reload(model("external"))
+    new = session.run(inputs)["y"]
+    assert (new != old).all()
+    same(pickle.loads(pickle.dumps(session)).run(inputs)["y"], new)
+
+
 def test_a_model_that_lists_its_names_in_another_order_is_served_by_name():
     body = "{ difference = Sub(a, b) sum = Add(a, b) }"
     session = Session(build(f"(float[1] a, float[1] b) => (float[1] difference, float[1] sum) {body}"))

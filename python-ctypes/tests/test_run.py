@@ -53,6 +53,12 @@ def test_long_names_in_other_scripts():
     assert session.run({name: [1]})["y"] == -1
 
 
+def test_a_sample_fits_the_specs():
+    sample = Session(model("with_default")).sample(3)
+    assert list(sample) == ["x"]
+    same(sample["x"], np.ones((3, 4), np.float32))
+
+
 def test_5000_inputs():
     session = Session(model("inputs_5000"))
     assert [spec.name for spec in session.inputs] == [f"x{index}" for index in range(5000)]
@@ -206,7 +212,6 @@ def test_a_failure_of_the_engine_leaves_the_session_working(isolated):
         (lambda session: session.run(["x"]), "inputs must be a dict"),
         (lambda session: session.run({0: ROW}), "must be a str"),
         (lambda session: session.run({"x\0y": ROW}), "NUL"),
-        (lambda session: session.run({"x": ROW}, timeout=-1), "timeout"),
         (lambda session: session.run({"x": ROW}, timeout=float("nan")), "timeout"),
         (lambda session: session.run({"x": ROW}, options=session), "RunOptions, not Session"),
         (lambda session: Session(42), "a path or bytes"),
