@@ -36,7 +36,7 @@ pub unsafe extern "C" fn ferrule_session_transform(
     unsafe {
         create(out, error, || {
             get(session)?
-                .image_transform()?
+                .transform()?
                 .map(Box::new)
                 .ok_or_else(|| Error::new(Status::NotFound, "the model has no image transform"))
         })

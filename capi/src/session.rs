@@ -177,7 +177,7 @@ pub unsafe extern "C" fn ferrule_session_check(
 ) -> ferrule_status {
     unsafe {
         guard(error, || {
-            args::tell(cases, get(session)?.self_check()?);
+            args::tell(cases, get(session)?.check()?);
             Ok(())
         })
     }
@@ -222,14 +222,14 @@ pub unsafe extern "C" fn ferrule_tune(
                 (Source::Path(args::path(path, "path")?), read_options(options)?.unwrap_or_default());
             let tuning =
                 ferrule_core::tune(source, &options, &run::request(sample)?, args::timeout(seconds)?)?;
-            let cells = tuning.trials.iter().flat_map(|trial| {
+            let cells = tuning.candidates.iter().flat_map(|candidate| {
                 let seconds =
-                    trial.outcome.as_ref().map(|time| time.as_secs_f64().to_string()).unwrap_or_default();
+                    candidate.outcome.as_ref().map(|time| time.as_secs_f64().to_string()).unwrap_or_default();
                 [
-                    trial.provider.clone(),
-                    trial.threads.to_string(),
+                    candidate.provider.clone(),
+                    candidate.threads.to_string(),
                     seconds,
-                    trial.outcome.clone().err().unwrap_or_default(),
+                    candidate.outcome.clone().err().unwrap_or_default(),
                 ]
             });
             let table = Blob::from_texts(cells)?.reshape(&[-1, 4])?;

@@ -19,7 +19,7 @@ impl Images {
 
     /// The user's options, over the model's own transform or else over what the input's dims imply.
     pub fn transform(&self, session: &Session, input: Option<&Type>) -> Result<ImageTransform> {
-        let mut options = match session.image_transform()? {
+        let mut options = match session.transform()? {
             Some(own) => own.options().clone(),
             None => self.implied(input.and_then(Type::dims).unwrap_or_default())?,
         };
@@ -35,7 +35,7 @@ impl Images {
         files: Vec<(String, Blob)>,
         terminal: &Terminal,
     ) -> Result<Blob> {
-        if !self.are_set() && session.image_transform()?.is_none() {
+        if !self.are_set() && session.transform()?.is_none() {
             terminal.note("the model has no image transform, so it gets pixels from 0 to 255; see --image");
         }
         let (names, files): (Vec<_>, Vec<_>) = files.into_iter().unzip();

@@ -34,5 +34,5 @@ pub use log::{LogLevel, LogRecord, set_logger, take_logs};
 pub use options::{OPTIONS, OptionInfo, OptionType, Options, Scope};
 pub use process::configure;
 pub use serving::{Future, Inbox, RunOptions};
-pub use session::{BoundCall, Key, Outputs, Request, Session, Stream, Trial, Tuning, tune};
+pub use session::{BoundCall, Candidate, Key, Outputs, Request, Session, Stream, Tuning, tune};
 pub use spec::{Dim, Labels, Spec, Type};

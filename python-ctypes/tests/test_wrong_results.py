@@ -114,3 +114,11 @@ def test_a_large_model_is_packed_whole(tmp_path):
     source = default_folder() / "mlp_wide.onnx"
     ferrule.pack(source, tmp_path / "wide")
     assert (tmp_path / "wide/0/data/model.onnx").read_bytes() == source.read_bytes()
+
+
+def test_rows_that_are_swapped_by_split_and_concat_are_not_batched():
+    swap = model("""g (float[n,2] x) => (float[n,2] y) {
+        a, b = Split<axis = 0, num_outputs = 2>(x)
+        y = Concat<axis = 0>(b, a) }""")
+    with pytest.raises(ferrule.UnsupportedError, match="Split"):
+        ferrule.Session(swap, max_batch=2)

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import ferrule
 import numpy as np
 import pytest
 
@@ -322,3 +323,19 @@ def test_pooling_rounds_and_pads_as_caffe_does_at_any_size(method, rounding, cha
                     x = noise(2, channels, *sizes)
                     x = abs(x) if method == "STOCHASTIC" else x
                     assert_close(session.run({"x": x})["y"], pool(x, method, kernel, stride, pad, rounding))
+
+
+def test_a_crop_that_does_not_fit_a_smaller_input_fails():
+    prototxt = inputs(x=(1, 1, 8, 8))
+    prototxt += layer("Pooling", "pooling_param { kernel_size: 2 stride: 2 }", "x", "p")
+    prototxt += layer("Crop", "crop_param { offset: 4 }", "x p", "y")
+    with open_net(prototxt, caffemodel({})) as session:
+        assert session.run({"x": np.zeros((1, 1, 10, 10), np.float32)})["y"].shape == (1, 1, 5, 5)
+        with pytest.raises(ferrule.EngineError):
+            session.run({"x": np.zeros((1, 1, 6, 6), np.float32)})
+
+
+def test_a_negative_index_of_an_embedding_fails():
+    settings = "embed_param { input_dim: 3 num_output: 2 bias_term: false }"
+    with pytest.raises(ferrule.EngineError):
+        run("Embed", settings, {"x": np.float32([[0, -1]])}, [np.ones((3, 2), np.float32)])

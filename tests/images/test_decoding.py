@@ -156,3 +156,11 @@ def test_the_pixel_limit_holds_to_the_pixel_and_for_the_resized_image():
         pixels_of(encode(picture(10, 10), "JPEG"), max_pixels=99)
     with pytest.raises(ferrule.Error, match="resized, it would have 256×2560000 pixels"):
         pixels_of(noise(10000, 1), shorter_side=256, crop_width=224, crop_height=224)
+
+
+@pytest.mark.parametrize(
+    ("width", "words"), [(8_000_000, "limit for a side"), (1_000_000, "halfway through")]
+)
+def test_a_very_thin_image_is_refused_before_the_resizer_allocates_for_it(width, words):
+    with pytest.raises(ferrule.LimitError, match=words):
+        ferrule.ImageTransform(width=224, height=224).apply([png_that_claims(width, 1)])

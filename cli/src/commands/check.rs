@@ -26,7 +26,7 @@ struct Verdict {
 pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
     let session = arguments.model.open(terminal)?;
     terminal.step("replaying the test cases");
-    let test_cases = session.self_check()?;
+    let test_cases = session.check()?;
     let inputs =
         (test_cases == 0 || arguments.sample.is_set()).then(|| arguments.sample.prove(&session, terminal));
     terminal.show(&Verdict { test_cases, inputs: inputs.transpose()?.as_ref().map(describe) })

@@ -51,7 +51,7 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
         inputs: session.inputs().iter().map(port).collect(),
         outputs: session.outputs().iter().map(port).collect(),
         metadata: session.metadata(),
-        image_transform: session.image_transform()?.map(|transform| entries(transform.options())),
+        image_transform: session.transform()?.map(|transform| entries(transform.options())),
         providers: session.providers(),
         inner_blobs: session.inner_names(),
         all: arguments.all,

@@ -50,10 +50,10 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
     terminal.step("timing each provider and thread count");
     let found =
         ferrule_core::tune(arguments.model.source(), &options, &request(&inputs), Some(arguments.seconds))?;
-    let candidate = |trial: ferrule_core::Trial| Candidate {
-        choice: Choice { provider: trial.provider, threads: trial.threads },
-        median_seconds: trial.outcome.as_ref().ok().map(Duration::as_secs_f64),
-        dropped: trial.outcome.err(),
+    let candidate = |candidate: ferrule_core::Candidate| Candidate {
+        choice: Choice { provider: candidate.provider, threads: candidate.threads },
+        median_seconds: candidate.outcome.as_ref().ok().map(Duration::as_secs_f64),
+        dropped: candidate.outcome.err(),
     };
     terminal.show(&Tuning {
         inputs: describe(&inputs),
@@ -61,7 +61,7 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
             provider: found.best.get("provider")?,
             threads: found.best.get("threads")?.parse().unwrap_or_default(),
         },
-        candidates: found.trials.into_iter().map(candidate).collect(),
+        candidates: found.candidates.into_iter().map(candidate).collect(),
     })
 }
 

@@ -11,6 +11,9 @@ use super::decode::{Picture, blank};
 use crate::Options;
 use crate::error::{Result, bail, error};
 
+/// The resizer's own tables grow with a side, and it aborts if it cannot allocate them.
+const MAX_SIDE: usize = 1 << 20;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Size {
     pub width: usize,
@@ -140,8 +143,10 @@ impl Geometry {
     }
 
     pub fn check_limit(&self, subject: &str, size: Size) -> Result<()> {
-        // The resizer counts the pixels of a side in 32 bits.
-        if size.pixels() > self.max_pixels || size.width.max(size.height) > i32::MAX as usize {
+        if size.width.max(size.height) > MAX_SIDE {
+            bail!(Limit, "{subject} {size} pixels, and the limit for a side is {MAX_SIDE}");
+        }
+        if size.pixels() > self.max_pixels {
             bail!(Limit, "{subject} {size} pixels, and the limit \"max_pixels\" is {}", self.max_pixels);
         }
         Ok(())
@@ -157,7 +162,12 @@ impl Geometry {
                 Size { width: size.width * side / shorter, height: size.height * side / shorter }
             }
         };
-        self.check_limit("resized, it would have", resized).map(|()| resized)
+        self.check_limit("resized, it would have", resized)?;
+        // The resizer does one axis at a time.
+        for halfway in [Size { width: resized.width, ..size }, Size { height: resized.height, ..size }] {
+            self.check_limit("halfway through the resize, it would have", halfway)?;
+        }
+        Ok(resized)
     }
 
     pub fn cropped(&self, size: Size) -> Result<Size> {

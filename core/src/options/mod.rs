@@ -89,6 +89,13 @@ impl Options {
             bail!(BadArgument, "option {key:?} holds a NUL character");
         }
         let value = info.ty.parse(text).map_err(|error| error.context(format_args!("option \"{key}\"")))?;
+        let value = match text {
+            // The runtime's own switches know only 1 and 0, and ignore all else. Providers' entries differ.
+            "true" | "false" if info.key.starts_with("config.") && !key.starts_with("config.ep.") => {
+                Value::Text(u8::from(text == "true").to_string())
+            }
+            _ => value,
+        };
         self.values.insert(key.into(), value);
         Ok(self)
     }

@@ -16,6 +16,16 @@ use crate::{Blob, Dim, Type};
 
 /// Refuses a model whose runs cannot be joined, with the reason.
 pub(crate) fn check_model(face: &Face) -> Result<()> {
+    // This comes first, because a caller who batches by hand needs to hear it whatever the shapes are.
+    if !face.options.flag("assume_independent_rows")
+        && let Some(mixer) = face.facts.row_mixer.clone().or_else(|| misplaced_batch(face))
+    {
+        bail!(
+            Unsupported,
+            "max_batch: one caller's results would depend on the others' rows, because of {mixer}; \
+             set assume_independent_rows to batch anyway"
+        );
+    }
     let inputs = face.inputs.list.iter().filter(|spec| !spec.optional).map(|spec| ("input", spec));
     if inputs.clone().next().is_none() {
         bail!(Unsupported, "max_batch: the model has no input to join");
@@ -41,14 +51,7 @@ pub(crate) fn check_model(face: &Face) -> Result<()> {
             spec.ty
         );
     }
-    match face.facts.row_mixer.clone().or_else(|| misplaced_batch(face)) {
-        Some(mixer) if !face.options.flag("assume_independent_rows") => bail!(
-            Unsupported,
-            "max_batch: one caller's results would depend on the others' rows, because of {mixer}; \
-             set assume_independent_rows to batch anyway"
-        ),
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
 /// Describes an output that has a value for each input row on another axis than its first.

@@ -1,9 +1,9 @@
 //! Sessions: the Rust API over a loaded model.
 
 mod call;
+mod check;
 mod reload;
 mod request;
-mod self_check;
 mod stream;
 mod tune;
 
@@ -15,7 +15,7 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 pub use call::BoundCall;
 pub use request::{Key, Request};
 pub use stream::Stream;
-pub use tune::{Trial, Tuning, tune};
+pub use tune::{Candidate, Tuning, tune};
 
 use crate::blob::Reading;
 use crate::error::Result;
@@ -189,7 +189,7 @@ impl Session {
     }
 
     /// The transform that came with the model, from a package or a Caffe data layer.
-    pub fn image_transform(&self) -> Result<Option<ImageTransform>> {
+    pub fn transform(&self) -> Result<Option<ImageTransform>> {
         // The not-found status would read as "the model has no transform" when its mean file is missing.
         let transform = self.0.face.load().facts.image.as_ref().map(ImageTransform::new).transpose();
         transform.map_err(|cause| crate::error::error!(BadModel, "the model's image transform: {cause}"))

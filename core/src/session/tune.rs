@@ -16,7 +16,7 @@ const ROUNDS: u32 = 5;
 /// How one provider and thread count did.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Trial {
+pub struct Candidate {
     /// The value of the `provider` option.
     pub provider: String,
     /// The value of the `threads` option.
@@ -32,7 +32,7 @@ pub struct Tuning {
     /// The given options, plus the fastest choice.
     pub best: Options,
     /// Every candidate, the default first.
-    pub trials: Vec<Trial>,
+    pub candidates: Vec<Candidate>,
 }
 
 /// Times each available provider with several thread counts on `sample`, for about `budget` in all (3 seconds
@@ -81,8 +81,8 @@ pub fn tune(
         };
         outcomes.push(challenge().map_err(|error| error.to_string()));
     }
-    let trial = |((provider, threads), outcome)| Trial { provider, threads, outcome };
-    Ok(Tuning { best, trials: candidates.into_iter().zip(outcomes).map(trial).collect() })
+    let candidate = |((provider, threads), outcome)| Candidate { provider, threads, outcome };
+    Ok(Tuning { best, candidates: candidates.into_iter().zip(outcomes).map(candidate).collect() })
 }
 
 /// The first is the CPU provider with the most threads, which the others are checked against.

@@ -34,6 +34,9 @@ impl Transform {
         settings.mean_file = settings.mean_file.or(data.mean_file.clone());
 
         let mean = settings.mean_file.as_deref().and_then(|file| find(Path::new(file), prototxt));
+        if mean.is_none() && Path::new(settings.mean_file()).exists() {
+            return Err(error!(BadModel, "the mean file \"{}\" is not a regular file", settings.mean_file()));
+        }
         let mean = mean.map(|path| files::read(&path)).transpose()?;
         let mean_shape = mean.as_deref().map(mean_image).transpose();
         let mean_shape =

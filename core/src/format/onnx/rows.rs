@@ -129,7 +129,8 @@ impl<'a> Flow<'a> {
         let axes = match node.op() {
             "Softmax" | "LogSoftmax" | "Hardmax" => axis(if self.opset < 13 { 1 } else { -1 }),
             "TopK" | "LpNormalization" | "LayerNormalization" | "RMSNormalization" => axis(-1),
-            "ArgMax" | "ArgMin" | "Unique" | "Gather" => axis(0),
+            "ArgMax" | "ArgMin" | "Unique" | "Gather" | "Concat" | "Split" => axis(0),
+            "Slice" => self.constant(node, 3)?.integers()?,
             "CumSum" | "CumProd" => self.axes(node)?,
             "MeanVarianceNormalization" => node.attribute("axes").map_or(vec![0], |axes| axes.ints.clone()),
             "Gemm" if node.integer("transA") == Some(1) => vec![0],

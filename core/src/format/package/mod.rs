@@ -66,7 +66,10 @@ pub(super) fn load_zip(bytes: &Bytes, subject: &str, options: &Options) -> Resul
     if files.get(CONFIG).is_some_and(|config| has_data || config::is_meant(config)) {
         load_package(files, options).map_err(|error| error.context(format_args!("package {subject}")))
     } else if files.contains_key(SAVED_MODEL) {
-        tensorflow::Model::saved(files, options).and_then(|model| model.load(options)).map_err(named)
+        // A zip could as well have been a package, so it is trusted no further than one.
+        let mut model = tensorflow::Model::saved(files, options).map_err(named)?;
+        model.expose(options).and_then(|()| platform::check_trust(&model, options)).map_err(named)?;
+        Ok(model.into_loaded(options))
     } else if files.contains_key("model.weights.h5") {
         bail!(BadModel, "{subject} is a Keras archive; write a SavedModel with `model.export(folder)`")
     } else {

@@ -58,11 +58,10 @@ pub fn pack(
     files.insert(CONFIG.into(), to_json(&config)?);
     manifest::add(&mut files)?;
 
-    if !extras.tests.is_empty() {
-        let mut trusting = session.clone().with("trust_package", true)?;
-        trusting.retain(|key| matches!(key, "trust_package" | "plugins" | "max_package_size"));
-        Session::open(Source::Bytes(&store::zip(&files)?), &trusting)?.self_check()?;
-    }
+    // Whether or not it has test cases, a package that does not open is not written.
+    let mut trusting = session.clone().with("trust_package", true)?;
+    trusting.retain(|key| matches!(key, "trust_package" | "plugins" | "max_package_size"));
+    Session::open(Source::Bytes(&store::zip(&files)?), &trusting)?.check()?;
     if destination.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip")) {
         files::write_atomically(destination, &store::zip(&files)?)
     } else {

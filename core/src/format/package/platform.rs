@@ -148,6 +148,13 @@ fn load_tensorflow(config: &Config, declared: &Declared, files: &Files, options:
         .and_then(|graph_config| graph_config.apply(&mut model, declared))
         .map_err(|error| error.context(GRAPH_CONFIG))?;
     model.expose(options)?;
+    check_trust(&model, options)?;
+    model.code.libraries = libraries(config, files, options)?;
+    model.code.versions = config.platform_version_semver.clone();
+    Ok(model.into_loaded(options))
+}
+
+pub(super) fn check_trust(model: &tensorflow::Model, options: &Options) -> Result<()> {
     if !options.flag("trust_package")
         && let Some(operator) = model.find_file_access()
     {
@@ -156,7 +163,5 @@ fn load_tensorflow(config: &Config, declared: &Declared, files: &Files, options:
             "the graph can touch files with {operator}; if you trust the package, set \"trust_package\""
         );
     }
-    model.code.libraries = libraries(config, files, options)?;
-    model.code.versions = config.platform_version_semver.clone();
-    Ok(model.into_loaded(options))
+    Ok(())
 }

@@ -5,11 +5,15 @@ use std::collections::HashMap;
 use super::node_of;
 use super::proto::{Attribute, Graph, Node};
 
-/// Operators that write files, read whichever file they are told to, or call into the host.
+/// Operators that write files, read whichever file they are told to, reach the network, or call into or end
+/// the host.
 const OPERATORS: &[&str] = &[
+    "Abort",
+    "CSVDataset",
     "CacheDataset",
     "CreateSummaryDbWriter",
     "CreateSummaryFileWriter",
+    "DataServiceDataset",
     "DatasetToTFRecord",
     "DebugIdentity",
     "DebugNanCount",
@@ -19,6 +23,9 @@ const OPERATORS: &[&str] = &[
     "FixedLengthRecordDataset",
     "FixedLengthRecordReader",
     "ImmutableConst",
+    "LMDBDataset",
+    "LMDBReader",
+    "LoadDataset",
     "MatchingFiles",
     "MatchingFilesDataset",
     "MergeV2Checkpoints",
@@ -28,7 +35,10 @@ const OPERATORS: &[&str] = &[
     "Save",
     "SaveDataset",
     "SaveSlices",
+    "SnapshotChunkDataset",
     "SnapshotDataset",
+    "SnapshotDatasetReader",
+    "SqlDataset",
     "TFRecordDataset",
     "TFRecordReader",
     "TextLineDataset",
@@ -39,7 +49,7 @@ const OPERATORS: &[&str] = &[
 
 fn touches_files(node: &Node) -> bool {
     let op = node.op.trim_start_matches("Experimental");
-    let op = op.strip_suffix("V2").or(op.strip_suffix("V3")).unwrap_or(op);
+    let op = ["V2", "V3", "V4"].iter().find_map(|version| op.strip_suffix(version)).unwrap_or(op);
     let stream = node.attributes.get("output_stream");
     OPERATORS.contains(&op) || stream.is_some_and(|stream| stream.text.starts_with(b"file://"))
 }

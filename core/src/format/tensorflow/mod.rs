@@ -184,7 +184,8 @@ fn serving_graph(bytes: &Bytes) -> Result<MetaGraph> {
     // The plain `serve` graph is the one for CPUs; others add tags such as `gpu`.
     let rank = |graph: &MetaGraph| {
         let tags = graph.info.as_ref().map_or(&[][..], |info| &info.tags);
-        (!tags.iter().any(|tag| tag == "serve"), tags.len())
+        // TensorFlow takes the first graph with an equal set of tags, so repeats must not count.
+        (!tags.iter().any(|tag| tag == "serve"), tags.iter().collect::<std::collections::HashSet<_>>().len())
     };
     graphs.into_iter().min_by_key(rank).ok_or_else(|| damaged(bytes, "SavedModel"))
 }

@@ -145,7 +145,11 @@ pub fn crop(b: &mut Builder<'_>, layer: &Layer, bottoms: &[Value]) -> Result<Val
     let lengths = b.op("Shape", &[&model.name], [Attribute::integer("start", axis as i64)]);
     let (starts, axes) = (b.integers(&offsets), b.integers(&axis_list(axis..x.rank())));
     let ends = b.op("Add", &[&starts, &lengths], []);
-    let name = b.op("Slice", &[&x.name, &starts, &ends, &axes], []);
+    let sliced = b.op("Slice", &[&x.name, &starts, &ends, &axes], []);
+    // Slice shortens what does not fit. This makes that an error at sizes other than the declared ones.
+    let kept = b.op("Shape", &[&x.name], [Attribute::integer("end", axis as i64)]);
+    let shape = b.op("Concat", &[&kept, &lengths], [Attribute::integer("axis", 0)]);
+    let name = b.op("Reshape", &[&sliced, &shape], []);
     Ok(Value { name, dims: [&x.dims[..axis], &model.dims[axis..]].concat() })
 }
 

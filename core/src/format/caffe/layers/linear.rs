@@ -32,8 +32,13 @@ pub fn inner_product(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Va
 pub fn embed(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
     let settings = layer.embed_param.clone().unwrap_or_default();
     let outputs = positive("num_output", settings.num_output())?;
-    let table = b.weight(&[positive("input_dim", settings.input_dim())?, outputs], 0)?;
+    let rows = positive("input_dim", settings.input_dim())?;
+    let table = b.weight(&[rows, outputs], 0)?;
     let indices = b.cast(&x.name, DType::Int64);
+    // Gather would count a negative index from the end, so it is turned into one that is out of range.
+    let (zero, beyond) = (b.constant(&[], &[0_i64]), b.constant(&[], &[rows]));
+    let is_negative = b.op("Less", &[&indices, &zero], []);
+    let indices = b.op("Where", &[&is_negative, &beyond, &indices], []);
     let mut name = b.op("Gather", &[&table, &indices], []);
     if settings.bias_term() {
         let bias = b.weight(&[outputs], 0)?;

@@ -6,7 +6,7 @@ use crate::spec::compare::difference;
 
 impl Session {
     /// Replays the test cases of the session's package, and gives how many passed: 0 if it has none.
-    pub fn self_check(&self) -> Result<usize> {
+    pub fn check(&self) -> Result<usize> {
         let face = self.0.face.load_full();
         for case in &face.facts.tests {
             let mut request = Request::new();
