@@ -19,6 +19,7 @@ from PIL import Image
 
 from tests.conformance import oracle
 from tests.models._build import parse, write
+from tests.packages import support
 
 QUICK = ("--seconds", "0.05")
 
@@ -68,12 +69,21 @@ def test_every_format_can_be_inspected_run_timed_tuned_and_checked(ferrule, any_
 def test_a_tensorflow_package_runs_and_a_torchscript_one_shows_its_specs(ferrule, test_data, monkeypatch):
     scripted = test_data / "neuropod/torchscript_addition_model_single_output"
     assert [spec["name"] for spec in ferrule.json("inspect", scripted)["inputs"]] == ["x", "y", "optional"]
-    assert "ONNX" in ferrule.error("check", scripted)
+    assert "torch.onnx.export" in ferrule.error("check", scripted)
 
-    monkeypatch.setenv("FERRULE_TENSORFLOW", str(Path(__file__).parents[2] / "build/venv-tensorflow"))
+    monkeypatch.setenv("FERRULE_TENSORFLOW", str(support.TENSORFLOW))
     package = test_data / "neuropod/tf_addition_model"
-    assert ferrule.json("run", package, "x=[1, 2]", "y=[3, 4]") == {"out": [4, 6]}
-    assert ferrule.json("bench", package, *QUICK)["runs"] > 0
+    assert ferrule.json("run", package, "x=[[1, 2]]", "y=[[3, 4]]") == {"out": [[4, 6]]}
+
+
+def test_a_saved_model_gives_tensorflows_results_and_works_with_the_other_commands(ferrule, monkeypatch):
+    monkeypatch.setenv("FERRULE_TENSORFLOW", str(support.TENSORFLOW))
+    model, (inputs, expected) = support.tensorflow_models() / "keras", support.recorded("keras")
+    np.savez("in.npz", **inputs)
+    np.testing.assert_allclose(ferrule.json("run", model, "in.npz")["scores"], expected["scores"], atol=1e-6)
+    assert ferrule.json("bench", model, *QUICK)["inputs"] == [{"name": "features", "type": "float32[1, 4]"}]
+    assert ferrule.json("tune", model, *QUICK)["best"]["provider"] == "cpu"
+    assert "TensorFlow" in ferrule.error("convert", model, "keras.onnx")
     assert [c["works"] for c in ferrule.json("doctor")["checks"] if c["name"] == "tensorflow"] == [True]
 
 

@@ -46,8 +46,9 @@ def kind(value: Any) -> str:
 
 def grouped() -> list[tuple[str, Case]]:
     """Every case with its group. Collecting and trying them is slow, so they are kept under build/."""
-    sources = [Path(__file__), *Path(oracle.__file__).parent.glob("*.py")]
-    recipe = [str(CACHE), version("onnx"), version("onnxruntime"), *(p.read_text() for p in sorted(sources))]
+    helpers = ("case.py", "compare.py", "oracle.py", "values.py")
+    sources = [Path(__file__), *(Path(oracle.__file__).with_name(name) for name in helpers)]
+    recipe = [str(CACHE), version("onnx"), version("onnxruntime"), *(p.read_text() for p in sources)]
     index = CACHE / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()}.pickle"
     if not index.exists():
         from onnx.backend.test.case.node import collect_testcases

@@ -39,9 +39,11 @@ def dtypes(files: Files) -> Iterator[Case]:
             continue
         # The odd counts leave the last byte of a packed tensor part full.
         for shape in ((), (0, 3), (3,), (5, 7, 31)):
-            x = elements(dtype, shape)
+            name, x = f"{dtype}{list(shape)}", elements(dtype, shape)
+            # Each isolated case starts a worker, so most dtypes get one.
+            isolate = len(shape) == 3 or dtype in ("float32", "string", "int4")
             yield Case(
-                f"{dtype}{list(shape)}", model, {"x": x}, {output: x}, specs={"x": Spec(f"{dtype}[...]")}
+                name, model, {"x": x}, {output: x}, specs={"x": Spec(f"{dtype}[...]")}, isolate=isolate
             )
 
 
