@@ -59,9 +59,11 @@ def test_an_idle_model_is_closed(spark, scorer, executors):
 def test_tasks_that_end_stop_early_or_fail_leave_no_native_memory(spark, scorer, executors):
     wide = scorer("relu_any")
     source = spark.range(0, 2000, 1, 4).selectExpr("id", "IF(id = 1999, NULL, sequence(id, id + 99)) AS x")
-    assert wide.transform(source.filter("id < 1999")).count() == 1999
+    # Open models hold handles, and blobs such as a mean image.
+    wide.transform(spark.range(0, 8, 1, 8).selectExpr("id AS x")).count()
     before = counters(spark)
-    assert all(live == idle == 0 for _, live, idle in before.values())
+    assert [idle for _, _, idle in before.values()] == [0, 0]
+    assert wide.transform(source.filter("id < 1999")).count() == 1999
     assert len(wide.transform(source).take(3)) == 3
     with pytest.raises(Exception, match="is null"):
         wide.transform(source).count()
