@@ -1,6 +1,7 @@
 """Models whose shapes and types test the mapping of columns. Each is NAME.onnx.
 
 fixed_batch   x float32[4,3] -> y[4,3] = 2x
+fixed_mixer   x float32[4,16] -> y[4,16], through DynamicQuantizeLinear, which mixes rows
 fixed_gather  index int64[4] -> y float32[4,2], row i being 2i, 2i+1. The engine fails outside -10 to 9
 ragged        ids int64[batch,tokens], mask int64[batch,tokens] -> total int64[batch], the sum of
               masked int64[batch,tokens] = ids * mask
@@ -24,6 +25,11 @@ from ._build import write
 
 def generate(folder: Path) -> None:
     write(folder, "fixed_batch", "(float[4,3] x) => (float[4,3] y) { y = Add(x, x) }")
+    graph = """(float[4,16] x) => (float[4,16] y) {
+        quantized, scale, zero = DynamicQuantizeLinear(x)
+        y = DequantizeLinear(quantized, scale, zero)
+    }"""
+    write(folder, "fixed_mixer", graph)
     graph = "(int64[4] index) => (float[4,2] y) { y = Gather(table, index) }"
     write(folder, "fixed_gather", graph, table=np.arange(20, dtype=np.float32).reshape(10, 2))
     graph = """(int64[batch,tokens] ids, int64[batch,tokens] mask)

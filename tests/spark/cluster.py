@@ -1,7 +1,9 @@
 """A Spark cluster on loopback, with executors in JVMs of their own. The benchmark uses it too."""
 
 import os
+import shutil
 import sys
+from pathlib import Path
 
 from pyspark.sql import SparkSession
 
@@ -11,6 +13,8 @@ def start(scratch, executors, cores, settings):
     jar = os.environ["FERRULE_SPARK_JAR"]
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_SCALA_VERSION": "2.13"}
     os.environ["PYSPARK_PYTHON"] = sys.executable
+    # Each executor leaves its log and a copy of the jar there, so only the last cluster's are kept.
+    shutil.rmtree(Path(os.environ["SPARK_HOME"]) / "work", ignore_errors=True)
     builder = SparkSession.builder.master(f"local-cluster[{executors},{cores},1024]")
     defaults = {
         "spark.jars": jar,

@@ -88,15 +88,14 @@ def test_a_fixed_batch_size_is_padded(spark, scorer):
     assert metric(scored, "RUNS") == 6
 
 
-def test_a_model_that_mixes_rows_gets_them_one_at_a_time(spark, scorer, models):
-    rows = scorer("dynamic_quantized").transform(numbered(spark, 9, 1).selectExpr("id", SCALED)).collect()
-    x = np.array([row.x for row in rows], np.float32)
-    alone = [oracle(models / "dynamic_quantized.onnx", "y", x=row[None])[0] for row in x]
-    assert not np.allclose(alone, oracle(models / "dynamic_quantized.onnx", "y", x=x), atol=1e-3)
+@pytest.mark.parametrize("model", ["dynamic_quantized", "fixed_mixer"])
+def test_a_model_that_mixes_rows_gets_them_one_at_a_time(spark, scorer, models, model):
+    source = numbered(spark, 4, 1).selectExpr("transform(x, value -> value * (id + 1)) AS x")
+    rows = scorer(model).transform(source).collect()
+    x, path = np.array([row.x for row in rows], np.float32), models / f"{model}.onnx"
+    alone = [oracle(path, "y", x=np.tile(row, (4, 1)))[0] for row in x]
+    assert not np.allclose(alone, oracle(path, "y", x=x), atol=1e-3)
     assert_close(rows, "y", alone)
-
-
-SCALED = "transform(x, value -> value * (id + 1)) AS x"
 
 
 def test_strings_cross_as_utf8(frame, scorer):

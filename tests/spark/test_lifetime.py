@@ -45,6 +45,14 @@ def test_a_model_loads_once_an_executor_with_the_threads_of_a_task(spark, scorer
     assert [log(pid).count("Loaded relu.onnx with 2 threads") for pid in executors] == [1, 1]
 
 
+def test_two_models_among_the_same_files_stay_apart(frame, scorer, models):
+    source = frame("x array<int>", [([1, 2, 3, 4],)])
+    both = [models / "scale_2.onnx", models / "scale_3.onnx"]
+    for name in ("scale_2", "scale_3"):
+        source = scorer(name, sideFiles=both, outputCols=[name]).transform(source)
+    assert source.collect()[0][1:] == ([2, 4, 6, 8], [3, 6, 9, 12])
+
+
 def test_an_idle_model_is_closed(spark, scorer, executors):
     before = counters(spark)
     spark.conf.set("spark.ferrule.idleTimeout", "0s")

@@ -30,7 +30,7 @@ final class ModelCache {
     TIMER.setRemoveOnCancelPolicy(true);
   }
 
-  private record Key(String digest, Map<String, String> options) {}
+  private record Key(String digest, String name, Map<String, String> options) {}
 
   /** One model. Its own lock guards the loading, and the class's lock the rest. */
   static final class Entry {
@@ -75,7 +75,7 @@ final class ModelCache {
     Map<String, String> options = new TreeMap<>(source.options());
     options.putIfAbsent("threads", Integer.toString(threads));
     ModelSource threaded = source.withOptions(options);
-    Key key = new Key(files.digest(), threaded.in("").options());
+    Key key = new Key(files.digest(), source.name(), threaded.in("").options());
     Entry entry = ENTRIES.computeIfAbsent(key, unused -> new Entry(key, threaded));
     if (entry.users++ == 0 && entry.closing != null) {
       entry.closing.cancel(false);
