@@ -44,8 +44,11 @@ lint-java: $(JAVA_FORMAT)
 format-java: $(JAVA_FORMAT)
 	@java -jar $(JAVA_FORMAT) --replace $(JAVA_SOURCES)
 
+RAW_RUN = $(abspath $(CARGO_OUTPUT))/raw-run
+
 bench-java: models install-java
 	$(PYTHON) -m tests.models --minilm $(MODELS)
 	$(MVN) --quiet -f benches/java/pom.xml compile dependency:build-classpath
-	FERRULE_RAW_RUN=$(abspath $(CARGO_OUTPUT))/raw-run \
+	test -x $(RAW_RUN) || cargo build --release --locked -p ferrule-benches --bin raw-run
+	FERRULE_NATIVE=$(abspath $(NATIVE)) FERRULE_RAW_RUN=$(RAW_RUN) \
 		java -cp "benches/java/target/classes:$$(cat benches/java/target/classpath.txt)" dev.ferrule.bench.Main $(ARGS)

@@ -67,7 +67,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <useModulePath>false</useModulePath>
-          <!-- The JVM reports misuse of JNI on its own output, which JniWarnings reads from this file. -->
+          <!-- The JVM reports misuse of JNI on its own output, which FerruleTest reads from this file. -->
           <argLine>-Xcheck:jni --enable-native-access=ALL-UNNAMED -XX:TieredStopAtLevel=1
             -XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:LogFile=target/jvm.log</argLine>
           <environmentVariables>

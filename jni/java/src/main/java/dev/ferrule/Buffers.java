@@ -116,7 +116,7 @@ final class Buffers {
     Blob hold = blob.retain();
     ByteBuffer root = hold.handle().get(id -> Native.blobBuffer(id, offset, size));
     // Every slice, duplicate and typed view of a direct buffer keeps that buffer reachable.
-    Handle.CLEANER.register(root, hold::close);
+    Pressure.whenUnreachable(root, hold::close);
     return (hold.isReadOnly() ? root.asReadOnlyBuffer() : root).order(ByteOrder.nativeOrder());
   }
 

@@ -10,8 +10,6 @@ import java.util.function.LongFunction;
  * id, and frees an object only when the last call on it ends.
  */
 final class Handle implements AutoCloseable {
-  static final Cleaner CLEANER = Cleaner.create();
-
   private final long id;
   private final String name;
   private final Cleaner.Cleanable release;
@@ -20,7 +18,7 @@ final class Handle implements AutoCloseable {
   Handle(long id, String name, LongConsumer releaser) {
     this.id = id;
     this.name = name;
-    this.release = CLEANER.register(this, () -> releaser.accept(id));
+    this.release = Pressure.whenUnreachable(this, () -> releaser.accept(id));
   }
 
   /** The caller keeps this reachable for as long as it uses the id. */

@@ -40,10 +40,7 @@ class HostTest extends FerruleTest {
   void onnxRuntimesOwnBindingWorksBesideItInEitherOrder() throws Exception {
     for (List<String> order :
         List.of(List.of("theirsFirst", "3.0\n2.0\n3.0"), List.of("oursFirst", "2.0\n3.0\n2.0"))) {
-      ProcessBuilder child = Child.scenario(order.get(0));
-      // The other binding's own JNI code does not pass these checks.
-      child.command().remove("-Xcheck:jni");
-      assertEquals(order.get(1), Child.run(child));
+      assertEquals(order.get(1), Child.run(Child.scenario(order.get(0))));
     }
   }
 
@@ -73,7 +70,7 @@ class HostTest extends FerruleTest {
     ProcessBuilder child =
         Child.scenario("neverCloses", explicitGc, "-Dferrule.collect.bytes=" + (64 << 20));
     int peak = Integer.parseInt(Child.run(child));
-    assertTrue(peak < 512, peak + " MiB");
+    assertTrue(peak < 128, peak + " MiB");
   }
 
   @Test

@@ -141,13 +141,18 @@ final class Scenarios {
     }
   }
 
-  /** Drops 1 GiB each of tensors, outputs and sequences, and prints the most MiB that were live. */
+  /** Drops 512 MiB each of tensors, buffers, outputs and sequences, and prints the peak in MiB. */
   static void neverCloses() {
     Session session = open("relu_any", new SessionOptions().threads(1));
     Blob x = Blob.zeros(DType.FLOAT32, 1 << 20);
     List<Supplier<Object>> leaks =
         List.of(
             x::copy,
+            () -> {
+              try (Blob copy = x.copy()) {
+                return copy.asByteBuffer();
+              }
+            },
             () -> session.run(Map.of("x", x)),
             () -> {
               try (Blob copy = x.copy()) {
@@ -155,8 +160,8 @@ final class Scenarios {
               }
             });
     long peak = 0;
-    for (int i = 0; i < 3 * 256; i++) {
-      leaks.get(i / 256).get();
+    for (int i = 0; i < leaks.size() * 128; i++) {
+      leaks.get(i / 128).get();
       peak = Math.max(peak, Ferrule.counters().liveBytes());
     }
     System.out.println(peak >> 20);

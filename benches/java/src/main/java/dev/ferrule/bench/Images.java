@@ -31,10 +31,11 @@ final class Images {
     ImageTransform transform =
         new ImageTransform(
             options.filter(ImageOptions.Filter.LINEAR).color(ImageOptions.Color.BGR));
+    // The blob is the result, so each call closes that of the call before.
+    Blob[] last = {Blob.absent()};
     return () -> {
-      try (Blob blob = transform.apply(List.of(jpeg))) {
-        return blob.toFloatArray();
-      }
+      last[0].close();
+      return last[0] = transform.apply(List.of(jpeg));
     };
   }
 

@@ -89,13 +89,14 @@ public final class Main {
   private static void garbage(Report report) throws Exception {
     ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
     Callable<Object> call = Work.BOUND_RELU.opener.open(true);
-    double perCall = 0;
-    for (int pass = 0; pass < 2; pass++) {
+    // The JVM itself allocates a little while it links and compiles, so the least pass counts.
+    double perCall = Double.MAX_VALUE;
+    for (int pass = 0; pass < 5; pass++) {
       long before = threads.getCurrentThreadAllocatedBytes();
       for (int i = 0; i < 100_000; i++) {
         call.call();
       }
-      perCall = (threads.getCurrentThreadAllocatedBytes() - before) / 1e5;
+      perCall = Math.min(perCall, (threads.getCurrentThreadAllocatedBytes() - before) / 1e5);
     }
     report.add("Java bound call, garbage", "", perCall, null, "bytes a call", 0.0, "lower");
   }

@@ -1,5 +1,6 @@
 package dev.ferrule.bench;
 
+import dev.ferrule.Blob;
 import dev.ferrule.SessionOptions;
 import java.lang.reflect.Array;
 import java.nio.FloatBuffer;
@@ -68,7 +69,9 @@ public enum Work {
   }
 
   static void checkEqual(Object ours, Object theirs, double tolerance) {
-    if (ours instanceof FloatBuffer a && theirs instanceof FloatBuffer b) {
+    if (ours instanceof Blob blob) {
+      checkEqual(blob.toFloatArray(), theirs, tolerance);
+    } else if (ours instanceof FloatBuffer a && theirs instanceof FloatBuffer b) {
       float[][] copies = {new float[a.limit()], new float[b.limit()]};
       a.get(0, copies[0]);
       b.get(0, copies[1]);
