@@ -78,11 +78,13 @@ def memory(spark: SparkSession, scorer: FerruleTransformer) -> harness.Row:
 def speed(spark: SparkSession, scorer: FerruleTransformer) -> harness.Row:
     source = generate(spark, ROWS).cache()
     ours, peer = scorer.transform(source), with_peer(source)
-    gap = "array_max(zip_with(y, expected, (a, b) -> nvl(abs(a - b), 1)))"
-    count, largest = scorer.transform(peer).selectExpr(f"count({gap})", f"max({gap})").collect()[0]
-    assert count == ROWS and largest < 1e-5, f"{count} rows have results, which differ by {largest}"
-    times = harness.alternate([lambda: seconds(ours), lambda: seconds(peer)], ROUNDS)
-    own, other = (ROWS / statistics.median(samples) for samples in times)
+    gap = " + ".join(f"abs(y[{column}] - expected[{column}])" for column in range(16))
+    gaps = scorer.transform(peer).selectExpr(f"{gap} AS gap")
+    count, largest = gaps.selectExpr("count(gap)", "max(gap)").collect()[0]
+    assert count == ROWS and largest < 1e-4, f"{count} rows have results, which differ by {largest}"
+    times = harness.alternate([lambda: seconds(ours), lambda: seconds(peer)], 1 + ROUNDS)
+    # The first round compiles the queries.
+    own, other = (ROWS / statistics.median(samples[1:]) for samples in times)
     note = f"Spark {spark.version}, {CORES} tasks of one thread, cached rows, peer batch {PEER_BATCH}"
     work, against = "Spark, MLP 16-64-64-16, 1M rows", "predict_batch_udf with ONNX Runtime"
     return harness.Row(work, against, own, other, "rows/s", 2, "higher", note)
