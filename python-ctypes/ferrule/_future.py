@@ -12,6 +12,7 @@ from typing import Any
 
 from . import _abi
 from ._errors import CancelledError, ForkedError
+from ._handle import Scope
 from ._library import call, get, lib
 from ._read import Outputs, fetch_outputs
 
@@ -27,6 +28,8 @@ class Future(concurrent.futures.Future[Outputs]):
     _process: int
     # Dropping the session would close it, and so fail the run.
     _session: object
+    # Its own handles to the caller's blobs, so that no DLPack deleter runs on an engine thread.
+    _blobs: Scope
     _is_claimed = False
 
     def __init__(self) -> None:
@@ -72,6 +75,7 @@ class Future(concurrent.futures.Future[Outputs]):
         except Exception as error:
             outcome = error.with_traceback(None)
         lib.ferrule_future_release(self._id, None)
+        self._blobs.clear()
         if self.set_running_or_notify_cancel():
             if isinstance(outcome, Outputs):
                 self.set_result(outcome)
@@ -154,17 +158,21 @@ def _wait(handle: int, seconds: float) -> bool:
     return bool(done.value)
 
 
-def submit(session: Any, request: _abi.ferrule_request, names: tuple[str, ...]) -> Future:
+def submit(session: Any, request: _abi.ferrule_request, names: tuple[str, ...], shared: list[int]) -> Future:
     future = Future.__new__(Future)
     super(Future, future).__init__()
     future._names, future._process, future._session = names, os.getpid(), session
-    future._id = get(lib.ferrule_session_submit, session._id, request)
+    future._id, future._blobs = 0, Scope()
     try:
+        for handle in shared:
+            future._blobs.blob(lib.ferrule_blob_retain, handle)
+        future._id = get(lib.ferrule_session_submit, session._id, request)
         _courier.watch(future)
     except BaseException:
         _courier.pending.pop(future._id, None)
         future.cancel()
         lib.ferrule_future_release(future._id, None)
+        future._blobs.clear()
         raise
     return future
 

@@ -33,6 +33,10 @@ def _load() -> ctypes.CDLL:
     for name, (result, *parameters) in _abi.FUNCTIONS.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, parameters
+    # A blob's release may run another library's DLPack deleter, which takes the GIL. Python ends a thread
+    # that waits for the GIL during shutdown, which within a native call aborts; so this call keeps the GIL.
+    name = "ferrule_blob_release"
+    setattr(library, name, ctypes.PYFUNCTYPE(*_abi.FUNCTIONS[name])((name, library)))
     return library
 
 

@@ -175,7 +175,8 @@ class Session(Handle):
     ) -> _future.Future:
         """Queues a run and returns at once. Arrays are copied, and a full queue raises `OverloadedError`."""
         with Scope(detaches=True) as scope:
-            return _future.submit(self, *self._request(inputs, outputs, timeout, options, scope))
+            what = self._request(inputs, outputs, timeout, options, scope)
+            return _future.submit(self, *what, [item._id for item in scope.kept if isinstance(item, Handle)])
 
     def drain(self, timeout: float | None = None) -> None:
         """Waits until every future that was submitted before is done, or raises `DeadlineError`."""

@@ -118,7 +118,10 @@ def test_exit_gives_its_status_whatever_threads_are_doing(options):
         def submitting():
             while True:
                 quick.submit({{"x": ferrule.Blob.from_dlpack(ROW)}}).result()
-        for work in (opening, submitting, lambda: endless.run(FOREVER)):
+        def releasing():
+            while True:
+                ferrule.Blob.from_dlpack(ROW).close()
+        for work in (opening, submitting, releasing, releasing, lambda: endless.run(FOREVER)):
             threading.Thread(target=work, daemon=True).start()
         futures = [endless.submit(FOREVER, timeout=1000) for _ in range(5)]
         kept = quick.run({{"x": np.ones((9000, 4), np.float32)}})
