@@ -166,8 +166,14 @@ fn unmap(blocks: Vec<(usize, usize)>) {
     }
 }
 
-/// Gives the arena's idle memory back to the system, and returns how many bytes that was.
+/// Gives idle memory back to the system, and returns how many bytes of it were the arena's.
 pub fn trim() -> usize {
+    sys::release_free_heap();
+    release_idle()
+}
+
+/// Like [`trim`], but leaves the host's heap alone.
+pub(crate) fn release_idle() -> usize {
     let mut arena = ARENA.lock();
     let bytes = arena.idle_bytes;
     arena.peak_bytes = arena.used_bytes;
@@ -180,7 +186,7 @@ pub fn trim() -> usize {
 /// Caps the bytes in use; 0 lifts the cap.
 pub(crate) fn set_limit(bytes: usize) {
     ARENA.lock().limit = if bytes == 0 { usize::MAX } else { bytes };
-    trim();
+    release_idle();
 }
 
 /// The bytes of the arena that are in use, and those that are idle.

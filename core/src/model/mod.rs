@@ -20,6 +20,9 @@ use crate::spec::check;
 use crate::sys::{self, ProcessMark};
 use crate::{Blob, Key, Kind, Options, Source, Status, arena, format};
 
+/// Walking the host's heap to give its free pages back is worth it only for weights of this size.
+const LARGE_MODEL: usize = 1 << 20;
+
 pub(crate) type Feeds = SmallVec<[Feed; 2]>;
 pub(crate) type Positions = SmallVec<[usize; 4]>;
 
@@ -40,7 +43,13 @@ pub(crate) struct Model {
 impl Model {
     /// Loads a model, as the successor of `previous` if there is one.
     pub fn load(source: Source<'_>, options: &Options, previous: Option<&Face>) -> Result<Self> {
-        arena::without_reuse(|| Self::assemble(source, options, previous))
+        let (used_before, _) = arena::arena_usage();
+        let model = arena::without_reuse(|| Self::assemble(source, options, previous));
+        if arena::arena_usage().0 >= used_before + LARGE_MODEL {
+            // The runtime parses a model on the heap, which would stay resident.
+            sys::release_free_heap();
+        }
+        model
     }
 
     fn assemble(source: Source<'_>, options: &Options, previous: Option<&Face>) -> Result<Self> {
@@ -179,8 +188,8 @@ impl Drop for Model {
         if self.check_process().is_ok() {
             // SAFETY: the engine is not used again.
             unsafe { ManuallyDrop::drop(&mut self.engine) };
-            // Walking the host's heap is worth it only after a model of some size.
-            if arena::trim() >= 1 << 20 {
+
+            if arena::release_idle() >= LARGE_MODEL {
                 sys::release_free_heap();
             }
         }
