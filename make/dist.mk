@@ -7,7 +7,7 @@ define lay-out
 tools/place.sh "$(1)/include" include/ferrule.h include/ferrule.hpp
 tools/place.sh "$(1)/include/ferrule" include/ferrule/*.hpp
 tools/place.sh "$(1)/bin" $(NATIVE)/ferrule
-tools/place.sh "$(1)/lib" $(NATIVE)/ferrule-worker $(NATIVE)/libonnxruntime_ferrule.so $(NATIVE)/onnxruntime-*.txt
+tools/place.sh "$(1)/lib" $(NATIVE)/ferrule-worker $(NATIVE)/libonnxruntime_ferrule.so $(NATIVE)/*.txt
 @# ONNX Runtime fixes this file's name, so one that is there may belong to an installation of it.
 test -e "$(1)/lib/libonnxruntime_providers_shared.so" || cp $(NATIVE)/libonnxruntime_providers_shared.so "$(1)/lib"
 install $(NATIVE)/libferrule.so "$(1)/lib/$(SONAME)"

@@ -3,23 +3,25 @@
 .PHONY: native native-test header
 
 SONAME := libferrule.so.1
+NOTICES := $(NATIVE)/ferrule-ThirdPartyNotices.txt
 CARGO_OUTPUT := $(or $(CARGO_TARGET_DIR),target)/release
 # Cargo compiles a crate again for each set of features, and works them out from the packages named.
 # So builds and tests name the same packages.
-CARGO_PACKAGES := --release --locked --workspace $(if $(wildcard benches/Cargo.toml),--exclude ferrule-benches)
+CARGO_PACKAGES := --release --locked --workspace --exclude ferrule-benches
 CARGO_BUILD := cargo build $(CARGO_PACKAGES) --lib
 RUST_SOURCES := Cargo.toml Cargo.lock \
 	$(shell find core capi jni worker -name target -prune -o \( -name '*.rs' -o -name '*.proto' \) -print 2>/dev/null)
 
-LIBRARIES := libferrule.so $(if $(wildcard jni/Cargo.toml),libferrule_jni.so)
-PROGRAMS := $(if $(wildcard worker/Cargo.toml),ferrule-worker) $(if $(wildcard cli/Cargo.toml),ferrule)
+LIBRARIES := libferrule.so libferrule_jni.so
+PROGRAMS := ferrule-worker ferrule
 
 ifneq ($(origin NATIVE),command line)
 native: runtime ## Build the libraries and programs, with the runtime beside them, in build/native
 	$(call need,cargo cc)
-	$(CARGO_BUILD) $(if $(PROGRAMS),--bins)
+	$(CARGO_BUILD) --bins
 	@tools/place.sh $(NATIVE) $(addprefix $(CARGO_OUTPUT)/,$(LIBRARIES) $(PROGRAMS)) $(RUNTIME)/*
 	@ln -sf libferrule.so $(NATIVE)/$(SONAME)
+	@test $(NOTICES) -nt Cargo.lock || { python3 tools/crate_notices.py > $(NOTICES).part; mv $(NOTICES).part $(NOTICES); }
 endif
 
 ifneq ($(origin NATIVE_TEST),command line)

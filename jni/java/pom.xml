@@ -45,7 +45,7 @@
           <include>ferrule-worker</include>
           <include>libonnxruntime_ferrule.so</include>
           <include>libonnxruntime_providers_shared.so</include>
-          <include>onnxruntime-*.txt</include>
+          <include>*.txt</include>
         </includes>
       </resource>
       <resource>

@@ -1,8 +1,12 @@
 """A real plugin provider, from the onnxruntime-ep-openvino wheel.
 
-The plugin offers a device only on an Intel CPU. On another, run this file under `valgrind --tool=none`, whose
-emulated CPU is an Intel one.
+The plugin offers a device only on an Intel CPU. On another, the last test runs this file again under
+`valgrind --tool=none`, whose emulated CPU is an Intel one.
 """
+
+import functools
+import subprocess
+import sys
 
 import ferrule
 import numpy as np
@@ -16,13 +20,18 @@ from .support import build, close, floats, in_threads, model, peer, script
 INPUTS = {"x": floats(3, 16)}
 
 
-@pytest.fixture(scope="module")
-def device():
+@functools.cache
+def has_device():
     """Asks ONNX Runtime's own package, so that a fault of Ferrule's cannot pass for a missing device."""
     onnxruntime.register_execution_provider_library("openvino", onnxruntime_ep_openvino.get_library_path())
     names = {device.ep_name for device in onnxruntime.get_ep_devices()}
     onnxruntime.unregister_execution_provider_library("openvino")
-    if onnxruntime_ep_openvino.get_ep_name() not in names:
+    return onnxruntime_ep_openvino.get_ep_name() in names
+
+
+@pytest.fixture
+def device():
+    if not has_device():
         pytest.skip("the OpenVINO plugin offers no device on this CPU")
 
 
@@ -59,3 +68,12 @@ def test_tuning_tries_it_and_drops_it_when_its_outputs_disagree(device, tmp_path
     tuning = ferrule.tune(tmp_path / "model.onnx", {"x": np.full(4, 1e12)}, seconds=0.2, threads=1)
     (candidate,) = (candidate for candidate in tuning.candidates if candidate.provider == "openvino")
     assert tuning["provider"] == ["cpu"] and "disagree" in candidate.dropped
+
+
+def test_it_runs_on_an_emulated_cpu_where_the_real_one_will_not_do():
+    if has_device():
+        pytest.skip("the other tests ran on the real CPU")
+    command = ["valgrind", "-q", "--tool=none", sys.executable, "-m", "pytest", "-q", __file__]
+    chosen = "not (isolated or wheels or emulated)"
+    result = subprocess.run([*command, "-k", chosen], capture_output=True, text=True, check=False)
+    assert result.returncode == 0 and "3 passed" in result.stdout, result.stdout + result.stderr
