@@ -38,7 +38,7 @@ format: venv format-java ## Format the source of every language
 	$(VENV)/bin/ruff format .
 	@$(VENV)/bin/clang-format -i $(C_SOURCES)
 
-record: venv native ## Record additions to the public interface, and write docs/options.md
+record: venv native record-java ## Record additions to the public interface, and write docs/options.md
 	$(IN_TREE) $(PYTHON) -m tests.abi.record
 	$(IN_TREE) $(PYTHON) -m tools.option_page
 
