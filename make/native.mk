@@ -6,8 +6,8 @@ SONAME := libferrule.so.1
 NOTICES := $(NATIVE)/ferrule-ThirdPartyNotices.txt
 CARGO_OUTPUT := $(or $(CARGO_TARGET_DIR),target)/release
 # Cargo compiles a crate again for each set of features, and works them out from the packages named.
-# So builds and tests name the same packages.
-CARGO_PACKAGES := --release --locked --workspace --exclude ferrule-benches
+# So builds and tests name the same packages, and leave out those whose dependencies would add features.
+CARGO_PACKAGES := --release --locked --workspace --exclude ferrule-benches --exclude ferrule-loom
 CARGO_BUILD := cargo build $(CARGO_PACKAGES) --lib
 RUST_SOURCES := Cargo.toml Cargo.lock \
 	$(shell find core capi jni worker -name target -prune -o \( -name '*.rs' -o -name '*.proto' \) -print 2>/dev/null)

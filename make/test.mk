@@ -13,6 +13,7 @@ prerequisites:
 
 test-rust: runtime models
 	cargo test $(CARGO_PACKAGES)
+	cargo test --release --locked -p ferrule-loom
 
 pytest: venv venv-tensorflow native-test native models jar ## Run the tests that pytest drives; ARGS selects some
 	$(IN_TREE) FERRULE_TEST_LIBRARY=$(abspath $(NATIVE_TEST))/libferrule.so $(PYTHON) -m pytest $(ARGS)

@@ -46,10 +46,9 @@ fn environment() -> *mut sys::OrtEnv {
         );
         _ = ort::init_from(folder("FERRULE_NATIVE", "native").join("libonnxruntime_ferrule.so")).unwrap();
         // SAFETY: the library is loaded.
-        unsafe {
-            fetch!(CreateEnv(sys::OrtLoggingLevel::ORT_LOGGING_LEVEL_ERROR, c"raw".as_ptr()))
-                as *mut sys::OrtEnv as usize
-        }
+        let env: *mut sys::OrtEnv =
+            unsafe { fetch!(CreateEnv(sys::OrtLoggingLevel::ORT_LOGGING_LEVEL_ERROR, c"raw".as_ptr())) };
+        env as usize
     };
     *ENV.get_or_init(load) as *mut _
 }

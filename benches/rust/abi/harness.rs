@@ -17,7 +17,10 @@ pub struct Bench {
 pub enum Target {
     AtMost(f64),
     AtLeast(f64),
+    /// No bound, on a figure of which less is better.
     None,
+    /// No bound, on a figure of which more is better.
+    Higher,
 }
 
 pub fn check_equal(ours: &ferrule::Blob, peer: &raw::Value) {
@@ -88,6 +91,7 @@ impl Bench {
             Target::AtMost(bound) => (Some(bound), "lower"),
             Target::AtLeast(bound) => (Some(bound), "higher"),
             Target::None => (None, "lower"),
+            Target::Higher => (None, "higher"),
         };
         let row = serde_json::json!({
             "work": work, "against": against, "ours": ours, "peer": peer, "unit": unit,

@@ -81,6 +81,20 @@ pub fn run(bench: &mut Bench) {
     );
     drop(peers);
 
+    // No batching can do better than this, whatever it costs to switch between the callers.
+    let rows = [Tensor::floats("x", &[CALLERS as i64, 256])];
+    let (joined, single) = (raw::Session::open(&wide, 1, &rows), raw::Session::open(&wide, 1, &inputs));
+    let (joined, single) = bench.compare("ceiling", 0.5, || drop(joined.run()), || drop(single.run()));
+    let rates = (CALLERS as f64 / joined, Some(1.0 / single));
+    bench.row(
+        "The engine alone on 32 joined rows, wide MLP",
+        "the same, a row at a time",
+        rates,
+        "rows/s",
+        Target::Higher,
+        "the ceiling of the batching rows",
+    );
+
     let plain = ferrule::Session::open(&wide, &[ONE_THREAD], &inputs);
     let times = bench.compare("lone caller", 1.5, || drop(ours[0].run()), || drop(plain.run()));
     bench.times("C, a lone caller with max_batch", "the same without", times, Target::AtMost(1.05));
