@@ -43,7 +43,7 @@ def test_the_library_has_a_versioned_soname_and_is_never_unloaded():
 
 def test_nothing_needs_a_newer_glibc_than_the_docs_say():
     assert "glibc {}.{}".format(*GLIBC_FLOOR) in (ROOT / "docs/c.md").read_text()
-    binaries = [path for path in library().parent.iterdir() if path.name.startswith(("lib", "ferrule"))]
+    binaries = [path for path in library().parent.iterdir() if path.suffix != ".txt" and path.name[0] != "."]
     assert len(binaries) > 2
     for path in binaries:
         # A weak symbol is used only where it exists.

@@ -163,4 +163,4 @@ def test_the_pixel_limit_holds_to_the_pixel_and_for_the_resized_image():
 )
 def test_a_very_thin_image_is_refused_before_the_resizer_allocates_for_it(width, words):
     with pytest.raises(ferrule.LimitError, match=words):
-        ferrule.ImageTransform(width=224, height=224).apply([png_that_claims(width, 1)])
+        ferrule.ImageTransform(width=224, height=224).apply([encode(Image.new("RGB", (width, 1)))])

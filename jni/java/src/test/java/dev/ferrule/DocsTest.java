@@ -26,7 +26,9 @@ class DocsTest {
   /** A comment {@code // prints X} in an example is a line that it must print. */
   @Test
   void theGuidesExamplesCompileRunAndPrintWhatTheySay(@TempDir Path folder) throws Exception {
-    String guide = Files.readString(FerruleTest.ROOT.resolve("docs/java.md"));
+    String guide =
+        Files.readString(FerruleTest.ROOT.resolve("README.md"))
+            + Files.readString(FerruleTest.ROOT.resolve("docs/java.md"));
     List<String> examples = matches("(?s)```java\n(.*?)```", guide);
     assertTrue(examples.size() > 5);
     String body = "{\n" + String.join("}\n{\n", examples) + "}\n";
@@ -37,7 +39,12 @@ class DocsTest {
             + body
             + "}}");
     for (String name :
-        List.of("accumulator.onnx", "zipmap.onnx", "convnet.prototxt", "convnet.caffemodel")) {
+        List.of(
+            "mlp.onnx",
+            "accumulator.onnx",
+            "zipmap.onnx",
+            "convnet.prototxt",
+            "convnet.caffemodel")) {
       Files.copy(FerruleTest.MODELS.resolve(name), folder.resolve(name));
     }
     Files.copy(FerruleTest.model("scale_2"), folder.resolve("model.onnx"));
