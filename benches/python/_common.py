@@ -31,9 +31,9 @@ def floats(*shape: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
-def sentence() -> dict[str, np.ndarray]:
-    """MiniLM's inputs for one sentence of 64 tokens."""
-    ids = np.random.default_rng(0).integers(1000, 20000, (1, 64))
+def sentence(tokens: int = 64) -> dict[str, np.ndarray]:
+    """MiniLM's inputs for one sentence."""
+    ids = np.random.default_rng(0).integers(1000, 20000, (1, tokens))
     return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
 
 

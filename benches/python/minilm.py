@@ -72,14 +72,14 @@ def paced(run: Callable[[], object]) -> tuple[float, float]:
     return (time.process_time() - used) / (time.perf_counter() - start), statistics.median(latencies)
 
 
-def light_load(path: Path) -> Iterator[Row]:
-    inputs = sentence()
+def light_load(path: Path, tokens: int) -> Iterator[Row]:
+    inputs, work = sentence(tokens), f"MiniLM at 20 requests a second, {tokens} tokens"
     runs = partial(ferrule.Session(path).run, inputs), partial(peer_session(path).run, None, inputs)
     harness.check_equal(runs[0](), runs[1]())
     samples = harness.alternate([partial(paced, run) for run in runs], max(1, round(5 * harness.SCALE)))
     ours, peer = ([statistics.median(column) for column in zip(*side, strict=True)] for side in samples)
-    yield Row("Python, CPU time for MiniLM at 20 requests a second", DEFAULTS, ours[0], peer[0], "cores", 0.3)
-    yield Row("Python, latency of MiniLM at 20 requests a second", DEFAULTS, ours[1], peer[1], "ms", 1.1)
+    yield Row(f"Python, CPU time for {work}", DEFAULTS, ours[0], peer[0], "cores", 0.3)
+    yield Row(f"Python, latency of {work}", DEFAULTS, ours[1], peer[1], "ms", 1.1)
 
 
 def rows() -> Iterator[Row]:
@@ -87,6 +87,7 @@ def rows() -> Iterator[Row]:
     yield plain(files.model)
     yield peak_memory("Python run, MiniLM", files.model, "sentence")
     yield warm_cache(files.model)
-    yield from light_load(files.model)
+    for tokens in (12, 64):
+        yield from light_load(files.model, tokens)
     yield tuned(files.model, "fp32", 0.85)
     yield tuned(files.quantized, "int8", 1.0)

@@ -46,23 +46,24 @@ def crowd(
 
 def batching() -> Iterator[Row]:
     path = model("tensors", "mlp_wide")
-    batched = ferrule.Session(path, max_batch=CALLERS)
-    # The peer is whichever is faster here of ONNX Runtime's default threads and one thread.
+    # Each side gets whichever is faster here of its default threads and one thread.
+    batched = [ferrule.Session(path, max_batch=CALLERS, threads=threads) for threads in (0, 1)]
     peers = [peer_session(path, threads) for threads in (0, 1)]
     (expected,) = peers[1].run(None, {"x": floats(CALLERS, 256)})
-    runs = [batched.run, *(partial(peer.run, None) for peer in peers)]
+    runs = [*(session.run for session in batched), *(partial(peer.run, None) for peer in peers)]
     samples = harness.alternate(
-        [partial(crowd, run, expected) for run in runs], max(1, round(7 * harness.SCALE))
+        [partial(crowd, run, expected) for run in runs], max(1, round(5 * harness.SCALE))
     )
-    ours, *others = (np.median(side, axis=0).tolist() for side in samples)
-    peer, work = max(others), f"Python batching, {CALLERS} threads"
-    note = f"batches of {batched.stats()['batch_size.mean']:.0f} rows"
+    medians = [np.median(side, axis=0).tolist() for side in samples]
+    ours, peer, work = max(medians[:2]), max(medians[2:]), f"Python batching, {CALLERS} threads"
+    stats = batched[medians.index(ours)].stats()
+    note = f"threads = {stats['threads']:.0f}, batches of {stats['batch_size.mean']:.0f} rows"
     yield Row(work, PEER, ours[0], peer[0], "rows/s", 3.0, "higher", note)
     yield Row(f"{work}, p50", PEER, ours[1], peer[1], "ms")
     yield Row(f"{work}, p99", PEER, ours[2], peer[2], "ms")
 
     inputs = {"x": floats(1, 256)}
-    alone = partial(batched.run, inputs), partial(ferrule.Session(path).run, inputs)
+    alone = partial(batched[1].run, inputs), partial(ferrule.Session(path, threads=1).run, inputs)
     yield harness.compare(
         "Python batching, a lone caller", "an unbatched session", *alone, target=1.05, seconds=3
     )
