@@ -33,5 +33,3 @@ wheel: venv native
 dist: native wheel jar spark-jar ## Build the C prefix, the jars and the wheel in dist/
 	rm -rf dist/include dist/lib dist/bin dist/share
 	@$(call lay-out,dist)
-	cp $(JAR) dist/ferrule.jar
-	cp $(SPARK_JAR) dist/ferrule-spark.jar
