@@ -47,11 +47,19 @@ soak: venv native models jar ## Race runs, closes, cancels and reloads in each l
 	$(IN_TREE) $(PYTHON) -m tests.soak $(if $(CALLS),--calls $(CALLS)) $(if $(KILLS),--kills $(KILLS)) $(ARGS)
 
 FUZZ_SECONDS ?= 60
+FUZZ_TARGETS ?= wire model image option
+# The instrumentation that libFuzzer reads. Naming the target keeps it out of build scripts.
+FUZZ_FLAGS := --cfg fuzzing -C debug-assertions -C passes=sancov-module \
+	$(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
+FUZZ_PLATFORM := x86_64-unknown-linux-gnu
 
-fuzz: models ## Fuzz each of our decoders for FUZZ_SECONDS; needs `cargo install cargo-fuzz`
-	$(call need,cargo-fuzz)
-	$(PYTHON) fuzz/seed.py $(MODELS) fuzz/corpus
-	for target in wire model image option; do \
-		FERRULE_FUZZ=$$target cargo fuzz run --sanitizer none decoders fuzz/corpus/$$target -- \
-			-max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=20 -print_final_stats=1; \
+fuzz: models ## Fuzz each of our decoders for FUZZ_SECONDS
+	$(call need,cargo cc c++)
+	$(PYTHON) fuzz/seed.py $(MODELS) build/fuzz
+	test -e fuzz/Cargo.lock || cp Cargo.lock fuzz/
+	RUSTFLAGS="$(FUZZ_FLAGS)" cargo build --release --manifest-path fuzz/Cargo.toml --target $(FUZZ_PLATFORM)
+	for target in $(FUZZ_TARGETS); do \
+		FERRULE_FUZZ=$$target fuzz/target/$(FUZZ_PLATFORM)/release/decoders build/fuzz/$$target \
+			-artifact_prefix=build/fuzz/$$target- -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=20 \
+			-print_final_stats=1; \
 	done
