@@ -22,7 +22,6 @@ remedy() {
         python3) echo "Python 3.11 or later, with venv: apt install python3-venv" ;;
         cargo) echo "install Rust from https://rustup.rs" ;;
         cargo-clippy | rustfmt) echo "rustup component add ${1#cargo-}" ;;
-        cargo-fuzz) echo "rustup toolchain install nightly && cargo install cargo-fuzz" ;;
         cc | c++) echo "apt install build-essential" ;;
         java | javac) echo "JDK 17 or later: apt install default-jdk-headless" ;;
         mvn) echo "apt install maven" ;;
