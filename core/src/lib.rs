@@ -31,6 +31,7 @@ pub use format::Source;
 pub use format::package::pack;
 pub use image::ImageTransform;
 pub use log::{LogLevel, LogRecord, set_logger, take_logs};
+pub use ndarray;
 pub use options::{OPTIONS, OptionInfo, OptionType, Options, Scope};
 pub use process::configure;
 pub use serving::{Future, Inbox, RunOptions};

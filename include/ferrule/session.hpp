@@ -39,12 +39,14 @@ class Session {
   TensorSpec input(const std::string& name) const { return named_spec(FERRULE_INPUTS, name); }
   TensorSpec output(const std::string& name) const { return named_spec(FERRULE_OUTPUTS, name); }
 
-  /// Inputs that fit the specs, filled with ones, with `free_size` for each dim that has no fixed size.
+  /// The required inputs, filled with ones, with `free_size` for each dim that has no fixed size.
   Request sample(std::int64_t free_size = 1) const {
     Request request;
     for (std::size_t i = 0, total = count(FERRULE_INPUTS); i < total; ++i) {
       const detail::SpecHandle input = spec(FERRULE_INPUTS, i);
-      request.inputs_.emplace_back(detail::get_text(ferrule_spec_name, input.raw()),
+      const TensorSpec described = detail::read_spec(input);
+      if (described.optional) continue;
+      request.inputs_.emplace_back(described.name,
                                    detail::get_blob(ferrule_spec_sample, input.raw(), free_size));
     }
     return request;

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from . import _wheels
+from ._handle import Scope
 from ._image import ImageTransform
 from ._keywords import PackageKeywords, SessionOptions
-from ._library import StrPath, c_text, call, lib
+from ._library import StrPath, c_text, call, get, lib
 from ._options import Options, flatten
 from ._process import providers
+from ._request import check_mapping
+from ._session import Session
+from ._spec import TensorSpec
+from ._write import BlobHandle, named_blob
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -31,7 +39,36 @@ def pack(
     if _wheels.may_need_plugins(flatten(session_options or {})):
         # Listing them registers the wheels' plugins, whose paths must not become the package's defaults.
         providers()
-    with Options("package", options) as package, Options("session", session_options or {}) as session:
+    keywords = {**options, **_test_values(model, session_options or {}, options)}
+    with Options("package", keywords) as package, Options("session", session_options or {}) as session:
         call(
             lib.ferrule_pack, *paths, package._id, session._id, ImageTransform._id_of(transform, "transform")
         )
+
+
+def _test_values(model: StrPath, session_options: SessionOptions, options: PackageKeywords) -> dict[str, Any]:
+    """The test cases with blobs for values, converted as a run converts its inputs."""
+
+    @functools.cache
+    def specs() -> dict[str, TensorSpec]:
+        rename = options.get("rename") or {}
+        with Session(model, **session_options) as session:
+            return {rename.get(spec.name, spec.name): spec for spec in session.inputs + session.outputs}
+
+    def convert(key: str, name: str, value: object) -> object:
+        if isinstance(value, np.ndarray | BlobHandle):
+            return value
+        with Scope() as scope:
+            blob = named_blob(f'option "{key}.{name}"', value, specs().get(name), scope)
+            return BlobHandle._own(get(lib.ferrule_blob_clone, blob))
+
+    converted: dict[str, Any] = {}
+    for family in ("test_input", "test_output"):
+        cases: Any = options.get(family) or {}
+        check_mapping(cases, family)
+        converted[family] = None
+        for case, values in cases.items():
+            check_mapping(values, f'{family}["{case}"]')
+            key = f"{family}.{case}"
+            converted[key] = {name: convert(key, name, value) for name, value in values.items()}
+    return converted

@@ -85,6 +85,12 @@ def test_the_optimisation_level_shows_in_the_saved_model(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["saved.onnx"]
 
 
+@pytest.mark.parametrize("yes", ["1", "true", True])
+def test_a_raw_switch_takes_true_for_1(yes):
+    with pytest.raises(ferrule.Error, match=r"(?i)fallback"):
+        Session(model("mlp"), config={"session.disable_cpu_ep_fallback": yes})
+
+
 def test_a_custom_operator_library():
     (folder,) = importlib.util.find_spec("onnxruntime_extensions").submodule_search_locations
     proto = parse("(string[n] x) => (string[n] y) { y = ai.onnx.contrib.StringUpper(x) }")

@@ -1,5 +1,7 @@
 """How layers connect, the older file formats, free dims and training nets."""
 
+import os
+
 import cv2
 import ferrule
 import numpy as np
@@ -262,6 +264,13 @@ def test_a_missing_mean_file_fails_only_the_transform():
         assert_close(session.run({"x": noise(1, 3, 8, 8)})["y"], abs(noise(1, 3, 8, 8)))
         with pytest.raises(ferrule.Error, match=r"gone\.binaryproto"):
             session.transform.apply([png(BGR)])
+
+
+def test_a_mean_file_that_is_a_pipe_is_refused_without_waiting(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    settings = f'transform_param {{ mean_file: "{tmp_path / "pipe"}" }}'
+    with pytest.raises(ferrule.ModelError, match="not a regular file"):
+        open_net(layer("Data", settings, "", "x") + layer("AbsVal"), input_shape={"x": (3, 8, 8)})
 
 
 def test_layers_after_an_exposed_blob_do_not_run():

@@ -7,7 +7,7 @@ TEST(specs_are_plain_values) {
   CHECK(x.name == "x" && x.dtype == DType::Float32 && x.type == "float32[batch, 4]" && !x.optional);
   CHECK(x.dims == std::vector<Dimension>{{std::nullopt, "batch"}, {4, ""}});
   CHECK(session.input("bias").optional && session.outputs().size() == 1);
-  CHECK(floats(session.run(session.sample(1))["y"]) == Floats{2, 2, 2, 2});
+  CHECK(floats(session.run(session.sample(1))["y"]) == Floats{2, 3, 4, 5});
   CHECK(!Session(model("relu_any.onnx")).input("x").dims &&
         Session(model("scalar.onnx")).input("x").dims->empty());
   THROWS(SpecError, "\"bias\"", session.input("bais"));

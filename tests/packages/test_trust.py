@@ -134,5 +134,7 @@ def test_a_tensorflow_graph_that_writes_files_needs_trust(tf, tmp_path):
     folder = package(tmp_path / "p", "tensorflow", *specs, {"0/data/savedmodel": tf / "writer"})
     with pytest.raises(ferrule.ModelError, match=r"touch files with WriteFile.*trust_package"):
         ferrule.Session(folder)
+    with pytest.raises(ferrule.ModelError, match=r"touch files with WriteFile.*trust_package"):
+        ferrule.Session(zipped(write(tmp_path / "bare", {"writer": tf / "writer"})))
     ferrule.Session(folder, trust_package=True).run({"path": np.array(str(tmp_path / "note"), object)})
     assert (tmp_path / "note").read_text() == "written"

@@ -19,6 +19,7 @@ use crate::{Blob, Labels, Options, Spec, files};
 
 /// Where a model comes from.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Source<'a> {
     /// A file or folder.
     Path(&'a Path),

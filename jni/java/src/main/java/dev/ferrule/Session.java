@@ -129,8 +129,31 @@ public final class Session implements AutoCloseable {
     }
   }
 
-  /** Makes a value of ones that fits an input, with {@code freeSize} where no size is fixed. */
-  public Blob sample(String input, long freeSize) {
+  /** Makes the required inputs, yours to close, with size 1 where none is fixed. */
+  public Map<String, Blob> sample() {
+    return sample(1);
+  }
+
+  /**
+   * Makes the required inputs, yours to close. They are filled with ones, and have {@code freeSize}
+   * for each dim that has no fixed size.
+   */
+  public Map<String, Blob> sample(long freeSize) {
+    Map<String, Blob> sample = new LinkedHashMap<>();
+    try {
+      for (TensorSpec input : inputs()) {
+        if (!input.isOptional()) {
+          sample.put(input.name(), sampleOf(input.name(), freeSize));
+        }
+      }
+      return sample;
+    } catch (FerruleException e) {
+      sample.values().forEach(Blob::close);
+      throw e;
+    }
+  }
+
+  private Blob sampleOf(String input, long freeSize) {
     long spec = inputs.spec(inputs.position(input));
     try {
       return Reply.blob(Native.specSample(spec, freeSize));

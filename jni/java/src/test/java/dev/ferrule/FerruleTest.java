@@ -86,6 +86,12 @@ abstract class FerruleTest {
     return resource;
   }
 
+  /** Closes its blobs after the test. */
+  final Map<String, Blob> closingAll(Map<String, Blob> blobs) {
+    blobs.values().forEach(this::closing);
+    return blobs;
+  }
+
   static Path model(String name) {
     return MODELS.resolve(name + ".onnx");
   }

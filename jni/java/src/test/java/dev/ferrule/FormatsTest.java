@@ -42,7 +42,7 @@ class FormatsTest extends FerruleTest {
     Path converted = folder.resolve("net.onnx");
     Session session = closing(Session.open(NET, oneThread().weights(WEIGHTS).expose("scores")));
     assertTrue(session.innerNames().containsAll(List.of("conv", "pool")));
-    Map<String, Blob> data = Map.of("data", closing(session.sample("data", 1)));
+    Map<String, Blob> data = closingAll(session.sample());
     Outputs outputs = closing(session.run(data));
     double[] scores = outputs.get("scores").toDoubleArray();
     double total = Arrays.stream(scores).map(Math::exp).sum();
@@ -133,7 +133,7 @@ class FormatsTest extends FerruleTest {
     Session session =
         closing(Session.open(Path.of(data, "neuropod/torchscript_addition_model_single_output")));
     assertEquals("x", session.inputs().get(0).name());
-    Blob ones = closing(session.sample("x", 2));
-    fails(UnsupportedException.class, () -> session.run(Map.of("x", ones, "y", ones)), "export");
+    Map<String, Blob> ones = closingAll(session.sample(2));
+    fails(UnsupportedException.class, () -> session.run(ones), "export");
   }
 }

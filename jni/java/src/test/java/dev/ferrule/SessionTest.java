@@ -187,8 +187,9 @@ class SessionTest extends FerruleTest {
 
   @Test
   void aSampleFitsItsSpec() {
+    Map<String, Blob> sample = closingAll(open("with_default").sample(2));
+    assertEquals(List.of("x"), List.copyOf(sample.keySet()));
     assertArrayEquals(
-        new float[][] {{1, 1, 1, 1}, {1, 1, 1, 1}},
-        closing(open("add").sample("b", 2)).toArray(float[][].class));
+        new float[][] {{1, 1, 1, 1}, {1, 1, 1, 1}}, sample.get("x").toArray(float[][].class));
   }
 }
