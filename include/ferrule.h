@@ -157,7 +157,7 @@ typedef struct ferrule_error {
    */
   int32_t index;
   /**
-   * Set to zero.
+   * Ferrule writes zeros here.
    */
   uint64_t reserved[3];
   /**
@@ -1260,9 +1260,9 @@ ferrule_status ferrule_blob_view(struct ferrule_blob blob,
  * `views` holds the inputs and then the outputs, each with its `position` set. Positions never change, even
  * at a reload. An input is its `blob` or, if that is zero, the memory that `data`, `size`, `dtype`, `rank`
  * and `shape` describe, borrowed for the call. On success every output is described. It was copied to its
- * `buffer`, and its `blob` is zero, if it is a tensor of numbers that fits; otherwise `blob` is a new handle
- * to release. `position`, `buffer` and `capacity` are left alone. `options` and `timeout` are as in
- * `ferrule_request`.
+ * `buffer`, and its `blob` is zero, if it is a tensor of numbers that fits and has at most
+ * `FERRULE_VIEW_RANK` axes; otherwise `blob` is a new handle to release. `position`, `buffer` and `capacity`
+ * are left alone. `options` and `timeout` are as in `ferrule_request`.
  */
 ferrule_status ferrule_session_run_views(struct ferrule_session session,
                                          struct ferrule_view *views,

@@ -14,7 +14,7 @@ pub struct ferrule_error {
     pub code: ferrule_status,
     /// The position of the image at fault in `ferrule_transform_apply`; otherwise -1.
     pub index: i32,
-    /// Set to zero.
+    /// Ferrule writes zeros here.
     pub reserved: [u64; 3],
     /// NUL-terminated UTF-8. A longer message is cut at a character boundary.
     pub message: [c_char; 2048],

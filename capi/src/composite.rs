@@ -96,7 +96,7 @@ pub unsafe extern "C" fn ferrule_blob_parts(
     unsafe {
         guard(error, || {
             let blob = get(blob)?;
-            let parts = blob.children().get(first..first.saturating_add(count));
+            let parts = blob.parts().get(first..first.saturating_add(count));
             let parts =
                 parts.ok_or_else(|| args::bad(format!("{} has no {count} parts from {first}", *blob)))?;
             give_blobs(parts.iter().cloned(), args::room(out, count, count, "out")?)

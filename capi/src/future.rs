@@ -23,7 +23,7 @@ pub unsafe extern "C" fn ferrule_session_submit(
     out: *mut ferrule_future,
     error: *mut ferrule_error,
 ) -> ferrule_status {
-    unsafe { create(out, error, || get(session)?.submit(&mut run::request(request)?)) }
+    unsafe { create(out, error, || get(session)?.submit(&run::request(request)?)) }
 }
 
 /// Waits until every run that was submitted before this call is done. Gives `FERRULE_DEADLINE` after `seconds`;

@@ -123,15 +123,13 @@ pub unsafe extern "C" fn ferrule_read_counters(
     unsafe {
         guard(error, || {
             args::check_struct(out, "out")?;
-            let (arena_used_bytes, arena_idle_bytes) = ferrule_core::arena_usage();
-            let (live_handles, live_bytes) = (handles::live(), ferrule_core::live_bytes());
-            let struct_size = size_of::<ferrule_counters>();
+            let counters = ferrule_core::counters();
             out.write(ferrule_counters {
-                struct_size,
-                live_handles,
-                live_bytes,
-                arena_used_bytes,
-                arena_idle_bytes,
+                struct_size: size_of::<ferrule_counters>(),
+                live_handles: handles::live(),
+                live_bytes: counters.live_bytes,
+                arena_used_bytes: counters.arena_used_bytes,
+                arena_idle_bytes: counters.arena_idle_bytes,
             });
             Ok(())
         })

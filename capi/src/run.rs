@@ -91,7 +91,7 @@ pub unsafe extern "C" fn ferrule_session_run(
             read_request(request, &mut run)?;
             let count = run.output_count().unwrap_or_else(|| session.output_count());
             let targets = args::room(outputs, capacity, count, "outputs")?;
-            give_blobs(session.execute(&mut run)?, targets)
+            give_blobs(session.execute_once(&mut run)?, targets)
         })
     }
 }

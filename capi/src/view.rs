@@ -60,7 +60,7 @@ impl ferrule_view {
         self.rank = blob.shape().len() as u32;
         self.shape = [0; FERRULE_VIEW_RANK];
         self.shape.iter_mut().zip(blob.shape()).for_each(|(to, &size)| *to = size);
-        self.parts = blob.children().len();
+        self.parts = blob.parts().len();
     }
 
     #[inline]
@@ -109,9 +109,9 @@ pub unsafe extern "C" fn ferrule_blob_view(
 /// `views` holds the inputs and then the outputs, each with its `position` set. Positions never change, even
 /// at a reload. An input is its `blob` or, if that is zero, the memory that `data`, `size`, `dtype`, `rank`
 /// and `shape` describe, borrowed for the call. On success every output is described. It was copied to its
-/// `buffer`, and its `blob` is zero, if it is a tensor of numbers that fits; otherwise `blob` is a new handle
-/// to release. `position`, `buffer` and `capacity` are left alone. `options` and `timeout` are as in
-/// `ferrule_request`.
+/// `buffer`, and its `blob` is zero, if it is a tensor of numbers that fits and has at most
+/// `FERRULE_VIEW_RANK` axes; otherwise `blob` is a new handle to release. `position`, `buffer` and `capacity`
+/// are left alone. `options` and `timeout` are as in `ferrule_request`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_run_views(
     session: ferrule_session,
@@ -126,6 +126,11 @@ pub unsafe extern "C" fn ferrule_session_run_views(
         guard(error, || {
             let session = get(session)?;
             let views = args::slice_mut(views, input_count.saturating_add(output_count), "views")?;
+            if let Some(at) = views.iter().position(|view| view.reserved != [0; 2]) {
+                return Err(args::bad(format!(
+                    "views[{at}].reserved is not zero; zero a view before filling it"
+                )));
+            }
             let (inputs, outputs) = views.split_at_mut(input_count);
             let mut request = Request::new();
             for view in inputs {
@@ -138,7 +143,7 @@ pub unsafe extern "C" fn ferrule_session_run_views(
             }
             request.outputs(outputs.iter().map(|view| Key::Position(view.position)));
             crate::run::limit(&mut request, options, timeout)?;
-            for (at, blob) in session.execute(&mut request)?.into_iter().enumerate() {
+            for (at, blob) in session.execute_once(&mut request)?.into_iter().enumerate() {
                 outputs[at]
                     .output(blob)
                     .inspect_err(|_| outputs[..at].iter().for_each(|view| _ = handles::remove(view.blob)))?;

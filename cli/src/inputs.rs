@@ -239,7 +239,7 @@ impl Sample {
             }
         }
         terminal.step("running");
-        let outcome = session.execute(&mut request(&inputs));
+        let outcome = session.execute(&request(&inputs));
         match outcome {
             Err(error) if error.status() == Status::Engine && inputs.len() > given => {
                 Err(error.context("the model failed on made-up inputs; give real ones, or sizes with --dim"))

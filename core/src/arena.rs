@@ -45,14 +45,23 @@ thread_local!(static IS_LOADING: Cell<bool> = const { Cell::new(false) });
 /// Does `load`, and gives each block that this thread frees meanwhile straight back to the system. A load frees
 /// much that no run will want, and keeping it would add to the peak of memory.
 pub(crate) fn without_reuse<T>(load: impl FnOnce() -> T) -> T {
+    while_loading(true, load)
+}
+
+/// Suspends [`without_reuse`], for a part of a load that allocates and frees the same sizes again and again.
+pub(crate) fn with_reuse<T>(work: impl FnOnce() -> T) -> T {
+    while_loading(false, work)
+}
+
+fn while_loading<T>(is_loading: bool, work: impl FnOnce() -> T) -> T {
     struct Restore(bool);
     impl Drop for Restore {
         fn drop(&mut self) {
             IS_LOADING.set(self.0);
         }
     }
-    let _restore = Restore(IS_LOADING.replace(true));
-    load()
+    let _restore = Restore(IS_LOADING.replace(is_loading));
+    work()
 }
 
 impl Block {
@@ -190,7 +199,7 @@ pub(crate) fn set_limit(bytes: usize) {
 }
 
 /// The bytes of the arena that are in use, and those that are idle.
-pub fn arena_usage() -> (usize, usize) {
+pub(crate) fn usage() -> (usize, usize) {
     let arena = ARENA.lock();
     (arena.used_bytes, arena.idle_bytes)
 }

@@ -97,6 +97,7 @@ impl Error {
     }
 
     /// The error for a panic that was caught at a boundary.
+    #[doc(hidden)]
     pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");

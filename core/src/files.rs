@@ -30,6 +30,19 @@ impl OpenFile {
         open().map_err(|cause| Error::io("read", path, &cause))
     }
 
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Its size when it was opened.
+    pub fn size(&self) -> usize {
+        self.opened.len() as usize
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// A path by which a library can open this very file.
     pub fn alias(&self) -> PathBuf {
         crate::sys::path_of_descriptor(&self.file)
@@ -48,7 +61,7 @@ impl OpenFile {
         )
     }
 
-    pub fn read(&self) -> Result<Bytes> {
+    fn read(&self) -> Result<Bytes> {
         struct Contents(Block, usize);
         impl AsRef<[u8]> for Contents {
             fn as_ref(&self) -> &[u8] {
@@ -56,7 +69,7 @@ impl OpenFile {
                 unsafe { std::slice::from_raw_parts(self.0.start().as_ptr(), self.1) }
             }
         }
-        let (mut file, path, size) = (&self.file, &self.path, self.opened.len() as usize);
+        let (mut file, path, size) = (&self.file, &self.path, self.size());
         let failed = |cause| Error::io("read", path, &cause);
         if size < 1 << 20 {
             let mut bytes = Vec::new();

@@ -57,7 +57,8 @@ fn dropping_a_session_closes_it_for_its_futures_and_calls() {
     let mut request = Request::new();
     request.input("x", Blob::from_slice(&[1, 16], &[-1.0_f32; 16]).unwrap()).timeout(Duration::from_secs(60));
     let call = session.bind(&request, &[Blob::zeros(DType::Float32, &[1, 16]).unwrap()]).unwrap();
-    let future = session.submit(&mut request).unwrap();
+    let future = session.submit(&request).unwrap();
+    assert_eq!(session.execute(&request).unwrap().generation(), 1);
     session.drain(None).unwrap();
     drop(session);
     assert_eq!(*future.outputs().unwrap()[0].elements::<f32>().unwrap(), [0.0; 16]);

@@ -36,6 +36,18 @@ TEST(logs_carry_the_run_tag_to_a_callback_or_wait_to_be_taken) {
   OK(ferrule_session_release, session);
 }
 
+TEST(an_adapter_applies_to_the_runs_that_name_it) {
+  ferrule_session session = open_model("adaptable.onnx", "");
+  ferrule_blob x = ROW(1, 2, 3, 4), y;
+  ferrule_request request = REQUEST(x);
+  OK(ferrule_run_options_new, &request.options);
+  OK(ferrule_run_options_set, request.options, "adapters", model("adaptable.onnx_adapter"));
+  OK(ferrule_session_run, session, &request, &y, 1);
+  CHECK(gave(y, VALUES(11, 22, 33, 44)) && gave(run_one(session, x), VALUES(1, 2, 3, 4)));
+  OK(ferrule_run_options_release, request.options);
+  OK(ferrule_session_release, session);
+}
+
 TEST(the_arena_can_be_capped_and_trimmed) {
   ferrule_blob first, second;
   ferrule_counters counters = {.struct_size = sizeof counters};

@@ -284,3 +284,14 @@ def test_layers_after_an_exposed_blob_do_not_run():
         with pytest.raises(ferrule.Error, match="out of data bounds"):
             session.run({"x": x})
         assert session.run({"x": x}, outputs=["y"])["y"] == 99
+
+
+def test_a_net_can_be_reloaded_as_its_own_onnx_file(tmp_path):
+    (tmp_path / "net.caffemodel").write_bytes(caffemodel({"y": [W, B]}))
+    x, converted = noise(1, 4), tmp_path / "net.onnx"
+    ferrule.Session(DENSE.encode(), weights=tmp_path / "net.caffemodel", save_onnx=converted).close()
+    with ferrule.Session(DENSE.encode(), weights=tmp_path / "net.caffemodel") as session:
+        with pytest.raises(ferrule.ArgumentError, match="at a reload make it empty"):
+            session.reload(converted)
+        session.reload(converted, weights="")
+        assert_close(session.run({"x": x})["y"], x @ W.T + B)

@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+import tomllib
 
 from tests.toolchain import ROOT, run
 
@@ -41,7 +42,10 @@ def quick_cargo(tmp_path_factory):
         if (built / name).exists():
             run("cp", "-a", "--reflink=auto", built / name, folder / "target/release")
     (folder / ".cargo").mkdir()
-    profiles = (f"[profile.release.package.ferrule-{crate}]\nopt-level = 0\n" for crate in ("core", "capi"))
-    (folder / ".cargo/config.toml").write_text("".join(profiles))
+    # A project that depends on Ferrule would not get its profiles, and so would compile many crates again.
+    profiles = tomllib.loads((ROOT / "Cargo.toml").read_text())["profile"]["release"]["package"]
+    profiles |= {f"ferrule-{crate}": {"opt-level": 0} for crate in ("core", "resize", "capi", "cli")}
+    lines = (f"{crate}.opt-level = {profile['opt-level']}\n" for crate, profile in profiles.items())
+    (folder / ".cargo/config.toml").write_text("[profile.release.package]\n" + "".join(lines))
     yield folder
     shutil.rmtree(folder)

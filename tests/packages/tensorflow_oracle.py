@@ -103,11 +103,16 @@ def small_graphs(folder):
         (count,) = tf.while_loop(lambda i: i < trips, lambda i: [i + 1], [tf.constant(0, tf.int64)])
         tf.identity(count, "count")
 
+    def countdown():
+        x = v1.placeholder(tf.int64, [None], "x")
+        (y,) = tf.while_loop(lambda v: tf.reduce_max(v) > 0, lambda v: [tf.maximum(v - 1, 0)], [x])
+        tf.identity(y, "y")
+
     def identities():
         for dtype in DTYPES:
             tf.identity(v1.placeholder(dtype, None, dtype), f"{dtype}_out")
 
-    for build in (counter, loop, identities):
+    for build in (counter, loop, countdown, identities):
         with tf.Graph().as_default() as graph:
             build()
         (folder / f"{build.__name__}.pb").write_bytes(graph.as_graph_def().SerializeToString())

@@ -267,3 +267,9 @@ def test_a_wrong_request_writes_nothing(options, words, models, tmp_path):
 def test_a_package_is_not_packed_again(tmp_path):
     with pytest.raises(ferrule.UnsupportedError, match=r"give an \.onnx file or a Caffe net"):
         ferrule.pack(adder(tmp_path / "p"), tmp_path / "again.zip")
+
+
+def test_the_callers_providers_replace_the_packages_with_their_settings(models, tmp_path):
+    defaults = {"provider": {"cuda": {"device_id": 1}, "cpu": {}}}
+    ferrule.pack(models / "scale_2.onnx", tmp_path / "p.zip", session_options=defaults)
+    assert ferrule.Session(tmp_path / "p.zip", provider="cpu", trust_package=True).providers == ["cpu"]

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -172,6 +173,18 @@ def test_a_session_works_after_a_deadline(isolated, tf):
     with pytest.raises(ferrule.DeadlineError):
         session.run(ENDLESS, timeout=0.1)
     assert session.run({"trips": np.array(7)}, timeout=60)["count"] == 7
+
+
+def test_a_deadline_stops_a_batch_and_frees_its_other_callers(tf, tmp_path):
+    specs = [spec("x", ["batch"], "int64")], [spec("y", ["batch"], "int64")]
+    folder = package(tmp_path, "tensorflow", *specs, {"0/data/model.pb": tf / "countdown.pb"})
+    session, endless = ferrule.Session(folder, max_batch=8, concurrency=1), {"x": [2**62]}
+    session.submit(endless, timeout=0.3)
+    while not session.stats()["batches"]:
+        time.sleep(0.001)
+    late, short = session.submit(endless, timeout=1), session.submit({"x": [3]})
+    assert short.result(timeout=60)["y"].tolist() == [0]
+    assert isinstance(late.exception(), ferrule.DeadlineError)
 
 
 def test_an_isolated_run_can_be_cancelled(tf):

@@ -81,11 +81,10 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
     })?;
 
     let at = |quantile| nanoseconds.value_at_quantile(quantile) as f64 / 1e9;
-    let threads = session.stats().into_iter().find(|(key, _)| key == "threads");
     terminal.show(&Measurement {
         inputs: describe(&inputs),
         providers: session.providers(),
-        threads: threads.map_or(0, |(_, count)| count as usize),
+        threads: session.stats()["threads"] as usize,
         callers: arguments.callers,
         load_seconds,
         runs: nanoseconds.len(),
@@ -110,8 +109,8 @@ fn empty_histogram() -> Histogram<u64> {
 fn measure(session: &Session, request: &Request<'_>, span: Duration) -> Result<Histogram<u64>> {
     let (begun, mut times) = (Instant::now(), empty_histogram());
     loop {
-        let (mut request, start) = (request.clone(), Instant::now());
-        session.execute(&mut request)?;
+        let start = Instant::now();
+        session.execute(request)?;
         times.record(start.elapsed().as_nanos() as u64).map_err(caused_by)?;
         if begun.elapsed() >= span {
             return Ok(times);

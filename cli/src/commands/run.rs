@@ -71,7 +71,7 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
         request.timeout(timeout);
     }
     terminal.step("running");
-    let results = session.execute(&mut request)?;
+    let results = session.execute(&request)?;
     let outputs = Outputs(names.iter().cloned().zip(results).collect());
 
     let Some((path, format)) = &arguments.save else { return terminal.show(&outputs) };

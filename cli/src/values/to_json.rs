@@ -17,7 +17,7 @@ struct Slice<'a> {
 impl Serialize for Value<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let element = |blob, first| Slice { blob, first, shape: &[] };
-        match (self.0.kind(), self.0.children()) {
+        match (self.0.kind(), self.0.parts()) {
             (Kind::Tensor, _) => Slice { blob: self.0, first: 0, shape: self.0.shape() }.serialize(out),
             (Kind::Sequence, items) => out.collect_seq(items.iter().map(Value)),
             (Kind::Map, [keys, values]) => {

@@ -28,7 +28,7 @@ pub fn archive(values: &[(String, Blob)], out: impl Write + Seek) -> Result<()> 
 /// NumPy has only tensors, so the parts of another value get names under its own.
 fn flatten(name: String, blob: &Blob, arrays: &mut Vec<(String, Blob)>) -> Result<()> {
     let table = (blob.kind() == Kind::Sequence && blob.count() > 0).then(|| blob.table().ok()).flatten();
-    match (blob.kind(), table, blob.children()) {
+    match (blob.kind(), table, blob.parts()) {
         (Kind::Tensor, ..) => arrays.push((name, blob.clone())),
         (_, Some((keys, values)), _) => {
             arrays.extend([(format!("{name}.keys"), keys), (format!("{name}.values"), values)]);

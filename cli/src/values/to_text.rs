@@ -13,7 +13,7 @@ const MOST_DECIMALS: usize = 6;
 
 /// The lines that show a value under its heading.
 pub fn lines(blob: &Blob) -> Result<Vec<String>> {
-    match (blob.kind(), blob.children()) {
+    match (blob.kind(), blob.parts()) {
         (Kind::Tensor, _) => tensor(blob),
         (Kind::Map, [keys, values]) => {
             let entry = |at| Ok(format!("{}: {}", Scalar::at(keys, at)?, Scalar::at(values, at)?));

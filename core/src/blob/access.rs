@@ -116,7 +116,7 @@ impl Blob {
         if let Value::Tensor(tensor) = &self.value {
             return tensor.storage.begin_read();
         }
-        let children = self.children();
+        let children = self.parts();
         for (done, child) in children.iter().enumerate() {
             child.begin_read().inspect_err(|_| children[..done].iter().for_each(Self::end_read))?;
         }
@@ -127,7 +127,7 @@ impl Blob {
     pub(crate) fn end_read(&self) {
         match &self.value {
             Value::Tensor(tensor) => tensor.storage.end_read(),
-            _ => self.children().iter().for_each(Self::end_read),
+            _ => self.parts().iter().for_each(Self::end_read),
         }
     }
 
@@ -224,12 +224,14 @@ impl Blob {
     }
 
     /// The row-major position of an index, checked against the shape.
+    #[doc(hidden)]
     pub fn offset(&self, index: &[i64]) -> Result<usize> {
         shape::offset(&self.tensor()?.shape, index)
     }
 
     /// The `count` row-major positions from `first`, checked against the element count.
     #[inline]
+    #[doc(hidden)]
     pub fn range(&self, first: usize, count: usize) -> Result<Range<usize>> {
         let total = self.tensor()?.count;
         match first.checked_add(count) {

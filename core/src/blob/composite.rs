@@ -11,16 +11,16 @@ use crate::error::{Result, bail};
 const MAX_DEPTH: usize = 8;
 
 impl Blob {
-    fn composite(kind: Kind, children: Vec<Self>, shape: &[i64]) -> Result<Self> {
+    fn composite(kind: Kind, parts: Vec<Self>, shape: &[i64]) -> Result<Self> {
         let depth_of =
             |child: &Self| if let Value::Composite(inner) = &child.value { inner.depth } else { 0 };
-        let depth = 1 + children.iter().map(depth_of).max().unwrap_or(0);
+        let depth = 1 + parts.iter().map(depth_of).max().unwrap_or(0);
         if depth > MAX_DEPTH {
             bail!(Limit, "blobs nest at most {MAX_DEPTH} deep");
         }
         Ok(Self::new(Value::Composite(Arc::new(Composite {
             kind,
-            children,
+            parts,
             shape: Shape::from_slice(shape),
             depth,
         }))))
@@ -103,50 +103,50 @@ impl Blob {
     /// The parts: a sequence's elements; a map's keys and values; a sparse tensor's values and indices, or
     /// its values, columns and row starts. Empty for other kinds.
     #[inline]
-    pub fn children(&self) -> &[Self] {
+    pub fn parts(&self) -> &[Self] {
         match &self.value {
-            Value::Composite(composite) => &composite.children,
+            Value::Composite(composite) => &composite.parts,
             _ => &[],
         }
     }
 
-    /// A blob of this kind made from `children`, with every check that its constructor makes.
-    pub(crate) fn from_children(kind: Kind, shape: &[i64], children: Vec<Self>) -> Result<Self> {
-        match (kind, children.as_slice()) {
-            (Kind::Sequence, _) => Self::sequence(children),
+    /// A blob of this kind made from `parts`, with every check that its constructor makes.
+    pub(crate) fn from_parts(kind: Kind, shape: &[i64], parts: Vec<Self>) -> Result<Self> {
+        match (kind, parts.as_slice()) {
+            (Kind::Sequence, _) => Self::sequence(parts),
             (Kind::Optional, []) => Ok(Self::absent()),
             (Kind::Map, [keys, values]) => Self::map(keys.clone(), values.clone()),
             (Kind::Sparse, [values, indices]) => Self::sparse_coo(shape, values.clone(), indices.clone()),
             (Kind::Sparse, [values, columns, starts]) => {
                 Self::sparse_csr(shape, values.clone(), columns.clone(), starts.clone())
             }
-            _ => bail!(BadArgument, "{} parts do not make a {kind:?}", children.len()),
+            _ => bail!(BadArgument, "{} parts do not make a {kind:?}", parts.len()),
         }
     }
 
-    pub(super) fn map_children(&self, change: impl Fn(&Self) -> Result<Self>) -> Result<Self> {
+    pub(super) fn map_parts(&self, change: impl Fn(&Self) -> Result<Self>) -> Result<Self> {
         let Value::Composite(composite) = &self.value else { return Ok(self.clone()) };
-        let children = composite.children.iter().map(change).collect::<Result<_>>()?;
-        Self::composite(composite.kind, children, &composite.shape)
+        let parts = composite.parts.iter().map(change).collect::<Result<_>>()?;
+        Self::composite(composite.kind, parts, &composite.shape)
     }
 
     /// A sequence of maps with equal keys, as those keys and one `[maps, keys]` tensor of the values.
     pub fn table(&self) -> Result<(Self, Self)> {
-        let maps = self.children();
+        let maps = self.parts();
         if self.kind() != Kind::Sequence || maps.is_empty() || maps.iter().any(|map| map.kind() != Kind::Map)
         {
             bail!(Unsupported, "only a sequence of one or more maps is a table, and this is {self}");
         }
-        let (keys, values) = (&maps[0].children()[0], &maps[0].children()[1]);
+        let (keys, values) = (&maps[0].parts()[0], &maps[0].parts()[1]);
         for (position, map) in maps.iter().enumerate() {
-            if !map.children()[0].same_elements(keys)? || map.children()[1].dtype() != values.dtype() {
+            if !map.parts()[0].same_elements(keys)? || map.parts()[1].dtype() != values.dtype() {
                 bail!(
                     Unsupported,
                     "map {position} differs from map 0 in its keys or the dtype of its values"
                 );
             }
         }
-        let values = rows::join(&maps.iter().map(|map| &map.children()[1]).collect::<Vec<_>>())?;
+        let values = rows::join(&maps.iter().map(|map| &map.parts()[1]).collect::<Vec<_>>())?;
         Ok((keys.clone(), values.reshape(&[maps.len() as i64, keys.count() as i64])?))
     }
 

@@ -18,7 +18,7 @@ pub use access::{Elements, ElementsMut};
 pub(crate) use shape::Shape;
 pub use shape::{MAX_RANK, element_count};
 use storage::Storage;
-pub use storage::live_bytes;
+pub(crate) use storage::live_bytes;
 pub use strings::Strings;
 
 use crate::DType;
@@ -67,7 +67,7 @@ struct Tensor {
 
 struct Composite {
     kind: Kind,
-    children: Vec<Blob>,
+    parts: Vec<Blob>,
     /// The dense shape of a sparse tensor.
     shape: Shape,
     depth: usize,
@@ -89,7 +89,7 @@ impl Blob {
     pub fn dtype(&self) -> Option<DType> {
         match &self.value {
             Value::Tensor(tensor) => Some(tensor.dtype),
-            Value::Composite(sparse) if sparse.kind == Kind::Sparse => sparse.children[0].dtype(),
+            Value::Composite(sparse) if sparse.kind == Kind::Sparse => sparse.parts[0].dtype(),
             _ => None,
         }
     }
@@ -109,8 +109,8 @@ impl Blob {
     pub fn count(&self) -> usize {
         match &self.value {
             Value::Tensor(tensor) => tensor.count,
-            Value::Composite(sequence) if sequence.kind == Kind::Sequence => sequence.children.len(),
-            Value::Composite(composite) => composite.children[0].count(),
+            Value::Composite(sequence) if sequence.kind == Kind::Sequence => sequence.parts.len(),
+            Value::Composite(composite) => composite.parts[0].count(),
             Value::Absent => 0,
         }
     }
@@ -176,7 +176,7 @@ impl fmt::Display for Blob {
             (Kind::Sparse, Some(dtype)) => write!(f, "sparse {dtype}{:?}", self.shape()),
             (_, Some(dtype)) => write!(f, "{dtype}{:?}", self.shape()),
             (Kind::Sequence, _) => write!(f, "a sequence of {}", self.count()),
-            (Kind::Map, _) => write!(f, "a map from {} to {}", self.children()[0], self.children()[1]),
+            (Kind::Map, _) => write!(f, "a map from {} to {}", self.parts()[0], self.parts()[1]),
             _ => f.write_str("an absent optional"),
         }
     }

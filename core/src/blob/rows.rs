@@ -46,7 +46,7 @@ pub(crate) fn join(parts: &[&Blob]) -> Result<Blob> {
 /// A copy of some rows, which must lie within [`count`]. A copy, so that no caller can reach another's rows.
 pub(crate) fn slice(blob: &Blob, rows: Range<usize>) -> Result<Blob> {
     let mut part = if blob.kind() == Kind::Sequence {
-        Blob::sequence(blob.children()[rows].to_vec())?
+        Blob::sequence(blob.parts()[rows].to_vec())?
     } else {
         let tensor = blob.tensor()?;
         let per_row = tensor.count / (tensor.shape[0] as usize).max(1);

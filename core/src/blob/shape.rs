@@ -9,6 +9,7 @@ pub(crate) type Shape = smallvec::SmallVec<[i64; 4]>;
 
 /// The number of elements in a shape, which must be a valid one.
 #[inline]
+#[doc(hidden)]
 pub fn element_count(shape: &[i64]) -> Result<usize> {
     if shape.len() > MAX_RANK {
         bail!(Limit, "a shape has {} axes; the limit is {MAX_RANK}", shape.len());

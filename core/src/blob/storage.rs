@@ -14,7 +14,7 @@ use crate::error::{Result, bail};
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// The bytes that live blobs own or have adopted.
-pub fn live_bytes() -> usize {
+pub(crate) fn live_bytes() -> usize {
     LIVE_BYTES.load(Ordering::Relaxed)
 }
 

@@ -63,6 +63,7 @@ impl Strings {
     ///
     /// # Panics
     /// If the range reaches past the last string.
+    #[doc(hidden)]
     pub fn span(&self, range: std::ops::Range<usize>) -> &[u8] {
         let start_of = |index: usize| if index == 0 { 0 } else { self.ends[index - 1] };
         &self.bytes[start_of(range.start)..start_of(range.end)]

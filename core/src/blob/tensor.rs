@@ -223,7 +223,7 @@ impl Blob {
                 Self::from_strings(&tensor.shape, Strings::clone(&*self.strings()?))
             }
             Value::Tensor(tensor) => Self::from_bytes(tensor.dtype, &tensor.shape, &self.bytes()?),
-            _ => self.map_children(Self::deep_copy),
+            _ => self.map_parts(Self::deep_copy),
         }
     }
 
@@ -231,27 +231,28 @@ impl Blob {
     pub(crate) fn detached(&self) -> Result<Self> {
         match &self.value {
             Value::Tensor(_) if self.is_borrowed() => self.deep_copy(),
-            _ => self.map_children(Self::detached),
+            _ => self.map_parts(Self::detached),
         }
     }
 
     /// Whether this is a tensor over memory that the caller keeps alive.
-    pub fn is_borrowed(&self) -> bool {
+    fn is_borrowed(&self) -> bool {
         matches!(&self.value, Value::Tensor(tensor) if matches!(tensor.storage.owner, Owner::Borrowed))
     }
 
     /// Whether dropping this blob may run someone else's deleter.
     pub(crate) fn holds_adopted(&self) -> bool {
         matches!(&self.value, Value::Tensor(tensor) if matches!(tensor.storage.owner, Owner::Adopted(_)))
-            || self.children().iter().any(Self::holds_adopted)
+            || self.parts().iter().any(Self::holds_adopted)
     }
 
     /// Refuses all later writes to this tensor's memory, through any blob that shares it.
+    #[doc(hidden)]
     pub fn freeze(&self) {
         if let Value::Tensor(tensor) = &self.value {
             tensor.storage.read_only.store(true, Ordering::Relaxed);
         }
-        self.children().iter().for_each(Self::freeze);
+        self.parts().iter().for_each(Self::freeze);
     }
 
     /// Whether writes are refused.

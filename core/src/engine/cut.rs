@@ -14,7 +14,7 @@ use crate::format::{OnnxCode, onnx};
 use crate::{Blob, Options, Spec};
 
 /// How many cut graphs a session keeps. Each has its own copy of the weights that it needs.
-const MAX_CUTS: usize = 8;
+pub(super) const MAX_CUTS: usize = 8;
 /// How many of those may be held for bound calls. Further ones run unbound.
 const MAX_PINNED: usize = MAX_CUTS / 2;
 
@@ -149,6 +149,10 @@ impl Engine for Cutting {
         }
         let outputs: Ports = outputs.iter().filter_map(|&port| cut.outputs[port]).collect();
         cut.engine.run(&feeds, &outputs, control, results)
+    }
+
+    fn prepare(&self, outputs: &[usize]) -> Result<()> {
+        self.slot(outputs.iter().copied()).map_or(Ok(()), |slot| self.cut(&slot).map(drop))
     }
 
     fn bind(&self, inputs: &[(usize, Blob)], outputs: &[(usize, Blob)]) -> Result<Option<Binding>> {

@@ -83,6 +83,11 @@ pub(crate) trait Engine: Send + Sync {
         results: &mut Results,
     ) -> Result<()>;
 
+    /// Does any slow work that the first run of these outputs would otherwise do.
+    fn prepare(&self, _outputs: &[usize]) -> Result<()> {
+        Ok(())
+    }
+
     /// Wraps plain tensors, each with its port, so that [`Self::run_bound`] writes the outputs in place.
     /// With `None`, the session runs and copies instead.
     fn bind(&self, _inputs: &[(usize, Blob)], _outputs: &[(usize, Blob)]) -> Result<Option<Binding>> {

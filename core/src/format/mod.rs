@@ -46,7 +46,7 @@ pub(crate) struct OnnxCode {
     pub exposed: Vec<String>,
     /// A package's custom operator libraries.
     pub libraries: Vec<Bytes>,
-    /// Set in place of `model` when the engine is to read the file itself. See [`leave_in_file`].
+    /// Set in place of `model` when the engine is to read the file itself. See [`onnx::leave_in_file`].
     #[serde(skip)]
     pub file: Option<Arc<OpenFile>>,
 }
@@ -77,8 +77,8 @@ pub(crate) struct Facts {
     pub classes: Vec<Labels>,
     /// Describes an operator that makes one row's result depend on other rows.
     pub row_mixer: Option<String>,
-    /// Whether the values of the inputs can decide how long a run takes, without bound.
-    pub has_loop: bool,
+    /// False only if the graph is known to have no loop, by which inputs could make a run endless.
+    pub may_loop: bool,
     /// The names that `expose` takes, in the order of the graph.
     pub inner_names: Vec<String>,
     /// The symbols that `dim.<symbol>` can fix, where the format knows them.
@@ -98,45 +98,27 @@ pub(crate) struct Loaded {
 
 /// Reads a model in any format, and readies it for a session.
 pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
-    let (mut loaded, origin) = read(source, options)?;
+    if let Source::Path(path) = source
+        && let Some((code, facts)) = onnx::leave_in_file(path, options)
+    {
+        return Ok(Loaded { code: Code::Onnx(code), facts, options: options.clone() });
+    }
+    let mut loaded = read(source, options)?;
     if let Code::Onnx(code) = &mut loaded.code {
         onnx::defer_maps(code, &mut loaded.facts, &loaded.options);
-    }
-    if let Some((file, bytes)) = origin {
-        leave_in_file(&mut loaded, file, &bytes);
     }
     Ok(loaded)
 }
 
-/// The model with only the changes that `options` ask for; and its file and contents, if it is one file.
-fn read(source: Source<'_>, options: &Options) -> Result<(Loaded, Option<(OpenFile, Bytes)>)> {
-    Ok(match source {
-        Source::Path(path) if path.is_dir() => (package::load_folder(path, options)?, None),
+/// The model in memory, with only the changes that `options` ask for.
+fn read(source: Source<'_>, options: &Options) -> Result<Loaded> {
+    match source {
+        Source::Path(path) if path.is_dir() => package::load_folder(path, options),
         Source::Path(path) if path.ends_with(tensorflow::SAVED_MODEL) && path.exists() => {
-            (package::load_folder(files::folder_of(path), options)?, None)
+            package::load_folder(files::folder_of(path), options)
         }
-        Source::Path(path) => {
-            let file = OpenFile::open(path)?;
-            let bytes = file.read()?;
-            (load_file(bytes.clone(), Some(path), options)?, Some((file, bytes)))
-        }
-        Source::Bytes(bytes) => (load_file(Bytes::copy_from_slice(bytes), None, options)?, None),
-    })
-}
-
-/// The runtime copies a model as it loads, so our own copy would add its size to the peak of memory. It is given
-/// up when the model is large, needed no edit, and will be loaded just once.
-fn leave_in_file(loaded: &mut Loaded, file: OpenFile, bytes: &Bytes) {
-    let is_needed_again = loaded.options.flag("isolated") || loaded.options.text("cache_dir").is_some();
-    if let Code::Onnx(code) = &mut loaded.code
-        && code.model.as_ptr_range() == bytes.as_ptr_range()
-        && bytes.len() >= 1 << 20
-        && code.files.is_empty()
-        && !is_needed_again
-        && !onnx::is_ort_format(bytes)
-        && file.alias().is_file()
-    {
-        (code.model, code.file) = (Bytes::new(), Some(Arc::new(file)));
+        Source::Path(path) => load_file(files::read(path)?, Some(path), options),
+        Source::Bytes(bytes) => load_file(Bytes::copy_from_slice(bytes), None, options),
     }
 }
 
@@ -148,8 +130,12 @@ fn load_file(bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Loa
     }
     let is_ort_format = onnx::is_ort_format(&bytes);
     let document = if is_ort_format { None } else { onnx::Document::parse(bytes.clone()) };
-    if options.is_set("weights") && (is_ort_format || document.is_some()) {
-        bail!(BadArgument, "option \"weights\" is for Caffe nets, but {subject} is an ONNX model");
+    if options.has_file("weights") && (is_ort_format || document.is_some()) {
+        bail!(
+            BadArgument,
+            "option \"weights\" is for Caffe nets, but {subject} is an ONNX model; leave it out, or at a \
+             reload make it empty"
+        );
     }
     let loaded = match document {
         Some(document) => onnx::load(document, path, options),

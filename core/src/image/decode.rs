@@ -52,6 +52,22 @@ impl Picture {
         Ok(Self { channels: pixels.count() / size.pixels(), pixels, size, turn })
     }
 
+    pub fn without_alpha(self) -> Result<Self> {
+        fn narrow<const FROM: usize, const TO: usize>(source: &[u8], target: &mut [u8]) {
+            for (to, from) in target.as_chunks_mut::<TO>().0.iter_mut().zip(source.as_chunks::<FROM>().0) {
+                to.copy_from_slice(&from[..TO]);
+            }
+        }
+        let narrow = match self.channels {
+            2 => narrow::<2, 1>,
+            4 => narrow::<4, 3>,
+            _ => return Ok(self),
+        };
+        let (channels, pixels) = (self.channels - 1, blank(self.size, self.channels - 1)?);
+        narrow(&self.pixels.bytes()?, &mut pixels.bytes_mut()?);
+        Ok(Self { pixels, channels, ..self })
+    }
+
     pub fn upright_size(&self) -> Size {
         self.turn.apply(self.size)
     }

@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::pixels::{U8, U8x2, U8x3, U8x4};
-use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
+use ferrule_resize::{FilterType, Job, ResizeAlg, Resizer};
 use image::metadata::Orientation;
 
 use super::decode::{Picture, blank};
@@ -185,36 +183,14 @@ impl Geometry {
         if size == picture.size {
             return Ok(picture);
         }
-        let resized = Picture { pixels: blank(size, picture.channels)?, size, ..picture };
-        // Naming the four pixel types keeps the library's other kernels out of the binary.
-        let resample = match picture.channels {
-            1 => resample::<U8>,
-            2 => resample::<U8x2>,
-            3 => resample::<U8x3>,
-            _ => resample::<U8x4>,
-        };
-        // Alpha is dropped later, so it must not weigh the colours.
-        resample(
-            &picture,
-            &resized,
-            resizer,
-            &ResizeOptions::new().resize_alg(self.algorithm).use_alpha(false),
-        )?;
-        Ok(resized)
+        let picture = picture.without_alpha()?;
+        let pixels = blank(size, picture.channels)?;
+        let sides = |size: Size| [size.width as u32, size.height as u32];
+        let (source, mut target) = (picture.pixels.bytes()?, pixels.bytes_mut()?);
+        let (from, to) = ((&*source, sides(picture.size)), (&mut *target, sides(size)));
+        let job = Job { from, to, is_gray: picture.channels == 1, algorithm: self.algorithm };
+        ferrule_resize::resize(resizer, job).map_err(|cause| error!(Internal, "cannot resize: {cause}"))?;
+        drop((source, target));
+        Ok(Picture { pixels, size, ..picture })
     }
-}
-
-fn resample<P: PixelTrait>(
-    from: &Picture,
-    to: &Picture,
-    resizer: &mut Resizer,
-    how: &ResizeOptions,
-) -> Result<()> {
-    let failed = |cause: &dyn fmt::Display| error!(Internal, "cannot resize: {cause}");
-    let (source, mut target) = (from.pixels.bytes()?, to.pixels.bytes_mut()?);
-    let source = TypedImageRef::<P>::from_buffer(from.size.width as u32, from.size.height as u32, &source)
-        .map_err(|cause| failed(&cause))?;
-    let mut target = TypedImage::<P>::from_buffer(to.size.width as u32, to.size.height as u32, &mut target)
-        .map_err(|cause| failed(&cause))?;
-    resizer.resize_typed(&source, &mut target, how).map_err(|cause| failed(&cause))
 }

@@ -8,14 +8,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
-use fast_image_resize::Resizer;
+use ferrule_resize::Resizer;
 use parking_lot::Mutex;
 
 use self::decode::Picture;
 use self::geometry::{Geometry, Size};
 use self::normalize::Normalizer;
 use crate::error::{Error, Result, bail};
-use crate::{Blob, DType, Options, Scope, sys};
+use crate::{Blob, DType, Options, Scope, parallel, sys};
 
 /// Decodes, resizes, crops and normalises images. Any number of threads may use one at once.
 #[derive(Clone)]
@@ -74,7 +74,6 @@ impl ImageTransform {
         self.normalizer.check_size(size).map(|()| size)
     }
 
-    /// Shares the images among threads that end with the call, so that a fork inherits none.
     fn fill(&self, images: &[Blob], size: Size, batch: &mut [f32]) -> Result<()> {
         let jobs = Mutex::new(images.iter().zip(batch.chunks_mut(batch.len() / images.len())).enumerate());
         let (failed, failures) = (AtomicBool::new(false), Mutex::new(Vec::new()));
@@ -93,13 +92,7 @@ impl ImageTransform {
             0 if images.len() > 1 => sys::usable_cpus(),
             threads => threads,
         };
-        std::thread::scope(|scope| {
-            for _ in 1..threads.min(images.len()) {
-                // A thread that cannot start leaves its share to the others.
-                _ = std::thread::Builder::new().name("ferrule-image".into()).spawn_scoped(scope, work);
-            }
-            work();
-        });
+        parallel::share("ferrule-image", threads.min(images.len()), work);
         failures.into_inner().into_iter().min_by_key(Error::index).map_or(Ok(()), Err)
     }
 

@@ -91,6 +91,10 @@ impl Normalizer {
     /// Fills one image's part of the batch. The window's size has passed [`Self::check_size`].
     pub fn write(&self, pixels: &[u8], window: &Window, target: &mut [f32]) {
         let (Size { width, height }, count) = (window.size, self.channels.len());
+        let is_upright_rgb = window.right == 3 && window.channels == 3;
+        if is_upright_rgb && count == 3 && !self.mirror && !self.channels_last && self.mean_image.is_none() {
+            return self.write_planes(pixels, window, target);
+        }
         let mut row = vec![0.0; width];
         for y in 0..height {
             for (position, &channel) in self.channels.iter().enumerate() {
@@ -114,6 +118,21 @@ impl Normalizer {
             }
         }
     }
+
+    /// The usual case of [`Self::write`], in one pass over a table of each byte's result.
+    fn write_planes(&self, pixels: &[u8], window: &Window, target: &mut [f32]) {
+        for (position, plane) in target.chunks_exact_mut(window.size.pixels()).enumerate() {
+            let Channel::Color(byte @ 0..3) = self.channels[position] else {
+                unreachable!("it is RGB or BGR")
+            };
+            let (mean, factor) = (self.means[position], self.factors[position]);
+            let results: [f32; 256] = std::array::from_fn(|value| (value as f32 - mean) * factor);
+            for (y, row) in plane.chunks_exact_mut(window.size.width).enumerate() {
+                let source = pixels[(window.origin + y as isize * window.down) as usize..].as_chunks::<3>().0;
+                row.iter_mut().zip(source).for_each(|(value, pixel)| *value = results[pixel[byte] as usize]);
+            }
+        }
+    }
 }
 
 fn gather(pixels: &[u8], window: &Window, y: usize, channel: Channel, row: &mut [f32]) {
@@ -122,11 +141,6 @@ fn gather(pixels: &[u8], window: &Window, y: usize, channel: Channel, row: &mut 
         row.iter_mut().enumerate().map(|(x, value)| (value, (start + x as isize * window.right) as usize));
     match channel {
         _ if window.channels < 3 => cells.for_each(|(value, at)| *value = pixels[at].into()),
-        // Upright RGB is the usual case, and this form of it needs no bounds checks.
-        Channel::Color(byte @ 0..3) if window.right == 3 && window.channels == 3 => {
-            let source = pixels[start as usize..].as_chunks::<3>().0;
-            row.iter_mut().zip(source).for_each(|(value, pixel)| *value = pixel[byte].into());
-        }
         Channel::Color(byte) => cells.for_each(|(value, at)| *value = pixels[at + byte].into()),
         // ITU-R BT.601 in 16-bit fixed point.
         Channel::Luma => cells.for_each(|(value, at)| {

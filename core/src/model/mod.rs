@@ -43,9 +43,9 @@ pub(crate) struct Model {
 impl Model {
     /// Loads a model, as the successor of `previous` if there is one.
     pub fn load(source: Source<'_>, options: &Options, previous: Option<&Face>) -> Result<Self> {
-        let (used_before, _) = arena::arena_usage();
+        let (used_before, _) = arena::usage();
         let model = arena::without_reuse(|| Self::assemble(source, options, previous));
-        if arena::arena_usage().0 >= used_before + LARGE_MODEL {
+        if arena::usage().0 >= used_before + LARGE_MODEL {
             // The runtime parses a model on the heap, which would stay resident.
             sys::release_free_heap();
         }

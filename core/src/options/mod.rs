@@ -174,8 +174,15 @@ impl Options {
         self
     }
 
-    /// Takes over every key that `other` has set.
+    /// Takes over every key that `other` has set. A new list of providers drops the settings of those it omits.
     pub(crate) fn overlay(&mut self, other: &Self) {
+        if other.is_set("provider") {
+            let listed: Vec<String> = other.list("provider").iter().map(|name| provider_name(name)).collect();
+            self.retain(|key| {
+                let owner = key.strip_prefix("provider.").and_then(|key| key.split('.').next());
+                owner.is_none_or(|owner| listed.contains(&provider_name(owner)))
+            });
+        }
         self.values.extend(other.values.clone());
     }
 
@@ -218,9 +225,14 @@ impl Options {
         if let Some(Value::List(items)) = self.value(key) { items } else { Vec::new() }
     }
 
+    /// Whether an option that takes a path or bytes has either. An empty path takes an earlier value back.
+    pub(crate) fn has_file(&self, key: &str) -> bool {
+        self.values.get(key).is_some_and(|value| !matches!(value, Value::Text(path) if path.is_empty()))
+    }
+
     /// The contents of an option that takes a path or bytes.
     pub(crate) fn file(&self, key: &str) -> Result<Option<Bytes>> {
-        match self.value(key) {
+        match self.value(key).filter(|_| self.has_file(key)) {
             Some(Value::Text(path)) => files::read(Path::new(&path)).map(Some),
             Some(Value::Blob(blob)) => {
                 Ok(Some(Bytes::from_owner(FrozenBytes(crate::blob::Reading::new(blob)?))))
@@ -228,6 +240,11 @@ impl Options {
             _ => Ok(None),
         }
     }
+}
+
+/// Ferrule's name for a provider: `CUDAExecutionProvider` is `cuda`.
+pub(crate) fn provider_name(name: &str) -> String {
+    name.to_lowercase().replace("executionprovider", "")
 }
 
 struct FrozenBytes(crate::blob::Reading);

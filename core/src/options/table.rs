@@ -87,7 +87,7 @@ pub static OPTIONS: &[OptionInfo] = &[
     option(Run, "adapters", List, "", "Paths of LoRA adapters (`.onnx_adapter`) to apply. Each is read once, when it is set."),
     option(Run, "terminate", Bool, "false", "While true, runs that use these options stop with the cancelled status. May be set from any thread."),
 
-    option(Process, "log_level", LOG_LEVELS, "off", "The least severe messages to log, for sessions opened later and for the runtime itself."),
+    option(Process, "log_level", LOG_LEVELS, "off", "The least severe messages to log, for sessions opened later and for the runtime itself. Importing the Python package sets it to `warning`."),
     option(Process, "shared_pool_threads", THREADS, "0", "Gives all sessions that do not set `threads` one pool of this size. Set it before the first session."),
     option(Process, "arena_limit", BYTES, "0", "Caps the bytes that blobs, weights and runs hold in blocks of 64 KiB and more. 0 is no cap."),
     option(Process, "plugins", List, "", "Paths of plugin provider libraries to register."),

@@ -112,14 +112,15 @@ fn settings_agree(a: Option<&RunSettings>, b: Option<&RunSettings>) -> bool {
     }
 }
 
-/// Takes the oldest job, and the later ones that fit into a batch with it.
-pub(super) fn take(waiting: &mut VecDeque<Arc<Job>>, max_batch: usize) -> Vec<Arc<Job>> {
+/// Takes the oldest job, and later ones that fit into a batch with it, up to `most_jobs`.
+pub(super) fn take(waiting: &mut VecDeque<Arc<Job>>, max_batch: usize, most_jobs: usize) -> Vec<Arc<Job>> {
     let Some(first) = waiting.pop_front() else { return Vec::new() };
     let mut jobs = vec![first.clone()];
     if let Some(lead) = &first.fit {
         let mut room = max_batch.saturating_sub(lead.rows);
         let mut at = 0;
         while room > 0
+            && jobs.len() < most_jobs
             && let Some(job) = waiting.get(at)
         {
             let agrees = job.outputs == first.outputs
@@ -178,8 +179,7 @@ fn join(claimed: &[(&Job, Feeds)]) -> Result<Feeds> {
 
 fn run_joined(model: &Model, jobs: Vec<&Job>, mut joined: Feeds) {
     let run_for = |members: &[&Job], feeds: &mut Feeds| {
-        // Whoever leaves a batch that loops may be why it does not end, so the others then go on alone.
-        let group = Group::new(if model.face.facts.has_loop { 1 } else { members.len() });
+        let group = Group::new(members, model.face.facts.may_loop);
         members.iter().for_each(|job| job.join(&group));
         let control = Control { settings: members[0].settings.as_deref(), interrupt: Some(&group.interrupt) };
         model.run(feeds, &members[0].outputs, control)

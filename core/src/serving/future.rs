@@ -39,7 +39,7 @@ impl Future {
 
     /// Waits for the run to end, and gives what a blocking run would have.
     pub fn outputs(&self) -> Result<Outputs> {
-        self.job()?.result(false)
+        self.job()?.result(false).map(Outputs)
     }
 
     /// Stops the run, which then ends with the cancelled status unless it was done already.

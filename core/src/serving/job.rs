@@ -53,8 +53,15 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub fn new(departures_to_stop: usize) -> Arc<Self> {
-        Arc::new(Self { departures_to_stop: departures_to_stop.into(), interrupt: Interrupt::default() })
+    /// With `may_not_end`, whoever leaves may be why the run does not end, so it stops for the first.
+    pub fn new(members: &[&Job], may_not_end: bool) -> Arc<Self> {
+        // Some engines can be stopped only by a deadline that they are told beforehand.
+        let deadlines = members.iter().map(|job| job.interrupt.deadline());
+        let (departures, deadline) = match may_not_end {
+            true => (1, deadlines.flatten().min()),
+            false => (members.len(), deadlines.reduce(|a, b| Some(a?.max(b?))).flatten()),
+        };
+        Arc::new(Self { departures_to_stop: departures.into(), interrupt: Interrupt::new(deadline) })
     }
 
     fn leave(&self, reason: Status) {

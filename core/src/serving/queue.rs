@@ -54,6 +54,8 @@ struct State {
     /// The serials of async runs that are not done.
     unfinished: BTreeSet<u64>,
     executing: usize,
+    /// The jobs in the batches that threads are executing.
+    taken: usize,
     threads: usize,
     /// Those of `threads` that are executing.
     busy_threads: usize,
@@ -192,14 +194,19 @@ impl Queue {
             if state.is_closed {
                 return;
             }
-            let jobs = batch::take(&mut state.waiting, self.config.max_batch);
+            // Equal batches in all places do more than a large one beside small ones.
+            let share = (state.waiting.len() + state.taken).div_ceil(self.config.concurrency);
+            let jobs = batch::take(&mut state.waiting, self.config.max_batch, share);
+            let count = jobs.len();
             state.executing += 1;
             state.busy_threads += 1;
+            state.taken += count;
             self.dispatch(state);
             batch::execute(&self.served, jobs, self.config.max_batch > 0);
             state = lock(&self.state);
             state.executing -= 1;
             state.busy_threads -= 1;
+            state.taken -= count;
         }
     }
 

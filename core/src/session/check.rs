@@ -13,7 +13,7 @@ impl Session {
             case.inputs.iter().for_each(|(name, blob)| _ = request.input(name.as_str(), blob.clone()));
             request.outputs(case.outputs.iter().map(|(name, _)| name.as_str()));
             let results = self
-                .execute(&mut request)
+                .execute(&request)
                 .map_err(|error| error.context(format_args!("test case \"{}\"", case.name)))?;
             for ((name, expected), found) in case.outputs.iter().zip(&results) {
                 if let Some(difference) = difference(expected, found, case.tolerance)? {

@@ -2,6 +2,7 @@
 
 mod call;
 mod check;
+mod outputs;
 mod reload;
 mod request;
 mod stream;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 pub use call::BoundCall;
+pub use outputs::Outputs;
 pub use request::{Key, Request};
 pub use stream::Stream;
 pub use tune::{Candidate, Tuning, tune};
@@ -23,9 +25,6 @@ use crate::model::{Face, Model, Work};
 use crate::serving::{Queue, QueueConfig, Served, Stats, batch};
 use crate::sys::PerProcess;
 use crate::{Blob, Future, ImageTransform, Options, Scope, Source, Spec};
-
-/// The outputs of a run, in the order in which they were asked for. It derefs to a slice.
-pub type Outputs = smallvec::SmallVec<[Blob; 2]>;
 
 /// A loaded model. Any number of threads may run it at once, on one copy of the weights.
 ///
@@ -69,33 +68,40 @@ impl Session {
     }
 
     /// Runs the model on named inputs, and gives all its outputs in order.
-    pub fn run(&self, inputs: &[(&str, &Blob)]) -> Result<Vec<Blob>> {
+    pub fn run(&self, inputs: &[(&str, &Blob)]) -> Result<Outputs> {
         let mut request = Request::new();
         inputs.iter().for_each(|&(name, blob)| _ = request.input(name, blob.clone()));
-        self.execute(&mut request).map(Outputs::into_vec)
+        self.execute_once(&mut request)
     }
 
-    /// Runs a request, whose inputs are taken out of it. When this returns, nothing reads them any more.
+    /// Runs a request. When this returns, nothing reads its inputs any more.
+    pub fn execute(&self, request: &Request<'_>) -> Result<Outputs> {
+        self.execute_once(&mut request.clone())
+    }
+
+    /// Like [`Self::execute`], but takes the inputs out of the request, which saves retaining each.
+    #[doc(hidden)]
     #[inline]
-    pub fn execute(&self, request: &mut Request<'_>) -> Result<Outputs> {
+    pub fn execute_once(&self, request: &mut Request<'_>) -> Result<Outputs> {
         let served = &*self.0.served;
-        served.stats.record(|| {
+        let results = served.stats.record(|| {
             let (model, mut work) = (served.current()?, Work::default());
             model.check(request.inputs.drain(..), request.outputs.as_deref(), &mut work)?;
             if self.0.config.max_batch > 0 {
                 return self.queue().run(model, work, &request.limits);
             }
             request.limits.apply(|control| model.run(&mut work.feeds, &work.outputs, control))
-        })
+        });
+        results.map(Outputs)
     }
 
     /// Queues a request and returns at once. Borrowed inputs are copied, and the others retained.
-    pub fn submit(&self, request: &mut Request<'_>) -> Result<Future> {
+    pub fn submit(&self, request: &Request<'_>) -> Result<Future> {
         let served = &*self.0.served;
         let stopwatch = served.stats.start();
-        let mut submit = || {
+        let submit = || {
             let (model, mut work) = (served.current()?, Work::default());
-            model.check(request.inputs.drain(..), request.outputs.as_deref(), &mut work)?;
+            model.check(request.inputs.iter().cloned(), request.outputs.as_deref(), &mut work)?;
             // An overloaded session refuses before it copies anything.
             self.queue().check_room()?;
             for feed in &mut work.feeds {
@@ -196,12 +202,12 @@ impl Session {
     }
 
     /// Cumulative statistics by name: `runs`, `errors.<status>`, `queue_depth`, `latency.p99` and so on.
-    pub fn stats(&self) -> Vec<(String, f64)> {
+    pub fn stats(&self) -> BTreeMap<String, f64> {
         let (face, mut stats) = (self.0.face.load(), self.0.served.stats.report());
         stats.push(("generation".into(), face.generation as f64));
         stats.push(("threads".into(), face.threads as f64));
         stats.push(("queue_depth".into(), self.0.queue.get().map_or(0, |queue| queue.depth()) as f64));
-        stats
+        stats.into_iter().collect()
     }
 
     /// Ends the recording that the `profile` option began, and writes the trace.

@@ -12,6 +12,7 @@ use crate::{Blob, RunOptions};
 
 /// Names an input or output.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Key<'a> {
     /// By its name, in UTF-8.
     Name(&'a [u8]),
@@ -86,6 +87,7 @@ impl<'a> Request<'a> {
     }
 
     /// How many outputs were asked for; `None` for all.
+    #[doc(hidden)]
     #[inline]
     pub fn output_count(&self) -> Option<usize> {
         self.outputs.as_ref().map(SmallVec::len)

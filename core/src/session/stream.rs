@@ -218,7 +218,7 @@ impl StreamState {
         }
         self.adopt(next)?;
         results.truncate(asked);
-        Ok(results)
+        Ok(Outputs(results))
     }
 
     /// Makes `next` the state. A bound stream copies it, because its buffers must stay where they are.

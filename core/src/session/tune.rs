@@ -11,7 +11,7 @@ use crate::{Options, Source, sys};
 const TOLERANCE: f64 = 1e-3;
 /// A challenger must take at most this share of the leader's time, so that noise does not choose.
 const MARGIN: f64 = 0.97;
-const ROUNDS: u32 = 5;
+const ROUNDS: u32 = 7;
 
 /// How one provider and thread count did.
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ pub struct Tuning {
 }
 
 /// Times each available provider with several thread counts on `sample`, for about `budget` in all (3 seconds
-/// by default, loading aside). A `provider` list or `threads` in `options` narrows the choice to that.
+/// for none or zero, loading aside). A `provider` list or `threads` in `options` narrows the choice to that.
 pub fn tune(
     source: Source<'_>,
     options: &Options,
@@ -44,14 +44,15 @@ pub fn tune(
     budget: Option<Duration>,
 ) -> Result<Tuning> {
     let candidates = candidates(options)?;
-    let turn = budget.unwrap_or(Duration::from_secs(3)) / (2 * ROUNDS * candidates.len() as u32);
+    let budget = budget.filter(|budget| !budget.is_zero()).unwrap_or(Duration::from_secs(3));
+    let turn = budget / (2 * ROUNDS * candidates.len() as u32);
     let start = |(provider, threads): &(String, usize)| -> Result<(Options, Session, Outputs)> {
         let mut options = options.clone().with("provider", provider)?.with("threads", threads)?;
         options.retain(|key| {
             key.strip_prefix("provider.").is_none_or(|key| key.starts_with(&format!("{provider}.")))
         });
         let session = Session::open(source, &options)?;
-        let outputs = session.execute(&mut sample.clone())?;
+        let outputs = session.execute(sample)?;
         Ok((options, session, outputs))
     };
     let (mut best, mut leader, expected) = start(&candidates[0])?;
@@ -65,14 +66,13 @@ pub fn tune(
                     crate::error::bail!(Engine, "its outputs disagree with the CPU provider's: {difference}");
                 }
             }
-            // The two take turns, so that a busy machine slows both alike.
-            let (mut leading, mut challenging) = (Vec::new(), Vec::new());
-            for _ in 0..ROUNDS {
-                leading.extend(time(&leader, sample, turn)?);
-                challenging.extend(time(&challenger, sample, turn)?);
-            }
-            let ratio =
-                median(&mut challenging).div_duration_f64(median(&mut leading).max(Duration::from_nanos(1)));
+            // Adjacent turns are compared, so that a busy machine slows both alike.
+            let round = |_| {
+                let leading = median(&mut time(&leader, sample, turn)?).max(Duration::from_nanos(1));
+                Ok(median(&mut time(&challenger, sample, turn)?).div_duration_f64(leading))
+            };
+            let mut ratios = (0..ROUNDS).map(round).collect::<Result<Vec<f64>>>()?;
+            let ratio = *ratios.select_nth_unstable_by(ROUNDS as usize / 2, f64::total_cmp).1;
             let challenger_time = best_time.mul_f64(ratio);
             if ratio <= MARGIN {
                 (best, leader, best_time) = (options, challenger, challenger_time);
@@ -107,8 +107,8 @@ fn candidates(options: &Options) -> Result<Vec<(String, usize)>> {
 fn time(session: &Session, sample: &Request<'_>, span: Duration) -> Result<Vec<Duration>> {
     let (begun, mut times) = (Instant::now(), Vec::new());
     while times.is_empty() || begun.elapsed() < span {
-        let (mut request, start) = (sample.clone(), Instant::now());
-        session.execute(&mut request)?;
+        let start = Instant::now();
+        session.execute(sample)?;
         times.push(start.elapsed());
     }
     Ok(times)

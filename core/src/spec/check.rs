@@ -34,7 +34,7 @@ fn fault(ty: &Type, blob: &Blob) -> Option<String> {
             dtype_fault(ty, blob).or_else(|| shape_fault(ty.dims()?, blob.shape()))
         }
         (Type::Sequence(element), Kind::Sequence) => {
-            blob.children().iter().enumerate().find_map(|(at, child)| {
+            blob.parts().iter().enumerate().find_map(|(at, child)| {
                 // The engine does not hold a sequence's tensors to their declared shape.
                 let fault = match (&**element, child.kind()) {
                     (Type::Tensor(..), Kind::Tensor) => dtype_fault(element, child),
@@ -43,9 +43,9 @@ fn fault(ty: &Type, blob: &Blob) -> Option<String> {
                 Some(format!("element {at}: {}", fault?))
             })
         }
-        (Type::Map(_, values), Kind::Map) => dtype_fault(ty, &blob.children()[0])
+        (Type::Map(_, values), Kind::Map) => dtype_fault(ty, &blob.parts()[0])
             .map(|fault| format!("keys: {fault}"))
-            .or_else(|| Some(format!("values: {}", dtype_fault(values, &blob.children()[1])?))),
+            .or_else(|| Some(format!("values: {}", dtype_fault(values, &blob.parts()[1])?))),
         _ => Some(format!("got {blob}")),
     }
 }

@@ -22,12 +22,12 @@ pub(crate) fn covers(wide: &Type, narrow: &Type) -> bool {
 /// Says how `found` differs from `expected`. A float may be off by `tolerance * (1 + |expected|)`; all else
 /// must be equal.
 pub(crate) fn difference(expected: &Blob, found: &Blob, tolerance: f64) -> Result<Option<String>> {
-    let outline = |blob: &Blob| (blob.kind(), blob.dtype(), blob.shape().to_vec(), blob.children().len());
+    let outline = |blob: &Blob| (blob.kind(), blob.dtype(), blob.shape().to_vec(), blob.parts().len());
     if outline(expected) != outline(found) {
         return Ok(Some(format!("got {found}, not {expected}")));
     }
     if expected.kind() != Kind::Tensor {
-        for (position, (expected, found)) in expected.children().iter().zip(found.children()).enumerate() {
+        for (position, (expected, found)) in expected.parts().iter().zip(found.parts()).enumerate() {
             if let Some(difference) = difference(expected, found, tolerance)? {
                 return Ok(Some(format!("part {position}: {difference}")));
             }

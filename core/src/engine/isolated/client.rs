@@ -118,8 +118,9 @@ impl Client {
         }
     }
 
-    pub fn end_profiling(&self) -> Result<()> {
-        Ok(self.exchange(&mut self.open_line()?, &Order::EndProfiling, &[], None).map(drop)?)
+    /// Has the worker carry out an order that takes no input and has no deadline.
+    pub fn tell(&self, order: &Order) -> Result<()> {
+        Ok(self.exchange(&mut self.open_line()?, order, &[], None).map(drop)?)
     }
 
     fn open_line(&self) -> Result<Line, Failure> {

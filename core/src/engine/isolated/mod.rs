@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-pub use process::worker_path;
 pub use worker::worker_main;
 
 use self::client::{CANCEL_CHECK, Client, Failure};
@@ -46,6 +45,9 @@ struct Supervisor {
     load: Order,
     /// Restarts since the last run that a worker answered.
     restarts: AtomicU32,
+    /// The outputs of the latest runs that a worker was killed over. It may only have been cutting the graph to
+    /// them, which no run with so short a timeout would ever get done, so a new worker does that first.
+    stuck_on: Mutex<Vec<Vec<usize>>>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -78,8 +80,8 @@ pub(super) fn open(code: &Code, options: &Options) -> Result<Box<dyn Engine>> {
             cap => error.context(format_args!("worker_memory is {cap} bytes, which may be too few")),
         })?;
     let state = Mutex::new(State::Ready(Arc::new(client)));
-    let supervisor =
-        Arc::new(Supervisor { launcher, load, restarts: 0.into(), state, changed: Condvar::new() });
+    let (restarts, stuck_on, changed) = Default::default();
+    let supervisor = Arc::new(Supervisor { launcher, load, restarts, stuck_on, state, changed });
     Ok(Box::new(Isolated { description: Description { survives_fork: false, ..description }, supervisor }))
 }
 
@@ -109,6 +111,13 @@ impl Supervisor {
         }
     }
 
+    fn note_stuck(&self, outputs: &[usize]) {
+        let mut stuck_on = lock(&self.stuck_on);
+        stuck_on.retain(|other| other != outputs);
+        stuck_on.insert(0, outputs.to_vec());
+        stuck_on.truncate(super::cut::MAX_CUTS);
+    }
+
     fn restart(&self) {
         let back_off = match self.restarts.fetch_add(1, Ordering::Relaxed) {
             0 => Duration::ZERO,
@@ -118,7 +127,11 @@ impl Supervisor {
         if is_closed(&wait_until(&self.changed, lock(&self.state), Some(back_off), is_closed)) {
             return;
         }
-        let started = Client::start(&self.launcher, &self.load);
+        let started = Client::start(&self.launcher, &self.load).inspect(|(client, _)| {
+            let stuck_on = lock(&self.stuck_on).clone();
+            // The run that needs it will meet any failure again, and report it.
+            stuck_on.into_iter().for_each(|outputs| _ = client.tell(&Order::Prepare { outputs }));
+        });
         let mut state = lock(&self.state);
         if !is_closed(&state) {
             *state = match started {
@@ -157,13 +170,18 @@ impl Engine for Isolated {
                 }
                 Err(Failure::Blameless(_)) if client.was_stuck() => {}
                 Err(Failure::Blameless(_)) if attempts < ATTEMPTS => attempts += 1,
-                Err(failure) => return Err(failure.into()),
+                Err(failure) => {
+                    if client.was_stuck() {
+                        self.supervisor.note_stuck(outputs);
+                    }
+                    return Err(failure.into());
+                }
             }
         }
     }
 
     fn end_profiling(&self) -> Result<()> {
-        self.supervisor.client(None)?.end_profiling()
+        self.supervisor.client(None)?.tell(&Order::EndProfiling)
     }
 }
 

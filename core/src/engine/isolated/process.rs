@@ -37,7 +37,7 @@ enum Life {
 }
 
 /// Where the worker program is looked for: `FERRULE_WORKER`, or else beside the library.
-pub fn worker_path() -> PathBuf {
+fn worker_path() -> PathBuf {
     match std::env::var_os("FERRULE_WORKER").filter(|path| !path.is_empty()) {
         Some(path) => std::path::absolute(&path).unwrap_or(path.into()),
         None => sys::shipped_file(PROGRAM),

@@ -21,6 +21,7 @@ pub(super) type Entries = Vec<(String, String)>;
 pub(super) enum Order {
     Load { code: Code, session: Entries, process: Entries },
     Run { ports: Vec<usize>, outputs: Vec<usize>, settings: Settings, stop: Option<Stop> },
+    Prepare { outputs: Vec<usize> },
     EndProfiling,
 }
 
@@ -85,13 +86,13 @@ pub(super) fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 fn flatten<'a>(blob: &'a Blob, parts: &mut Vec<Part>, tensors: &mut Vec<&'a Blob>) -> Result<()> {
     let shape = blob.shape().to_vec();
-    blob.children().iter().try_for_each(|child| flatten(child, parts, tensors))?;
+    blob.parts().iter().try_for_each(|child| flatten(child, parts, tensors))?;
     parts.push(match (blob.kind(), blob.dtype()) {
         (Kind::Tensor, Some(DType::String)) => {
             Part::Strings(shape, blob.strings()?.iter().map(<[u8]>::len).collect(), blob.size())
         }
         (Kind::Tensor, Some(dtype)) => Part::Plain(dtype, shape, blob.size()),
-        (kind, _) => Part::Composite(kind, shape, blob.children().len()),
+        (kind, _) => Part::Composite(kind, shape, blob.parts().len()),
     });
     tensors.extend((blob.kind() == Kind::Tensor).then_some(blob));
     Ok(())
@@ -147,7 +148,7 @@ pub(super) fn decode<T: DeserializeOwned>(
                 let Some(first) = blobs.len().checked_sub(count) else {
                     bail!(Internal, "a message lacks the parts of a blob")
                 };
-                Blob::from_children(kind, &shape, blobs.split_off(first))?
+                Blob::from_parts(kind, &shape, blobs.split_off(first))?
             }
         };
         blobs.push(blob);

@@ -156,6 +156,7 @@ fn obey(
                 Control { settings: kept.as_ref().filter(|_| !is_default), interrupt: interrupt.as_deref() };
             engine()?.run(&feeds, &outputs, control, results).map(|()| None)
         }
+        Order::Prepare { outputs } => engine()?.prepare(&outputs).map(|()| None),
         Order::EndProfiling => engine()?.end_profiling().map(|()| None),
     }
 }

@@ -11,16 +11,12 @@ use super::api::{c_path, c_text, call, create, fetch, slice, text};
 use super::runtime;
 use crate::Options;
 use crate::error::{Error, Result, bail, error, suggest};
+use crate::options::provider_name;
 
 pub(super) const CPU: &str = "cpu";
 
 /// The registered plugin libraries. The lock also keeps the environment's list of devices still.
 static PLUGINS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-/// Ferrule's name for a provider: `CUDAExecutionProvider` is `cuda`.
-pub(super) fn short_name(name: &str) -> String {
-    name.to_lowercase().replace("executionprovider", "")
-}
 
 /// Registers plugin libraries for the life of the process; again is no harm.
 pub(crate) fn register(paths: &[String]) -> Result<()> {
@@ -56,7 +52,7 @@ fn devices() -> Result<Vec<Device>> {
     unsafe {
         let count = fetch!(GetEpDevices(env, &mut list))?;
         let describe = |&raw: &*const sys::OrtEpDevice| Device {
-            provider: short_name(&text((api.EpDevice_EpName)(raw))),
+            provider: provider_name(&text((api.EpDevice_EpName)(raw))),
             kind: [CPU, "gpu", "npu"][(api.HardwareDevice_Type)((api.EpDevice_Device)(raw)) as usize],
             raw,
         };
@@ -73,14 +69,14 @@ fn built_in() -> Result<Vec<String>> {
         let count = fetch!(GetAvailableProviders(&mut list))?;
         let names = slice(list, count as usize).iter().map(|&name| text(name));
         // Azure's provider computes nothing: it calls a remote service.
-        let names = names.filter(|name| short_name(name) != "azure").collect();
+        let names = names.filter(|name| provider_name(name) != "azure").collect();
         call!(ReleaseAvailableProviders(list, count)).map(|()| names)
     }
 }
 
 /// The names that the `provider` option takes here, registered plugins included.
 pub fn providers() -> Result<Vec<String>> {
-    let mut names: Vec<String> = built_in()?.iter().map(|name| short_name(name)).collect();
+    let mut names: Vec<String> = built_in()?.iter().map(|name| provider_name(name)).collect();
     for device in devices()? {
         // A name with a dot, such as `openvino.auto`, is a scheduler over other devices.
         if !names.contains(&device.provider) && !device.provider.contains('.') {
@@ -93,7 +89,7 @@ pub fn providers() -> Result<Vec<String>> {
 /// Adds the providers that `options` lists, and gives the names of those that were added, in order.
 pub(super) fn append(target: *mut sys::OrtSessionOptions, options: &Options) -> Result<Vec<String>> {
     register(&options.list("plugins"))?;
-    let mut wanted: Vec<String> = options.list("provider").iter().map(|name| short_name(name)).collect();
+    let mut wanted: Vec<String> = options.list("provider").iter().map(|name| provider_name(name)).collect();
     if wanted.is_empty() {
         wanted.push(CPU.into());
     }
@@ -128,7 +124,7 @@ pub(super) fn append(target: *mut sys::OrtSessionOptions, options: &Options) -> 
 
 /// The setting that `key`, such as `cuda.device_id`, gives to this provider.
 fn setting<'a>(key: &'a str, provider: &str) -> Option<&'a str> {
-    key.split_once('.').filter(|(name, _)| short_name(name) == provider).map(|(_, setting)| setting)
+    key.split_once('.').filter(|(name, _)| provider_name(name) == provider).map(|(_, setting)| setting)
 }
 
 fn append_one(target: *mut sys::OrtSessionOptions, name: &str, options: &Options) -> Result<()> {
@@ -142,7 +138,7 @@ fn append_one(target: *mut sys::OrtSessionOptions, name: &str, options: &Options
         settings.iter().map(|(key, value)| (key.as_ptr(), value.as_ptr())).unzip();
     let (keys, values, count) = (keys.as_ptr(), values.as_ptr(), settings.len());
 
-    let own_name = built_in()?.into_iter().find(|full| short_name(full) == name);
+    let own_name = built_in()?.into_iter().find(|full| provider_name(full) == name);
     let mut devices = devices()?.into_iter().filter(|device| device.provider == name);
     let device = devices.find(|device| kind.as_ref().is_none_or(|kind| kind == device.kind));
     macro_rules! with_options {
@@ -236,7 +232,7 @@ pub(super) fn in_use(session: *mut sys::OrtSession, added: &[String]) -> Result<
     unsafe {
         let count = fetch!(Session_GetEpGraphAssignmentInfo(session, &mut list))?;
         for &part in slice(list, count) {
-            used.push(short_name(&text(fetch!(EpAssignedSubgraph_GetEpName(part))?)));
+            used.push(provider_name(&text(fetch!(EpAssignedSubgraph_GetEpName(part))?)));
         }
     }
     used.sort_by_key(|name| {

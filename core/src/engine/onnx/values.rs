@@ -57,7 +57,7 @@ fn from_container(blob: &Blob, ty: &Type) -> Result<Value> {
         }
         _ => bail!(Unsupported, "ONNX Runtime cannot take {blob} as {ty}"),
     };
-    let parts = blob.children().iter().map(|part| from_blob(part, element)).collect::<Result<Vec<_>>>()?;
+    let parts = blob.parts().iter().map(|part| from_blob(part, element)).collect::<Result<Vec<_>>>()?;
     // SAFETY: an array of `Owned` is an array of pointers; the new value copies or shares the parts.
     unsafe { create!(CreateValue(parts.as_ptr().cast(), parts.len(), kind)) }
 }
@@ -81,9 +81,9 @@ fn from_strings(blob: &Blob) -> Result<Value> {
 }
 
 fn from_sparse(blob: &Blob, dtype: DType) -> Result<Value> {
-    let (memory, shape, parts) = (runtime::get()?.memory.0, blob.shape(), blob.children());
+    let (memory, shape, parts) = (runtime::get()?.memory.0, blob.shape(), blob.parts());
     // The indices may have been written since the blob was made, and the runtime trusts them.
-    Blob::from_children(Kind::Sparse, shape, parts.to_vec())?;
+    Blob::from_parts(Kind::Sparse, shape, parts.to_vec())?;
     let (values, stored) = (parts[0].data().cast(), parts[0].shape().as_ptr());
     // SAFETY: the parts were just checked against each other and against the shape.
     unsafe {

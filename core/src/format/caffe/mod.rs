@@ -31,7 +31,7 @@ use crate::{Error, Options};
 /// Whether a file is meant as a `.prototxt`, so that a mistake in it is reported with its line.
 pub(super) fn claims(bytes: &[u8], path: Option<&Path>, options: &Options) -> bool {
     let is_named = path.and_then(Path::extension).is_some_and(|ending| ending == "prototxt");
-    let is_meant = is_named || options.is_set("weights");
+    let is_meant = is_named || options.has_file("weights");
     text::is_net(bytes) || (is_meant && sniff::is_text(bytes) && sniff::describe(bytes).is_none())
 }
 

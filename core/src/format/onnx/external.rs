@@ -14,6 +14,10 @@ use crate::{DType, Options, element_count, files};
 /// Tensors up to this size move into the graph, because shape inference cannot read external ones.
 const SMALL_BYTES: usize = 1024;
 
+pub fn is_used(model: &Model) -> bool {
+    tensors(model).any(Tensor::is_external)
+}
+
 /// Reads the model's external files, and returns those that initializers of the main graph still refer to.
 /// The runtime takes no other external tensor from memory, so all others move into the graph.
 pub fn gather(
@@ -21,7 +25,7 @@ pub fn gather(
     path: Option<&Path>,
     options: &Options,
 ) -> Result<Vec<(String, Bytes)>> {
-    if !tensors(document.model()).any(Tensor::is_external) {
+    if !is_used(document.model()) {
         return Ok(Vec::new());
     }
     let mut read = BTreeMap::new();

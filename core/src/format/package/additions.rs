@@ -154,7 +154,7 @@ impl Writer {
     }
 
     fn blob(&mut self, blob: &Blob) -> Result<Stored> {
-        let parts = blob.children().iter().map(|part| self.blob(part)).collect::<Result<_>>()?;
+        let parts = blob.parts().iter().map(|part| self.blob(part)).collect::<Result<_>>()?;
         let (shape, offset) = (blob.shape().to_vec(), self.0.len());
         Ok(match (blob.kind(), blob.dtype()) {
             (Kind::Tensor, Some(dtype)) => {
@@ -238,6 +238,6 @@ impl Reader<'_> {
             Stored::Map { parts } => (Kind::Map, &[][..], parts),
             Stored::Absent => return Ok(Blob::absent()),
         };
-        Blob::from_children(kind, shape, parts.iter().map(|part| self.blob(part)).collect::<Result<_>>()?)
+        Blob::from_parts(kind, shape, parts.iter().map(|part| self.blob(part)).collect::<Result<_>>()?)
     }
 }

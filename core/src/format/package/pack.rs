@@ -83,7 +83,7 @@ fn model_files(model: &Path, session: &Options) -> Result<(Files, Option<Options
     // These edits are made when the package is opened, so the graph is stored without them.
     let mut plain = session.clone();
     plain.retain(|key| !matches!(key, "expose" | "dense_maps" | "save_onnx"));
-    let (loaded, _) = format::read(Source::Path(model), &plain)?;
+    let loaded = format::read(Source::Path(model), &plain)?;
     let code = match loaded.code {
         Code::Onnx(code) if loaded.facts.declared.is_none() && !onnx::is_ort_format(&code.model) => code,
         _ => bail!(Unsupported, "cannot pack \"{}\": give an .onnx file or a Caffe net", model.display()),

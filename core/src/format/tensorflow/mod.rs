@@ -161,8 +161,8 @@ impl Model {
         let is_inner = |op: &str| !matches!(op, "NoOp" | "Const") && !op.starts_with("Placeholder");
         let inner = self.graph.nodes.into_iter().filter(|node| is_inner(&node.op)).map(|node| node.name);
         let sinks: HashSet<&String> = self.code.sinks.iter().collect();
-        let facts =
-            Facts { inner_names: inner.filter(|name| !sinks.contains(name)).collect(), ..Facts::default() };
+        let inner_names = inner.filter(|name| !sinks.contains(name)).collect();
+        let facts = Facts { inner_names, may_loop: true, ..Facts::default() };
         Loaded { code: Code::TensorFlow(self.code), facts, options: options.clone() }
     }
 

@@ -1,4 +1,4 @@
-"""Models that only the Java tests use. Each is NAME.onnx.
+"""Models for the tests of the compiled languages. Each is NAME.onnx.
 
 adaptable     x float32[batch,4] -> y = x + delta, where delta[4] is zeros unless adaptable.onnx_adapter
               sets it to 10, 20, 30, 40

@@ -3,19 +3,22 @@
 //! An entry is a folder named by the hash of all that shaped it. It appears by one rename, is checked against
 //! its own checksum at every load, and is only ever unlinked, never rewritten: sessions have its weights mapped.
 
+mod digest;
+
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use ort::sys;
-use xxhash_rust::xxh3::Xxh3Default;
+use twox_hash::XxHash3_128;
 
 use super::api::Owned;
 use super::runtime::Runtime;
 use super::settings::Settings;
 use crate::error::{Error, Result};
 use crate::format::OnnxCode;
-use crate::{Options, files};
+use crate::sys::usable_cpus;
+use crate::{Options, Status, arena, files};
 
 const MODEL: &str = "model.onnx";
 const WEIGHTS: &str = "weights.bin";
@@ -33,7 +36,7 @@ pub(super) fn load(
     let key = key(runtime, code, options)?;
     let entry = folder.join(&key);
     if entry.exists() {
-        if let Some(session) = load_entry(runtime, options, &entry, &key) {
+        if let Some(session) = load_entry(runtime, options, &entry, &key)? {
             return Ok(session);
         }
         crate::log::warn(
@@ -52,8 +55,8 @@ pub(super) fn load(
     settings.config("session.optimized_model_external_initializers_min_size_in_bytes", "1024")?;
     settings.config("session.save_external_prepacked_constant_initializers", "1")?;
     let session = settings.load(runtime, code)?;
-    let checksums =
-        [seal(draft.path(), &key).map_err(failed)?, checksum(&draft.path().join(WEIGHTS)).map_err(failed)?];
+    let weights = checksum(&draft.path().join(WEIGHTS), usable_cpus());
+    let checksums = [seal(draft.path(), &key).map_err(failed)?, weights.map_err(failed)?];
     fs::write(draft.path().join(CHECKSUM), checksums.join("\n")).map_err(failed)?;
     // This fails if another process got there first, and its entry is as good.
     _ = fs::rename(draft.path(), &entry);
@@ -61,18 +64,26 @@ pub(super) fn load(
 }
 
 fn key(runtime: &Runtime, code: &OnnxCode, options: &Options) -> Result<String> {
-    let mut hash = Xxh3Default::new();
+    let mut hash = XxHash3_128::new();
     let mut add = |bytes: &[u8]| {
-        hash.update(&bytes.len().to_le_bytes());
-        hash.update(bytes);
+        hash.write(&bytes.len().to_le_bytes());
+        hash.write(bytes);
     };
     for part in [env!("CARGO_PKG_VERSION"), &runtime.version, ort::info(), &cpu_description()] {
         add(part.as_bytes());
     }
-    add(&code.model);
+    let threads = usable_cpus();
+    let model = match &code.file {
+        Some(file) => {
+            let found = digest::of_file(file.file(), threads);
+            file.check_unchanged().and(found.map_err(|cause| Error::io("read", file.path(), &cause)))?
+        }
+        None => digest::of_bytes(&code.model, threads),
+    };
+    add(&model.to_le_bytes());
     for (name, bytes) in &code.files {
         add(name.as_bytes());
-        add(bytes);
+        add(&digest::of_bytes(bytes, threads).to_le_bytes());
     }
     for (key, value) in
         options.entries().filter(|(key, _)| SHAPING.iter().any(|prefix| key.starts_with(prefix)))
@@ -83,7 +94,7 @@ fn key(runtime: &Runtime, code: &OnnxCode, options: &Options) -> Result<String> 
     for library in options.list("custom_ops") {
         add(&files::read(Path::new(&library))?);
     }
-    Ok(format!("{:032x}", hash.digest128()))
+    Ok(format!("{:032x}", hash.finish_128()))
 }
 
 /// Prepacked weights are laid out for the instructions of one kind of CPU.
@@ -104,32 +115,38 @@ fn load_entry(
     options: &Options,
     entry: &Path,
     key: &str,
-) -> Option<Owned<sys::OrtSession>> {
-    let noted = fs::read_to_string(entry.join(CHECKSUM)).ok()?;
-    let (_, weights) =
-        noted.split_once('\n').filter(|(noted, _)| seal(entry, key).is_ok_and(|found| found == *noted))?;
-    let settings = Settings::new(runtime, options).ok()?;
-    settings.optimize("none").ok()?;
-    std::thread::scope(|scope| {
-        let hashing =
-            std::thread::Builder::new().spawn_scoped(scope, || checksum(&entry.join(WEIGHTS))).ok()?;
-        let session = settings.load_path(runtime, &entry.join(MODEL));
-        session.ok().filter(|_| matches!(hashing.join(), Ok(Ok(found)) if found == weights))
-    })
+) -> Result<Option<Owned<sys::OrtSession>>> {
+    let noted = fs::read_to_string(entry.join(CHECKSUM)).unwrap_or_default();
+    let is_sealed = |noted: &str| seal(entry, key).is_ok_and(|found| found == noted);
+    let Some((_, weights)) = noted.split_once('\n').filter(|(seal, _)| is_sealed(seal)) else {
+        return Ok(None);
+    };
+    let settings = Settings::new(runtime, options)?;
+    settings.optimize("none")?;
+    let are_whole = || checksum(&entry.join(WEIGHTS), usable_cpus() - 1).is_ok_and(|found| found == weights);
+    let (session, are_whole) = std::thread::scope(|scope| {
+        let checking = std::thread::Builder::new().name("ferrule-hash".into()).spawn_scoped(scope, are_whole);
+        // The runtime packs each weight again only to find its stored form, and then frees it.
+        let session = arena::with_reuse(|| settings.load_path(runtime, &entry.join(MODEL)));
+        (session, checking.map_or_else(|_| are_whole(), |checking| checking.join().unwrap_or(false)))
+    });
+    match session {
+        // That is no fault of the entry's.
+        Err(error) if are_whole && error.status() == Status::OutOfMemory => Err(error),
+        session => Ok(session.ok().filter(|_| are_whole)),
+    }
 }
 
 /// Stands for the entry's name, its graph and the size of its weights.
 fn seal(entry: &Path, key: &str) -> io::Result<String> {
     let size = fs::metadata(entry.join(WEIGHTS)).map_or(0, |metadata| metadata.len());
-    Ok(format!("{key} {} {size}", checksum(&entry.join(MODEL))?))
+    Ok(format!("{key} {} {size}", checksum(&entry.join(MODEL), 1)?))
 }
 
 /// Empty for a missing file: a model without large weights has no file of them.
-fn checksum(path: &Path) -> io::Result<String> {
+fn checksum(path: &Path, threads: usize) -> io::Result<String> {
     if !path.exists() {
         return Ok(String::new());
     }
-    let mut hash = Xxh3Default::new();
-    io::copy(&mut BufReader::with_capacity(256 << 10, File::open(path)?), &mut hash)?;
-    Ok(format!("{:032x}", hash.digest128()))
+    Ok(format!("{:032x}", digest::of_file(&File::open(path)?, threads)?))
 }
