@@ -71,7 +71,7 @@ class Blob {
       return detail::get_blob(ferrule_blob_strings, shape.data(), shape.size(), bytes.data(), bytes.size(),
                               lengths.data(), lengths.size());
     } else {
-      return copy(dtype_of<T>(), shape, std::data(values), std::size(values) * sizeof(T));
+      return from_bytes(dtype_of<T>(), shape, std::data(values), std::size(values) * sizeof(T));
     }
   }
   template <class T>
@@ -95,7 +95,7 @@ class Blob {
   }
 
   /// A copy of raw elements, for dtypes that C++ has no type for.
-  static Blob copy(DType dtype, const Shape& shape, const void* data, std::size_t size) {
+  static Blob from_bytes(DType dtype, const Shape& shape, const void* data, std::size_t size) {
     return detail::get_blob(ferrule_blob_copy, code(dtype), shape.data(), shape.size(), data, size);
   }
 

@@ -79,7 +79,7 @@ namespace detail {
   // clang-format off
   switch (status) {
     case Status::BadArgument: throw ArgumentError(status, message, index);
-    case Status::BadHandle: case Status::Closed: throw ClosedError(status, message, index);
+    case Status::BadHandle: case Status::Closed: throw ClosedError(Status::Closed, message, index);
     case Status::SpecMismatch: throw SpecError(status, message, index);
     case Status::NotFound: throw NotFoundError(status, message, index);
     case Status::BadModel: throw ModelError(status, message, index);

@@ -206,7 +206,7 @@ struct Candidate {
   std::string provider;
   int threads = 0;
   /// The median time of a run; absent if the candidate was dropped.
-  std::optional<std::chrono::duration<double>> time;
+  std::optional<std::chrono::duration<double>> median;
   /// Why it was dropped, or empty.
   std::string dropped;
 };
@@ -230,7 +230,7 @@ inline Tuning tune(const std::filesystem::path& path, const Request& sample,
     Candidate candidate{cells[row], std::stoi(cells[row + 1]), {}, cells[row + 3]};
     std::istringstream text(cells[row + 2]);
     text.imbue(std::locale::classic());
-    if (double seconds = 0; text >> seconds) candidate.time.emplace(seconds);
+    if (double seconds = 0; text >> seconds) candidate.median.emplace(seconds);
     tuning.candidates.push_back(std::move(candidate));
   }
   return tuning;

@@ -164,10 +164,28 @@ TEST(a_logger_that_throws_does_no_harm) {
   CHECK(before > 0 && heard == before && take_logs().at(0).level >= LogLevel::Info);
 }
 
+TEST(run_options_carry_an_adapter_and_a_tag_for_the_log) {
+  const Session session(model("adaptable.onnx"));
+  const RunOptions options{
+      {"adapters", model("adaptable.onnx_adapter")}, {"tag", "mine"}, {"log_level", "debug"}};
+  std::atomic<int> tagged{0};
+  set_logger([&](const LogRecord& record) { tagged += record.tag == "mine"; });
+  const Outputs outputs = session.run(Request{{"x", row({1, 2, 3, 4})}}.options(options));
+  set_logger(nullptr);
+  CHECK(floats(outputs["y"]) == Floats{11, 22, 33, 44} && tagged > 0);
+}
+
+TEST(a_session_outlives_its_file) {
+  std::ofstream(scratch("copy.onnx"), std::ios::binary) << contents(model("scale_2.onnx"));
+  const Session session(scratch("copy.onnx"));
+  std::filesystem::resize_file(scratch("copy.onnx"), 0);
+  CHECK(floats(session.run({{"x", row({1, 2, 3, 4})}})["y"]) == Floats{2, 4, 6, 8});
+}
+
 TEST(tuning_reports_its_candidates) {
   const Request sample{{"x", row({1, 2, 3, 4})}};
   const Tuning tuning = tune(model("scale_2.onnx"), sample, {{"strict_symbols", true}}, 50ms);
-  CHECK(tuning.candidates.at(0).provider == "cpu" && tuning.candidates[0].time > 0s);
+  CHECK(tuning.candidates.at(0).provider == "cpu" && tuning.candidates[0].median > 0s);
   CHECK(tuning.best.get("strict_symbols") == "true");
   CHECK(floats(Session(model("scale_2.onnx"), tuning.best).run(sample)[0]) == Floats{2, 4, 6, 8});
 }

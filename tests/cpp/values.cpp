@@ -26,7 +26,7 @@ TEST(containers_lists_and_scalars_become_tensors) {
 
 TEST(dtypes_without_a_cpp_type_are_converted) {
   const std::uint16_t bits[] = {0x3C00, 0xC000};
-  CHECK(floats(Blob::copy(DType::Float16, {2}, bits, sizeof bits)) == Floats{1, -2});
+  CHECK(floats(Blob::from_bytes(DType::Float16, {2}, bits, sizeof bits)) == Floats{1, -2});
   CHECK(*static_cast<std::uint8_t*>(Blob::of({1, -2}).cast(DType::Int4).data<void>()) == 0xE1);
 }
 

@@ -5,7 +5,7 @@ public final class ClosedException extends FerruleException {
   private static final long serialVersionUID = 1;
 
   ClosedException(String what) {
-    this(Status.BAD_HANDLE, what + " was closed");
+    this(Status.CLOSED, what + " was closed");
   }
 
   ClosedException(Status status, String message) {

@@ -17,9 +17,13 @@ final class Daemon {
             }
           }
         };
-    Thread thread = new Thread(null, loop, name, 0, false);
+    thread(name, loop).start();
+  }
+
+  static Thread thread(String name, Runnable work) {
+    Thread thread = new Thread(null, work, name, 0, false);
     thread.setContextClassLoader(Daemon.class.getClassLoader());
     thread.setDaemon(true);
-    thread.start();
+    return thread;
   }
 }

@@ -47,13 +47,13 @@ public final class Ferrule {
    * Times a model on these inputs with each available provider and several thread counts. Those
    * whose outputs disagree with the CPU provider's are dropped.
    *
-   * @param budget about how long to take in all, or null for three seconds
+   * @param budget about how long to take in all, or null or zero for three seconds
    */
   public static Tuning tune(
       Path model, Map<String, Blob> sample, SessionOptions options, Duration budget) {
     byte[] path = Text.encode(Text.path(model));
     try (Handle settings = options.settings.toNative()) {
-      double seconds = Request.seconds(budget);
+      double seconds = Duration.ZERO.equals(budget) ? 0 : Request.seconds(budget);
       return new Tuning(
           options, new Request(sample).send(raw -> Native.tune(path, settings.id(), raw, seconds)));
     }

@@ -8,7 +8,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Executor;
-import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.function.LongSupplier;
@@ -107,10 +107,9 @@ final class Futures {
   private static synchronized long start() {
     if (inbox == 0) {
       long made = Native.inboxNew();
-      // On two CPUs the common pool would have CompletableFuture start a thread for each task.
-      int threads = Math.max(2, Runtime.getRuntime().availableProcessors());
+      // It grows, so that continuations that block hold up no other future.
       Executor pool =
-          new ForkJoinPool(threads, ForkJoinPool.defaultForkJoinWorkerThreadFactory, null, true);
+          Executors.newCachedThreadPool(work -> Daemon.thread("ferrule-complete", work));
       Daemon.start(
           "ferrule-futures",
           () -> {

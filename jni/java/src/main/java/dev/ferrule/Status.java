@@ -58,7 +58,7 @@ public enum Status {
 
   FerruleException exception(String message) {
     return switch (this) {
-      case BAD_HANDLE, CLOSED -> new ClosedException(this, message);
+      case BAD_HANDLE, CLOSED -> new ClosedException(CLOSED, message);
       case BAD_ARGUMENT -> new ArgumentException(message);
       case SPEC_MISMATCH -> new SpecException(message);
       case NOT_FOUND -> new NotFoundException(message);

@@ -1,7 +1,6 @@
 package dev.ferrule;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import java.lang.reflect.Executable;
@@ -104,7 +103,10 @@ class ApiTest {
     assertMatches("Dtypes", DType.values(), DType::code, DType::orNull);
     assertMatches("Kinds", Kind.values(), kind -> kind.ordinal() + 1, Kind::of);
     assertEquals(Native.ABI_VERSION, constants("Others").get("ABI_VERSION"));
-    assertTrue(
-        Arrays.stream(Status.values()).allMatch(status -> status.exception("").status() == status));
+    for (Status status : Status.values()) {
+      // A stale handle is how the library knows an object that was closed.
+      assertEquals(
+          status == Status.BAD_HANDLE ? Status.CLOSED : status, status.exception("").status());
+    }
   }
 }
