@@ -120,3 +120,12 @@ def test_an_isolated_model_survives_a_row_that_crashes_the_engine(frame, scorer)
     source = frame("a int, b int", [(6, 3), (-(2**31), -1), (8, 2), (9, 3)])
     scored = scorer("div", options={"isolated": True}, errorCol="error").transform(source)
     check(scored, "y", [2, "worker", 4, 3])
+
+
+def test_a_row_that_crashes_the_engine_takes_no_row_of_another_task_with_it(spark, scorer):
+    crashes = "id < 3000 AND id % 1000 = 500"
+    source = spark.range(0, 12000, 1, 4).selectExpr(
+        "id", f"int(if({crashes}, -2147483648, id)) AS a", f"int(if({crashes}, -1, 1)) AS b"
+    )
+    scored = scorer("div", options={"isolated": True}, errorCol="error", batchSize=1).transform(source)
+    assert [row.id for row in scored.filter("y IS NULL OR y != id").collect()] == [500, 1500, 2500]

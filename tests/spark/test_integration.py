@@ -1,5 +1,7 @@
 """The transformer among Spark's other parts: file systems, pipelines, queries and streams."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from pyspark.ml.feature import VectorSlicer
 from pyspark.sql import functions
 
 from tests.models.tensors import mlp
+from tests.toolchain import ROOT
 
 from .support import FEATURES, assert_close, features, numbered, oracle
 
@@ -82,6 +85,18 @@ def test_the_java_api_maps_columns_and_tells_the_schema(spark, frame, models):
     source = frame("p int, q array<int>", [(1, [10, 20, 30])])
     assert java.transformSchema(source._jdf.schema()).simpleString().endswith(",s:array<float>>")
     assert type(source)(java.transform(source._jdf), spark).collect()[0].s == [11, 30, 50, 31]
+
+
+def test_the_manuals_java_example_compiles(tmp_path):
+    (example,) = re.findall(r"```java\n(.*?)```", (ROOT / "docs/spark.md").read_text("utf-8"), re.DOTALL)
+    imports, _, body = example.partition("\n\n")
+    method = f"static Dataset<Row> score(Dataset<Row> customers) {{ {body} return scored; }}"
+    (tmp_path / "Score.java").write_text(
+        f"{imports} import org.apache.spark.sql.*; class Score {{ {method} }}"
+    )
+    jars = f"{os.environ['FERRULE_SPARK_JAR']}:{os.environ['SPARK_HOME']}/jars/*"
+    subprocess.run(["javac", "-proc:none", "-cp", jars, tmp_path / "Score.java"], check=True)
+    assert (tmp_path / "Score.class").exists()
 
 
 def test_extra_params_change_only_a_copy(frame, scorer, models):

@@ -77,6 +77,8 @@ record Model(
     Map<String, String> options = new TreeMap<>(source.options());
     options.keySet().removeIf(key -> FOR_EXECUTORS.contains(key.split("\\.")[0]));
     options.put("threads", "1");
+    // A package may name a provider that only the executors have.
+    options.put("provider", "cpu");
     boolean mixesRows = false;
     Session session;
     try {

@@ -8,6 +8,8 @@ import java.util.TreeMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -34,6 +36,9 @@ final class ModelCache {
 
   /** One model. Its own lock guards the loading, and the class's lock the rest. */
   static final class Entry {
+    /** Runs share this, but for one that must show whether it alone kills the model's worker. */
+    final ReadWriteLock turns = new ReentrantReadWriteLock();
+
     private final Key key;
     private final ModelSource source;
     private int users;

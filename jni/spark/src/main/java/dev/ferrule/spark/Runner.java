@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.Lock;
 import java.util.function.IntFunction;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.execution.metric.SQLMetric;
@@ -114,7 +115,7 @@ final class Runner {
   private void runOrSplit(List<Slot> slots) {
     task.killTaskIfInterrupted();
     try {
-      runOnce(slots);
+      runOrRetry(slots);
     } catch (CancelledException e) {
       task.killTaskIfInterrupted();
       throw e;
@@ -125,6 +126,29 @@ final class Runner {
       }
       runOrSplit(slots.subList(0, slots.size() / 2));
       runOrSplit(slots.subList(slots.size() / 2, slots.size()));
+    }
+  }
+
+  /**
+   * A worker's death fails the runs of other tasks too, so a row is blamed only if it ran alone.
+   */
+  private void runOrRetry(List<Slot> slots) {
+    try {
+      runHolding(model.turns.readLock(), slots);
+    } catch (WorkerException e) {
+      if (slots.size() > 1) {
+        throw e;
+      }
+      runHolding(model.turns.writeLock(), slots);
+    }
+  }
+
+  private void runHolding(Lock turn, List<Slot> slots) {
+    turn.lock();
+    try {
+      runOnce(slots);
+    } finally {
+      turn.unlock();
     }
   }
 
