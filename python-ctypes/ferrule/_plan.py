@@ -30,7 +30,7 @@ _run_views = lib["ferrule_session_run_views"]
 _integer = ctypes.c_uint64.from_param
 _double = ctypes.c_double.from_param
 
-_STAGED = 2048
+_STAGED = 32 * 1024
 """Up to this many bytes, copying an input costs less than asking NumPy for its address."""
 _MAX_SHAPES = 128
 _VIEW = ctypes.sizeof(_abi.ferrule_view)
@@ -44,7 +44,7 @@ class _Input:
     def __init__(self, name: str, spec: TensorSpec | None, view: _abi.ferrule_view) -> None:
         self.name, self.spec, self.view = name, spec, view
         self.raw = memoryview(view).cast("B")
-        self.memory: Array | None = None
+        self.memory: Array = np.empty(0, np.uint8)
         self.dtype: np.dtype[Any] | None = None
         # For each shape that arrays of `dtype` had: the view's bytes, and a small one's place in `memory`.
         self.layouts: dict[tuple[int, ...], tuple[bytes, Array | None]] = {}
@@ -82,8 +82,9 @@ class _Input:
         view.blob, view.dtype, view.size, view.rank = 0, code, array.nbytes, array.ndim
         view.shape[: array.ndim] = array.shape
         if array.nbytes <= _STAGED:
-            if self.memory is None:
-                self.memory = np.empty(_STAGED, np.uint8)
+            if self.memory.size <= array.nbytes:
+                # The layouts that use the old memory keep it alive.
+                self.memory = np.empty(2 * array.nbytes + 64, np.uint8)
             view.data, stage = address_of(self.memory), ndarray(array.shape, dtype_of(code), self.memory)
         layout = self.layouts[array.shape] = (self.raw.tobytes(), stage)
         return layout

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-from typing import TYPE_CHECKING, Any, NamedTuple
+import dataclasses
+from typing import TYPE_CHECKING, Any
 
-from . import _abi, _future, _logs, _wheels
+from . import _abi, _ctrl_c, _future, _logs, _wheels
 from ._keywords import ProcessKeywords
 from ._library import call, get, get_text, lib
 from ._options import flatten, to_text
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 _configured: dict[str, Any] = {}
 
 
-class Counters(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Counters:
     """What is alive in this process, for tests of leaks."""
 
     live_handles: int
@@ -52,8 +54,8 @@ def counters() -> Counters:
     """Counts the native objects and memory that are alive."""
     raw = _abi.ferrule_counters(ctypes.sizeof(_abi.ferrule_counters))
     call(lib.ferrule_read_counters, raw)
-    raw.live_handles -= _future.own_handles()
-    return Counters(*(getattr(raw, name) for name in Counters._fields))
+    raw.live_handles -= _future.own_handles() + _ctrl_c.own_handles()
+    return Counters(*(getattr(raw, field.name) for field in dataclasses.fields(Counters)))
 
 
 def trim() -> int:

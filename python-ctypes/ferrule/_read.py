@@ -13,7 +13,7 @@ from ._handle import Scope
 from ._library import call, get, lib
 from ._sparse import SparseCoo, SparseCsr
 
-SMALL = 16 * 1024
+SMALL = 32 * 1024
 """Up to this many bytes, copying a tensor costs less than sharing its memory."""
 _MANY_STRINGS = 200
 """Above this, one decode and one split are faster than a slice for each string."""

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _abi, _future, _wheels
+from . import _abi, _ctrl_c, _future, _wheels
 from ._call import BoundCall, bind
 from ._errors import ArgumentError, NotFoundError
 from ._handle import Handle, Scope
@@ -111,16 +110,9 @@ class Session(Handle):
 
         After `timeout` seconds it raises `DeadlineError`. Ctrl-C interrupts a run that has a timeout.
         """
-        if (
-            timeout is not None
-            and timeout > _future.SLICE
-            and threading.current_thread() is threading.main_thread()
-        ):
-            with Scope(outwaits=True) as scope:
-                return _future.run_interruptibly(
-                    self._id, *self._request(inputs, outputs, timeout, options, scope)
-                )
         names = () if outputs is None else names_of(outputs)
+        if timeout is not None and _ctrl_c.is_unheeded(timeout, options):
+            return self._run_interruptibly(inputs, names, timeout, options)
         try:
             idle = self._idle_plans[(names, *inputs)]
             plan = idle.pop()
@@ -131,6 +123,16 @@ class Session(Handle):
         results = plan.run(inputs, timeout, options)
         idle.append(plan)
         return results
+
+    def _run_interruptibly(
+        self, inputs: Inputs, names: tuple[str, ...], timeout: float, options: RunOptions | None
+    ) -> Outputs:
+        if options is None:
+            results = _ctrl_c.run(lambda own: Session.run(self, inputs, names, timeout=timeout, options=own))
+            if results is not None:
+                return results
+        with Scope(outwaits=True) as scope:
+            return _future.run_interruptibly(self._id, *self._request(inputs, names, timeout, options, scope))
 
     def _new_plan(self, inputs: Inputs, names: tuple[str, ...]) -> tuple[list[Plan], Plan]:
         check_mapping(inputs, "inputs")

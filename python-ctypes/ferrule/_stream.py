@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from . import _ctrl_c
 from ._call import BoundCall, bind
 from ._handle import Handle, Scope
 from ._library import c_text, call, lib
@@ -38,9 +39,14 @@ class Stream(Handle):
     ) -> Outputs:
         """Runs with the state and the constants added to `inputs`. A failed step keeps the old state."""
         names = names_of(outputs) or tuple(self._specs[1])
-        with Scope() as scope:
-            what = request(blobs_of(inputs, self._specs[0], scope), names, timeout, options)
-            return fetch_outputs(names, lib.ferrule_stream_step, self._id, what)
+
+        def attempt(options: RunOptions | None) -> Outputs:
+            with Scope() as scope:
+                what = request(blobs_of(inputs, self._specs[0], scope), names, timeout, options)
+                return fetch_outputs(names, lib.ferrule_stream_step, self._id, what)
+
+        can_watch = timeout is not None and options is None and _ctrl_c.is_unheeded(timeout, None)
+        return (_ctrl_c.run(attempt) if can_watch else None) or attempt(options)
 
     def bind(
         self,

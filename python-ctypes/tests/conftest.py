@@ -1,3 +1,4 @@
+import dataclasses
 import gc
 import time
 
@@ -8,13 +9,13 @@ import pytest
 @pytest.fixture(autouse=True)
 def nothing_leaks(models, request):
     """Every test ends with no more handles and bytes than it began with."""
-    before, failures = ferrule.counters()[:2], request.session.testsfailed
+    before, failures = dataclasses.astuple(ferrule.counters())[:2], request.session.testsfailed
     yield
     # The traceback of a failure holds the test's objects.
     if request.session.testsfailed > failures:
         return
     for attempt in range(30):
-        after = ferrule.counters()[:2]
+        after = dataclasses.astuple(ferrule.counters())[:2]
         if after[0] <= before[0] and after[1] <= before[1]:
             return
         gc.collect()

@@ -213,11 +213,50 @@ def test_ctrl_c_interrupts_a_run_with_a_timeout_and_a_wait(options):
             raises(KeyboardInterrupt, call)
         interrupted(lambda: session.run(FOREVER, timeout=1000))
         assert session.stats()["errors.cancelled"] == 1 and ferrule.counters().live_handles == 1
+        interrupted(lambda: session.run(FOREVER, timeout=1000, options=ferrule.RunOptions()))
+        interrupted(lambda: session.stream({{}}).step(FOREVER, timeout=1000))
         future = session.submit(FOREVER)
         interrupted(future.result)
         interrupted(session.drain)
         future.cancel()
         assert session.run({{"trips": 0}}, timeout=1000)["y"] == 1
+    """)
+
+
+def test_a_run_with_a_timeout_leaves_the_hosts_signals_alone():
+    script("""
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        session, heard = ferrule.Session(model("endless")), []
+        def outlasts(number):
+            threading.Timer(0.1, os.kill, (os.getpid(), number)).start()
+            raises(ferrule.DeadlineError, lambda: session.run(FOREVER, timeout=0.4))
+            while number not in heard: time.sleep(0.01)
+        signal.signal(signal.SIGUSR1, lambda number, _: heard.append(number))
+        outlasts(signal.SIGUSR1)
+        assert signal.set_wakeup_fd(-1) == -1
+
+        source, target = os.pipe2(os.O_NONBLOCK)
+        signal.set_wakeup_fd(target)
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        raises(KeyboardInterrupt, lambda: session.run(FOREVER, timeout=1000))
+        assert os.read(source, 9) == bytes([signal.SIGINT]) and signal.set_wakeup_fd(-1) == target
+
+        signal.signal(signal.SIGINT, lambda number, _: heard.append(number))
+        outlasts(signal.SIGINT)
+    """)
+
+
+def test_a_run_with_a_timeout_does_not_wait_behind_submitted_ones_or_feel_an_old_ctrl_c():
+    script("""
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        session = ferrule.Session(model("endless"), concurrency=1)
+        future = session.submit(FOREVER)
+        def run_for_ever():
+            threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+            while True: assert session.run({"trips": 0}, timeout=1000)["y"] == 1
+        for _ in range(30):
+            raises(KeyboardInterrupt, run_for_ever)
+        future.cancel()
     """)
 
 

@@ -1,5 +1,6 @@
 """Sessions in a worker process. Most other files also run their tests in one."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -195,3 +196,21 @@ def test_a_worker_holds_none_of_the_hosts_descriptors():
     with Session(model("div"), isolated=True), open(reader, "rb", buffering=0) as pipe:
         os.close(writer)
         assert pipe.read() == b""
+
+
+def test_a_timeout_shorter_than_the_cutting_of_a_graph_does_not_fail_for_ever():
+    # Loading folds these products of constants, which takes far longer than a run.
+    graph = """(float[1] x) => (float[1] y) <int64[2] shape = {2500, 2500}> {
+        ones = ConstantOfShape<value = float[1] {1}>(shape)
+        product = MatMul(ones, ones)
+        top = ReduceMax<keepdims = 0>(product)
+        inner = Mul(x, top)
+        y = Neg(inner)
+    }"""
+    session = Session(build(graph), isolated=True, expose=["inner"], threads=1)
+
+    def inner():
+        with contextlib.suppress(ferrule.DeadlineError):
+            return session.run({"x": [2]}, ["inner"], timeout=0.04)["inner"].tolist()
+
+    assert until(inner, 60) == [5000]

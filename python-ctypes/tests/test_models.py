@@ -1,5 +1,6 @@
 """Model files: metadata, external data, formats, damage, the cache, inner blobs and providers."""
 
+import os
 import shutil
 
 import ferrule
@@ -142,6 +143,17 @@ def test_the_cache_tells_models_weights_and_options_apart(tmp_path):
         options = {"external_data": {"external.data": weights}}
         cached = Session(source, cache_dir=tmp_path / "cache", **options)
         close(cached.run(INPUTS)["y"], Session(source, **options).run(INPUTS)["y"])
+
+
+def test_a_large_file_is_keyed_on_every_byte_and_shares_its_entry_with_its_bytes(tmp_path):
+    path, cache, table = tmp_path / "model.onnx", tmp_path / "cache", floats(40_000, 64)
+    for changes, row in enumerate((0, 23_456, 39_999), 1):
+        table[row, 63] = changes
+        path.write_bytes(build("(int64[n] at) => (float[n,64] y) { y = Gather(table, at) }", table=table))
+        os.utime(path, (0, 0))
+        for source in (path, path, path.read_bytes()):
+            same(Session(source, cache_dir=cache).run({"at": [row]})["y"], table[[row]])
+        assert len(list(cache.iterdir())) == changes
 
 
 def test_sessions_that_fill_one_cache_together_all_work(tmp_path, expected):

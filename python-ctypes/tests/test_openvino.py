@@ -57,6 +57,14 @@ def test_it_runs_a_model_from_many_threads(device, isolated):
     close(y, expected, 0.05)
 
 
+def test_its_settings_reach_it(device):
+    assert Session(model("mlp"), provider={"openvino": {"device": "cpu"}}).providers == ["openvino"]
+    with pytest.raises(ferrule.UnsupportedError, match="found no tpu device"):
+        Session(model("mlp"), provider={"openvino": {"device": "tpu"}})
+    with pytest.raises(ferrule.Error, match=r"(?i)json|load_config"):
+        Session(model("mlp"), provider={"openvino": {"load_config": "{not json"}})
+
+
 def test_it_is_not_reported_when_it_takes_no_operator(device):
     assert Session(model("map"), provider=["openvino", "cpu"]).providers == ["cpu"]
 
@@ -76,4 +84,4 @@ def test_it_runs_on_an_emulated_cpu_where_the_real_one_will_not_do():
     command = ["valgrind", "-q", "--tool=none", sys.executable, "-m", "pytest", "-q", __file__]
     chosen = "not (isolated or wheels or emulated)"
     result = subprocess.run([*command, "-k", chosen], capture_output=True, text=True, check=False)
-    assert result.returncode == 0 and "3 passed" in result.stdout, result.stdout + result.stderr
+    assert result.returncode == 0 and "4 passed" in result.stdout, result.stdout + result.stderr

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import logging
+import re
 from pathlib import Path
 
 import ferrule
@@ -14,7 +15,7 @@ from ferrule import RunOptions, Session
 
 from tests.models._build import parse
 
-from .support import AT_ONCE, FOREVER, build, close, floats, in_background, model, peer, same, script
+from .support import AT_ONCE, FOREVER, build, close, floats, in_background, model, peer, same, script, until
 
 
 @pytest.mark.parametrize(
@@ -89,6 +90,25 @@ def test_the_optimisation_level_shows_in_the_saved_model(tmp_path):
 def test_a_raw_switch_takes_true_for_1(yes):
     with pytest.raises(ferrule.Error, match=r"(?i)fallback"):
         Session(model("mlp"), config={"session.disable_cpu_ep_fallback": yes})
+
+
+@pytest.mark.parametrize(
+    ("options", "setting"),
+    [
+        ({"execution_mode": "parallel"}, "execution_mode:1"),
+        ({"deterministic": True}, "use_deterministic_compute:1"),
+        ({"memory_pattern": False}, "enable_mem_pattern:0"),
+        ({"log_verbosity": 7}, "session_log_verbosity_level:7"),
+        ({"execution_mode": "parallel", "inter_threads": 5}, r"inter_op_param:[^}]*thread_pool_size: 5"),
+    ],
+)
+def test_the_runtime_says_that_it_got_an_option(options, setting, caplog):
+    caplog.set_level("INFO", "ferrule")
+    Session(model("relu"), log_level="info").close()
+    until(lambda: "Session Options" in caplog.text)
+    assert not re.search(setting, caplog.text)
+    Session(model("relu"), log_level="info", **options).close()
+    assert until(lambda: re.search(setting, caplog.text))
 
 
 def test_a_custom_operator_library():

@@ -10,7 +10,7 @@ from ferrule import Session, SparseCoo, SparseCsr, SpecError
 
 from tests.models.values import DTYPES
 
-from .support import MB, build, close, floats, model, peer, resident, same, script
+from .support import build, close, floats, model, peer, same, script
 
 NUMERIC = [name for name in DTYPES if name != "string" and "complex" not in name]
 
@@ -260,13 +260,17 @@ def test_a_classifier_gives_dicts_or_with_dense_maps_one_array(name, width, labe
 
 
 def test_100_000_classifications_leave_memory_flat():
-    session, inputs = Session(model("zipmap"), threads=1), {"x": floats(1, 4)}
-    for run in range(100_000):
-        (scores,) = session.run(inputs)["output_probability"]
-        assert len(scores) == 3
-        if run == 5000:
-            before = resident()
-    assert resident() - before < 2 * MB
+    # In a process of its own, where no other test has left free pages for the heap to touch again.
+    script("""
+        def resident(): return int(open("/proc/self/statm").read().split()[1]) * 4096
+        session = ferrule.Session(model("zipmap"), threads=1)
+        for run in range(100_000):
+            (scores,) = session.run({"x": ROW})["output_probability"]
+            assert len(scores) == 3
+            if run == 5000:
+                before = resident()
+        assert resident() - before < 2**20
+    """)
 
 
 def test_a_tensor_over_2_gib_goes_in_and_comes_out_uncopied():

@@ -11,7 +11,7 @@ from tools.option_page import option_table
 
 RECORDED = Path(__file__).with_name("recorded")
 # Callers never construct these.
-MADE_BY_THE_LIBRARY = {"BoundCall", "Future", "Stream"}
+MADE_BY_THE_LIBRARY = {"BoundCall", "Candidate", "Counters", "Future", "Stream", "TensorSpec"}
 
 
 def c_facts() -> Iterator[str]:
