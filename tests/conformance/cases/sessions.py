@@ -1,18 +1,23 @@
 """Ways to open a model, and to choose its inputs and outputs."""
 
+import importlib.util
+import sysconfig
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
+import onnxruntime_ep_openvino
 
 from tests.conformance import Case, Files, Spec, oracle
-from tests.models._build import write
+from tests.models._build import parse, write
 
 
 def cases(files: Files) -> Iterator[Case]:
     yield from ports(files)
     yield from sources(files)
+    yield from libraries(files)
 
 
 def ports(files: Files) -> Iterator[Case]:
@@ -85,3 +90,22 @@ def sources(files: Files) -> Iterator[Case]:
     digits = files.model("digits")
     inputs = {"pixels": np.loadtxt(files.models / "digits.txt", np.float32)[:, 1:]}
     yield Case("handwritten digits", digits, inputs, oracle.run(digits, inputs), atol=1e-6)
+
+
+def libraries(files: Files) -> Iterator[Case]:
+    (folder,) = importlib.util.find_spec("onnxruntime_extensions").submodule_search_locations
+    proto = parse("(string[n] x) => (string[n] y) { y = ai.onnx.contrib.StringUpper(x) }")
+    proto.opset_import.append(onnx.helper.make_opsetid("ai.onnx.contrib", 1))
+    onnx.save(proto, upper := files.scratch / "upper.onnx")
+    quiet, loud = (np.array([word], object) for word in ("quiet", "QUIET"))
+    options = {"custom_ops": [str(next(Path(folder).glob("*.so")))]}
+    # That library is also a Python module, so it loads only where Python's symbols are.
+    python = Path(*sysconfig.get_config_vars("LIBDIR", "INSTSONAME"))
+    if ".so" in python.suffixes and python.exists():
+        settings = {"options": options, "environment": {"LD_PRELOAD": str(python)}}
+        yield Case("a library of custom operators", upper, {"x": quiet}, {"y": loud}, **settings)
+
+    # The plugin has a device only on Intel's CPUs.
+    options = {"plugins": [onnxruntime_ep_openvino.get_library_path()], "provider": ["openvino", "cpu"]}
+    x = np.float32([[1, 2, 3, 4]])
+    yield Case("a plugin provider", files.model("scale_2"), {"x": x}, {"y": 2 * x}, options=options)
