@@ -43,6 +43,20 @@ def classifier() -> Iterator[Row]:
     yield harness.compare(work, f"{PEER}, ZipMap", dense, peer, target=0.15, check=same_scores)
 
 
+def other_values() -> Iterator[Row]:
+    """Calls that need more of Python than the usual one does."""
+    words = {"text": np.array(["a short text"] * 100, object)}
+    for label, path, inputs, keywords in (
+        ("Relu 1×16 with a timeout of 1 s", model("tensors", "relu"), {"x": floats(1, 16)}, {"timeout": 1}),
+        ("128 KiB through Relu", model("tensors", "relu"), {"x": floats(2048, 16)}, {}),
+        ("100 strings", model("values", "strings"), words, {}),
+        ("ZipMap, 1024 rows", model("classifiers", "logistic"), {"x": floats(1024, 30)}, {}),
+    ):
+        ours = partial(ferrule.Session(path, threads=1).run, inputs, **keywords)
+        peer = partial(peer_session(path, 1).run, None, inputs)
+        yield harness.compare(f"Python run, {label}", PEER, ours, peer, target=None, seconds=1)
+
+
 def many_inputs() -> Row:
     def run(count: int) -> partial[ferrule.Outputs]:
         session = ferrule.Session(model("tensors", f"inputs_{count}"), threads=1)
@@ -59,4 +73,5 @@ def rows() -> Iterator[Row]:
     yield from small("relu", "Relu 1×16")
     yield from small("mlp", "small MLP")
     yield from classifier()
+    yield from other_values()
     yield many_inputs()

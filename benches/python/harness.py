@@ -8,6 +8,7 @@ A benchmark is a module of this package with a function `rows()`:
 
 import dataclasses
 import json
+import operator
 import os
 import statistics
 import time
@@ -82,6 +83,12 @@ def alternate(measures: Sequence[Callable[[], Any]], rounds: int) -> list[list[A
     return samples
 
 
+def paired(samples: Sequence[Sequence[float]]) -> list[float]:
+    """The last side's median, and for each other side that times its median ratio in the same round."""
+    last = statistics.median(samples[-1])
+    return [last * statistics.median(map(operator.truediv, side, samples[-1])) for side in samples]
+
+
 def seconds_per_call(work: Callable[[], object], calls: int) -> float:
     start = time.perf_counter()
     for _ in repeat(None, calls):
@@ -113,7 +120,7 @@ def medians(works: Sequence[Callable[[], object]], seconds: float = 2.0, pause: 
 
     measures, lengths = zip(*map(timer, works), strict=True)
     rounds = max(5, round(seconds * SCALE / sum(lengths)))
-    return [statistics.median(samples) for samples in alternate(measures, rounds)]
+    return paired(alternate(measures, rounds))
 
 
 def compare(

@@ -32,12 +32,12 @@ def plain(path: Path) -> Row:
 
 def tuned(path: Path, label: str, target: float) -> Row:
     inputs = sentence()
-    best = ferrule.tune(path, inputs)
+    best = ferrule.tune(path, inputs, seconds=12)
     runs = partial(ferrule.Session(path, **best).run, inputs), partial(peer_session(path).run, None, inputs)
     note = f"tuning chose {dict(best)}".replace("'", "")
     work = f"Python run, MiniLM {label} after tuning"
     return harness.compare(
-        work, DEFAULTS, *runs, target=target, seconds=8, pause=SPIN, tolerance=1e-3, note=note
+        work, DEFAULTS, *runs, target=target, seconds=16, pause=SPIN, tolerance=1e-3, note=note
     )
 
 
@@ -56,8 +56,8 @@ def warm_cache(path: Path) -> Row:
             return elapsed * 1e3
 
         ways = partial(ferrule.Session, path, cache_dir=folder), partial(peer_session, path)
-        samples = harness.alternate([partial(load, way) for way in ways], max(3, round(9 * harness.SCALE)))
-    ours, peer = map(statistics.median, samples)
+        samples = harness.alternate([partial(load, way) for way in ways], max(3, round(15 * harness.SCALE)))
+    ours, peer = harness.paired(samples)
     return Row("Python open, MiniLM from a warm cache", f"{PEER}, an ordinary load", ours, peer, "ms", 0.35)
 
 
@@ -77,9 +77,9 @@ def light_load(path: Path, tokens: int) -> Iterator[Row]:
     runs = partial(ferrule.Session(path).run, inputs), partial(peer_session(path).run, None, inputs)
     harness.check_equal(runs[0](), runs[1]())
     samples = harness.alternate([partial(paced, run) for run in runs], max(1, round(5 * harness.SCALE)))
-    ours, peer = ([statistics.median(column) for column in zip(*side, strict=True)] for side in samples)
-    yield Row(f"Python, CPU time for {work}", DEFAULTS, ours[0], peer[0], "cores", 0.3)
-    yield Row(f"Python, latency of {work}", DEFAULTS, ours[1], peer[1], "ms", 1.1)
+    cores, latency = (harness.paired([[each[at] for each in side] for side in samples]) for at in (0, 1))
+    yield Row(f"Python, CPU time for {work}", DEFAULTS, *cores, "cores", 0.3)
+    yield Row(f"Python, latency of {work}", DEFAULTS, *latency, "ms", 1.1)
 
 
 def rows() -> Iterator[Row]:

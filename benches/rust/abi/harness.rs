@@ -49,7 +49,8 @@ impl Bench {
         Self { criterion, rows: File::create(out.join("c.jsonl")).unwrap() }
     }
 
-    /// The median seconds a call of each side, over about `seconds` for each.
+    /// The seconds a call of each side, over about `seconds` for each: the peer's median, and that times the
+    /// median ratio of adjacent turns.
     pub fn compare(
         &mut self,
         name: &str,
@@ -57,25 +58,31 @@ impl Bench {
         mut ours: impl FnMut(),
         mut peer: impl FnMut(),
     ) -> (f64, f64) {
-        let (mut own_times, mut peer_times) = (Vec::new(), Vec::new());
+        let mut turns: Vec<(f64, f64)> = Vec::new();
+        let (_, once) = (time(1, &mut ours), time(3, &mut peer) / 3);
+        let turn = (TURN.div_duration_f64(once) as u64).max(1);
         let mut group = self.criterion.benchmark_group("abi");
         group
             .sampling_mode(criterion::SamplingMode::Flat)
             .measurement_time(Duration::from_secs_f64(2.0 * seconds));
         group.bench_function(name, |bencher| {
             bencher.iter_custom(|calls| {
-                let peer_first = (own_times.len() % 2 == 0).then(|| time(calls, &mut peer));
-                let own = time(calls, &mut ours);
-                let other = peer_first.unwrap_or_else(|| time(calls, &mut peer));
-                own_times.push(own.as_secs_f64() / calls as f64);
-                peer_times.push(other.as_secs_f64() / calls as f64);
-                own
+                let mut total = Duration::ZERO;
+                for done in (0..calls).step_by(turn as usize) {
+                    let calls = turn.min(calls - done);
+                    let peer_first = turns.len().is_multiple_of(2).then(|| time(calls, &mut peer));
+                    let own = time(calls, &mut ours);
+                    let other = peer_first.unwrap_or_else(|| time(calls, &mut peer));
+                    turns.push((own.div_duration_f64(other), other.as_secs_f64() / calls as f64));
+                    total += own;
+                }
+                total
             });
         });
         group.finish();
-        // The earlier ones were criterion's warm-up.
-        let first = own_times.len() - SAMPLES;
-        (median(&mut own_times[first..]), median(&mut peer_times[first..]))
+        let (mut ratios, mut peer_times): (Vec<f64>, Vec<f64>) = turns.into_iter().unzip();
+        let other = median(&mut peer_times);
+        (median(&mut ratios) * other, other)
     }
 
     pub fn row(
@@ -109,3 +116,5 @@ impl Bench {
 }
 
 const SAMPLES: usize = 40;
+/// Short, so that both sides meet a shared machine in the same state.
+const TURN: Duration = Duration::from_millis(1);

@@ -8,7 +8,7 @@ use crate::calls::ONE_THREAD;
 use crate::harness::{Bench, Target, check_equal};
 
 const CALLERS: usize = 32;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 
 #[derive(Default)]
 struct Load {
@@ -17,8 +17,8 @@ struct Load {
 }
 
 impl Load {
-    fn add_round(&mut self, run: &(dyn Fn() + Sync)) {
-        let (begun, barrier) = (Instant::now(), std::sync::Barrier::new(CALLERS));
+    fn add_round(&mut self, callers: usize, run: &(dyn Fn() + Sync)) {
+        let (begun, barrier) = (Instant::now(), std::sync::Barrier::new(callers));
         let call_for_a_while = || {
             barrier.wait();
             let mut latencies = Vec::new();
@@ -30,7 +30,7 @@ impl Load {
             latencies
         };
         let latencies: Vec<f64> = std::thread::scope(|scope| {
-            let callers: Vec<_> = (0..CALLERS).map(|_| scope.spawn(call_for_a_while)).collect();
+            let callers: Vec<_> = (0..callers).map(|_| scope.spawn(call_for_a_while)).collect();
             callers.into_iter().flat_map(|caller| caller.join().unwrap()).collect()
         });
         self.rates.push(latencies.len() as f64 / begun.elapsed().as_secs_f64());
@@ -64,9 +64,17 @@ pub fn run(bench: &mut Bench) {
         })
     });
     let (mut own, mut other) = (<[Load; 2]>::default(), <[Load; 2]>::default());
+    // No batching can do better than every CPU running its share of the rows, with no caller to wake.
+    let (cpus, mut ideal) = (threads[1], Load::default());
+    let share = CALLERS.div_ceil(cpus);
+    let rows = [Tensor::floats("x", &[share as i64, 256])];
+    let joined = raw::Session::open(&wide, 1, &rows);
     for at in (0..2).cycle().take(2 * ROUNDS) {
-        other[at].add_round(&|| drop(peers[at].run()));
-        own[at].add_round(&|| drop(ours[at].run()));
+        other[at].add_round(CALLERS, &|| drop(peers[at].run()));
+        own[at].add_round(CALLERS, &|| drop(ours[at].run()));
+        if at == 0 {
+            ideal.add_round(cpus, &|| drop(joined.run()));
+        }
     }
     let (own, other) = (Load::best(&mut own, threads), Load::best(&mut other, threads));
     let describe = |(threads, _, p50, p99)| format!("threads = {threads}, p50 {p50:.2} ms, p99 {p99:.2} ms");
@@ -81,15 +89,10 @@ pub fn run(bench: &mut Bench) {
     );
     drop(peers);
 
-    // No batching can do better than this, whatever it costs to switch between the callers.
-    let rows = [Tensor::floats("x", &[CALLERS as i64, 256])];
-    let (joined, single) = (raw::Session::open(&wide, 1, &rows), raw::Session::open(&wide, 1, &inputs));
-    let (joined, single) = bench.compare("ceiling", 0.5, || drop(joined.run()), || drop(single.run()));
-    let rates = (CALLERS as f64 / joined, Some(1.0 / single));
     bench.row(
-        "The engine alone on 32 joined rows, wide MLP",
-        "the same, a row at a time",
-        rates,
+        "The engine alone on the 32 rows, shared among the CPUs",
+        "raw Run from 32 callers",
+        (share as f64 * median(&mut ideal.rates), Some(other.1)),
         "rows/s",
         Target::Higher,
         "the ceiling of the batching rows",

@@ -44,7 +44,7 @@ public final class Main {
   }
 
   private static void time(Work work, Report report) throws Exception {
-    TimeValue turn = TimeValue.milliseconds(100);
+    TimeValue turn = TimeValue.milliseconds(40);
     Options options =
         new OptionsBuilder()
             .include(Turns.class.getName())
@@ -60,7 +60,7 @@ public final class Main {
                 "--enable-native-access=ALL-UNNAMED")
             .warmupIterations(10)
             .warmupTime(TimeValue.milliseconds(250))
-            .measurementIterations(2 * scaled(19))
+            .measurementIterations(2 * scaled(51))
             .measurementTime(turn)
             .shouldFailOnError(true)
             .verbosity(VerboseMode.SILENT)
@@ -68,18 +68,25 @@ public final class Main {
     List<IterationResult> turns =
         List.copyOf(new Runner(options).runSingle().getAggregatedResult().getIterationResults());
     ToDoubleFunction<IterationResult> score = result -> result.getPrimaryResult().getScore();
-    double ours = median(turns, 0, score);
+    double[] ours = figures(turns, 0, score);
+    double[] peer = figures(turns, 1, score);
     report.add(
-        work.title, work.against(), ours, median(turns, 1, score), "µs", work.target, "lower");
+        work.title,
+        work.against(),
+        paired(ours, peer),
+        median(DoubleStream.of(peer)),
+        "µs",
+        work.target,
+        "lower");
     if (!work.raw().isEmpty()) {
-      double raw =
-          median(turns, 0, result -> result.getSecondaryResults().get("raw").getScore()) / 1000;
+      double[] raw =
+          figures(turns, 0, result -> result.getSecondaryResults().get("raw").getScore() / 1000);
       boolean isFresh = work.raw().contains("fresh");
       report.add(
           work.title,
           isFresh ? "raw Run" : "raw Run, preallocated",
-          ours,
-          raw,
+          paired(ours, raw),
+          median(DoubleStream.of(raw)),
           "µs",
           isFresh ? 1.6 : 1.15,
           "lower");
@@ -101,11 +108,17 @@ public final class Main {
     report.add("Java bound call, garbage", "", perCall, null, "bytes a call", 0.0, "lower");
   }
 
-  private static double median(
+  private static double[] figures(
       List<IterationResult> turns, int side, ToDoubleFunction<IterationResult> figure) {
-    return median(
-        IntStream.range(0, turns.size() / 2)
-            .mapToDouble(i -> figure.applyAsDouble(turns.get(2 * i + side))));
+    return IntStream.range(0, turns.size() / 2)
+        .mapToDouble(i -> figure.applyAsDouble(turns.get(2 * i + side)))
+        .toArray();
+  }
+
+  /** The peer's median, times the median ratio of adjacent turns. */
+  private static double paired(double[] ours, double[] peer) {
+    return median(DoubleStream.of(peer))
+        * median(IntStream.range(0, ours.length).mapToDouble(i -> ours[i] / peer[i]));
   }
 
   static double median(DoubleStream values) {

@@ -39,7 +39,7 @@ public class Turns {
         nanoseconds =
             Double.parseDouble(
                 Main.output(
-                    List.of(program, Sides.path(raw.get(0)).toString(), raw.get(1), "0.1")));
+                    List.of(program, Sides.path(raw.get(0)).toString(), raw.get(1), "0.04")));
       }
     }
 
