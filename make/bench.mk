@@ -5,8 +5,7 @@
 bench: bench-rust bench-python bench-java bench-spark ## Run the benchmarks, and print one table of ratios
 	$(PYTHON) benches/report.py
 
-bench-rust: native models
-	$(PYTHON) -m tests.models --minilm $(MODELS)
+bench-rust: native minilm
 	FERRULE_NATIVE=$(abspath $(NATIVE)) cargo bench --locked -p ferrule-benches -- $(ARGS)
 
 bench-python: venv native models

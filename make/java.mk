@@ -24,10 +24,9 @@ install-java: native ## Install dev.ferrule:ferrule, with its sources and Javado
 	$(call need,javac mvn)
 	$(MVN) --quiet $(JAVA_MODULE) -Dmaven.test.skip -Prelease install
 
-test-java: native-test native models install-java ## Run the JUnit tests, and those of the Java example
+test-java: native-test native minilm install-java ## Run the JUnit tests, and those of the Java example
 	$(MVN) $(JAVA_MODULE) -Dferrule.installed=true test
 	$(if $(NEWER_JDK),$(MVN) $(JAVA_MODULE) -Djvm=$(NEWER_JDK)/bin/java -DexcludedGroups=once surefire:test)
-	$(PYTHON) -m tests.models --minilm $(MODELS)
 	$(MVN) -f examples/http-service/pom.xml test
 
 record-java: native
@@ -46,8 +45,7 @@ format-java: $(JAVA_FORMAT)
 
 RAW_RUN = $(abspath $(CARGO_OUTPUT))/raw-run
 
-bench-java: models install-java
-	$(PYTHON) -m tests.models --minilm $(MODELS)
+bench-java: minilm install-java
 	$(MVN) --quiet -f benches/java/pom.xml compile dependency:build-classpath
 	test -x $(RAW_RUN) || cargo build --release --locked -p ferrule-benches --bin raw-run
 	FERRULE_NATIVE=$(abspath $(NATIVE)) FERRULE_RAW_RUN=$(RAW_RUN) \

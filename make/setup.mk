@@ -1,6 +1,6 @@
 # What is downloaded or generated before anything is built.
 
-.PHONY: venv venv-tensorflow runtime models
+.PHONY: venv venv-tensorflow runtime models minilm
 
 # Makes the environment $(1) hold the requirement files $(2). A copy of them records what it has.
 define install-requirements
@@ -38,3 +38,6 @@ models: $(MODELS)/.made ## Generate the small test models in build/models
 $(MODELS)/.made: $(wildcard tests/models/*.py) tools/requirements.txt | venv
 	$(PYTHON) -m tests.models $(MODELS)
 	@touch $@
+
+minilm: models
+	$(PYTHON) -m tests.models --minilm $(MODELS)

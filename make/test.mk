@@ -5,7 +5,16 @@
 C_SOURCES = $(filter-out include/ferrule.h tests/abi/frozen/ferrule.h, \
 	$(shell find include tests examples benches -name target -prune -o -regex '.*\.[ch]\(pp\)?' -print))
 
-test: prerequisites lint native-test native test-rust pytest test-java test-spark ## Run every test and linter
+BUILT := NATIVE=$(NATIVE) NATIVE_TEST=$(NATIVE_TEST)
+# These go with the JVM's tests, which evens the two sides out.
+SECOND_SIDE := tests/install tests/c tests/cpp
+
+# Most steps keep only one core busy, so they run two at a time. Those side by side write no file in common.
+test: prerequisites ## Run every test and linter
+	@tools/both.sh "$(MAKE) native-test native" "$(MAKE) venv-tensorflow minilm lint-python lint-c lint-java lint-spark"
+	@tools/both.sh "$(MAKE) lint-rust test-rust" "$(MAKE) $(BUILT) jar"
+	@tools/both.sh "$(MAKE) $(BUILT) pytest ARGS='$(addprefix --ignore=,$(SECOND_SIDE))'" \
+		"$(MAKE) $(BUILT) test-java test-spark && $(MAKE) $(BUILT) pytest ARGS='$(SECOND_SIDE)'"
 
 # Named together and first, rather than one by one between builds.
 prerequisites:
