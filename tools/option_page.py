@@ -13,11 +13,11 @@ INTRODUCTION = """# Options
 <!-- `make record` writes this page from core/src/options/table.rs. -->
 
 Options are string keys and values, the same in every language. An unknown key or a malformed value is
-refused when it is set, and the error names the nearest key.
+refused when it is set, or in Java when the options are used, and the error names the nearest key.
 
 - A key that ends in `<...>` stands for a family: `dim.<symbol>` is set as `dim.batch`.
-- In C, the items of a list are separated by commas, with a backslash before a comma or backslash that is part
-  of an item. The other languages take their own lists.
+- In C, in Rust and on the command line, the items of a list are separated by commas, with a backslash
+  before a comma or backslash that is part of an item. The other languages take their own lists.
 - In C, a blob, or a file's bytes as a uint8 tensor, is set with `ferrule_options_set_blob`.
 """
 SCOPES = {
