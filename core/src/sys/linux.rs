@@ -7,17 +7,28 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Once, OnceLock};
 
+/// Maps zeros; `size` is whole pages. A large mapping starts on a huge page, so that all of it but its end
+/// gets those, which makes kernels that stream weights a few percent faster.
 pub(crate) fn map_memory(size: usize) -> Option<NonNull<u8>> {
+    const HUGE_PAGE: usize = 2 << 20;
+    let slack = if size >= HUGE_PAGE { HUGE_PAGE } else { 0 };
     let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: a new anonymous mapping touches no existing memory, and the advice covers only that mapping.
+    // SAFETY: a new anonymous mapping touches no existing memory, and the other calls stay within it.
     unsafe {
-        let start = libc::mmap(ptr::null_mut(), size, access, flags, -1, 0);
-        if start == libc::MAP_FAILED {
+        let mapped = libc::mmap(ptr::null_mut(), size.checked_add(slack)?, access, flags, -1, 0);
+        if mapped == libc::MAP_FAILED {
             return None;
         }
-        if size >= 4 << 20 {
-            libc::madvise(start, size, libc::MADV_HUGEPAGE);
+        if slack == 0 {
+            return NonNull::new(mapped.cast());
         }
+        let before = mapped.addr().next_multiple_of(HUGE_PAGE) - mapped.addr();
+        let start = mapped.byte_add(before);
+        if before > 0 {
+            libc::munmap(mapped, before);
+        }
+        libc::munmap(start.byte_add(size), slack - before);
+        libc::madvise(start, size, libc::MADV_HUGEPAGE);
         NonNull::new(start.cast())
     }
 }

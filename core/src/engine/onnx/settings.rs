@@ -37,7 +37,9 @@ impl Settings {
             } else {
                 // An explicit count also keeps the runtime from pinning its threads to cores.
                 call!(SetIntraOpNumThreads(raw, threads as i32))?;
-                settings.config("session.force_spinning_stop", "1")?;
+                if !is_threadless {
+                    settings.config("session.force_spinning_stop", "1")?;
+                }
             }
             if is_parallel {
                 call!(SetSessionExecutionMode(raw, sys::ExecutionMode::ORT_PARALLEL))?;
