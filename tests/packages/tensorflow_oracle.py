@@ -32,7 +32,8 @@ def record(path, inputs, outputs, **more):
 def record_signature(path, inputs, **more):
     model = tf.saved_model.load(str(path))
     outputs = model.signatures["serving_default"](**{name: tf.constant(x) for name, x in inputs.items()})
-    record(path, inputs, {name: value.numpy() for name, value in outputs.items()}, **more)
+    # TensorFlow's own order differs from one process to the next.
+    record(path, inputs, {name: outputs[name].numpy() for name in sorted(outputs)}, **more)
 
 
 def classifier(folder):
