@@ -6,6 +6,7 @@ thread that reads it terminates the run. Python then raises `KeyboardInterrupt` 
 
 import contextlib
 import os
+import selectors
 import signal
 import threading
 from collections.abc import Callable
@@ -18,14 +19,29 @@ from ._run_options import RunOptions
 
 class _Watcher:
     def __init__(self) -> None:
+        source, self.descriptor = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+        thread = threading.Thread(target=self._serve, args=(source,), name="ferrule-ctrl-c", daemon=True)
+        thread.start()
+        if thread.native_id == threading.get_native_id():
+            raise RuntimeError("a green thread cannot run during a native call")
         self.options = RunOptions()
-        source, self.descriptor = os.pipe2(os.O_CLOEXEC)
-        os.set_blocking(self.descriptor, False)
-        threading.Thread(target=self._serve, args=(source,), name="ferrule-ctrl-c", daemon=True).start()
+
+    def watch(self, attempt: Callable[[RunOptions], Outputs]) -> Outputs:
+        while True:
+            try:
+                return attempt(self.options)
+            except CancelledError:
+                # A new Ctrl-C would have been raised instead, so this is the trace of an earlier one.
+                self.options.terminate = False
+            except KeyboardInterrupt:
+                self.options.terminate = False
+                raise
 
     def _serve(self, source: int) -> None:
-        with contextlib.suppress(OSError):
-            while signals := os.read(source, 64):
+        # Waiting in a selector rather than in `read` lets other green threads run.
+        with contextlib.suppress(OSError), selectors.DefaultSelector() as selector:
+            selector.register(source, selectors.EVENT_READ)
+            while selector.select() and (signals := os.read(source, 64)):
                 if signal.SIGINT in signals:
                     self.options.terminate = True
 
@@ -33,7 +49,7 @@ class _Watcher:
 # One for each process from this one back, because a forked child has the handle but not the thread.
 _watchers: list[_Watcher] = []
 _watcher: _Watcher | None = None
-_is_descriptor_taken = False
+_cannot_watch = False
 
 
 def _after_fork() -> None:
@@ -57,25 +73,21 @@ def is_unheeded(timeout: float, options: RunOptions | None) -> bool:
 
 def run(attempt: Callable[[RunOptions], Outputs]) -> Outputs | None:
     """Calls `attempt` with options that Ctrl-C terminates, unless the host handles signals in its own way."""
-    global _watcher, _is_descriptor_taken
-    if _is_descriptor_taken or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    global _watcher, _cannot_watch
+    if _cannot_watch or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         return None
-    if _watcher is None:
-        _watchers.append(_watcher := _Watcher())
-    watcher, previous = _watcher, -1
+    previous = None
     try:
-        previous = signal.set_wakeup_fd(watcher.descriptor, warn_on_full_buffer=False)
+        # No real thread may be able to start, or this may not be the one that Python takes signals on.
+        with contextlib.suppress(OSError, RuntimeError, ValueError):
+            if _watcher is None:
+                _watchers.append(_watcher := _Watcher())
+            previous = signal.set_wakeup_fd(_watcher.descriptor, warn_on_full_buffer=False)
+            # Ctrl-C just after that call leaves the descriptor in place.
+            previous = -1 if previous == _watcher.descriptor else previous
         # An event loop that has the descriptor would miss signals, so it is never borrowed again.
-        _is_descriptor_taken = previous != -1
-        while not _is_descriptor_taken:
-            try:
-                return attempt(watcher.options)
-            except CancelledError:
-                # A new Ctrl-C would have been raised instead, so this is the trace of an earlier one.
-                watcher.options.terminate = False
-        return None
-    except KeyboardInterrupt:
-        watcher.options.terminate = False
-        raise
+        _cannot_watch = previous != -1
+        return None if _cannot_watch or _watcher is None else _watcher.watch(attempt)
     finally:
-        signal.set_wakeup_fd(previous)
+        if previous is not None:
+            signal.set_wakeup_fd(previous)

@@ -256,6 +256,7 @@ def test_a_run_with_a_timeout_does_not_wait_behind_submitted_ones_or_feel_an_old
             while True: assert session.run({"trips": 0}, timeout=1000)["y"] == 1
         for _ in range(30):
             raises(KeyboardInterrupt, run_for_ever)
+        assert session.run({"trips": 0}, timeout=20)["y"] == 1 and not future.done()
         future.cancel()
     """)
 

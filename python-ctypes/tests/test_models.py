@@ -156,6 +156,13 @@ def test_a_large_file_is_keyed_on_every_byte_and_shares_its_entry_with_its_bytes
         assert len(list(cache.iterdir())) == changes
 
 
+def test_a_large_file_keeps_a_very_long_inner_name(tmp_path):
+    name = "n" * 20_000
+    graph = f"(int64[n] at) => (float[n,64] y) {{ {name} = Gather(table, at) y = Neg({name}) }}"
+    (tmp_path / "model.onnx").write_bytes(build(graph, table=floats(9000, 64)))
+    assert Session(tmp_path / "model.onnx").inner_names == [name]
+
+
 def test_sessions_that_fill_one_cache_together_all_work(tmp_path, expected):
     for y in in_threads(6, lambda _: Session(model("mlp"), cache_dir=tmp_path).run(INPUTS)["y"]):
         close(y, expected)

@@ -129,8 +129,12 @@ impl Supervisor {
         }
         let started = Client::start(&self.launcher, &self.load).inspect(|(client, _)| {
             let stuck_on = lock(&self.stuck_on).clone();
-            // The run that needs it will meet any failure again, and report it.
-            stuck_on.into_iter().for_each(|outputs| _ = client.tell(&Order::Prepare { outputs }));
+            for outputs in stuck_on {
+                if client.tell(&Order::Prepare { outputs: outputs.clone() }).is_err() {
+                    // It may kill each new worker. The run that needs it will meet the failure, and report it.
+                    lock(&self.stuck_on).retain(|other| *other != outputs);
+                }
+            }
         });
         let mut state = lock(&self.state);
         if !is_closed(&state) {

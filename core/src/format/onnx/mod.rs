@@ -22,7 +22,7 @@ use proto::{Attribute, Graph, Model, Node, Port, SequenceType, ValueType, text};
 use super::{Facts, OnnxCode};
 use crate::error::{Result, bail, suggest};
 use crate::files::OpenFile;
-use crate::{DType, Options};
+use crate::{DType, Labels, Options};
 
 /// A smaller file is read whole, which is quick and adds little to the peak of memory.
 const LARGE_FILE: u64 = 1 << 20;
@@ -47,7 +47,12 @@ pub(super) fn leave_in_file(path: &Path, options: &Options) -> Option<(OnnxCode,
     let model = skim::read(file.file(), file.size())?;
     let facts = facts(&model, inner_names(model.graph.as_ref()?));
     let may_defer_maps = !facts.labels.is_empty() && file.size() <= LARGE_GRAPH;
-    (!may_defer_maps && !external::is_used(&model))
+    let labels = facts.classes.iter().flat_map(|labels| match labels {
+        Labels::Strings(labels) => labels.as_slice(),
+        Labels::Integers(_) => &[],
+    });
+    let lost_a_name = facts.inner_names.iter().chain(labels).any(|name| skim::may_be_skipped(name));
+    (!may_defer_maps && !lost_a_name && !external::is_used(&model))
         .then(|| (OnnxCode { file: Some(Arc::new(file)), ..OnnxCode::default() }, facts))
 }
 

@@ -20,6 +20,11 @@ pub(super) fn read(file: &File, size: usize) -> Option<Model> {
     Model::decode(&mut skimmer).ok().filter(|model| model.graph.is_some() && !skimmer.has_failed)
 }
 
+/// Whether a name from such a model may stand for a longer one.
+pub(super) fn may_be_skipped(name: &str) -> bool {
+    name.len() == SKIPPED.len()
+}
+
 struct Skimmer<'a> {
     file: &'a File,
     size: usize,

@@ -21,6 +21,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Lock;
 import java.util.function.IntFunction;
 import org.apache.spark.TaskContext;
+import org.apache.spark.TaskKilledException;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.util.TaskCompletionListener;
 
@@ -144,7 +145,14 @@ final class Runner {
   }
 
   private void runHolding(Lock turn, List<Slot> slots) {
-    turn.lock();
+    try {
+      while (!turn.tryLock(KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS)) {
+        task.killTaskIfInterrupted();
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new TaskKilledException("interrupted while waiting for the model");
+    }
     try {
       runOnce(slots);
     } finally {
