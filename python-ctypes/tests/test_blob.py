@@ -132,8 +132,11 @@ def test_dlpack_keeps_read_only_and_can_copy():
 def test_dlpack_carries_dtypes_that_numpy_lacks_and_an_unused_capsule_leaks_nothing():
     blob = Blob([1.5, 2], ml_dtypes.bfloat16)
     same(Blob.from_dlpack(blob).numpy(), np.array([1.5, 2], ml_dtypes.bfloat16))
-    with pytest.raises((RuntimeError, BufferError), match="dtype"):
-        np.from_dlpack(blob)
+    # NumPy takes bfloat16 from 2.5 on. An earlier one drops the capsule while it raises.
+    try:
+        same(np.from_dlpack(blob), np.array([1.5, 2], ml_dtypes.bfloat16))
+    except (RuntimeError, BufferError) as error:
+        assert "dtype" in str(error)
     blob.__dlpack__(max_version=(1, 0))
     with pytest.raises(BufferError, match="string"):
         np.from_dlpack(Blob(["text"]))

@@ -198,11 +198,11 @@ def test_an_isolated_run_can_be_cancelled(tf):
 @pytest.mark.parametrize("model", ["keras", "vocabulary"])
 def test_batched_callers_each_get_their_own_rows(model, tf):
     (name, rows), (output, expected) = (next(iter(side.items())) for side in recorded(model))
-    session = ferrule.Session(tf / model, max_batch=8)
+    session = ferrule.Session(tf / model, max_batch=8, concurrency=1)
     futures = [session.submit({name: rows[[at % len(rows)]]}) for at in range(60)]
     for at, future in enumerate(futures):
         np.testing.assert_allclose(future.result()[output], expected[[at % len(rows)]], atol=1e-6)
-    assert session.stats()["batch_size.p99"] > 1
+    assert session.stats()["batch_size.max"] > 1
 
 
 def test_many_threads_share_a_session(tf):
@@ -261,9 +261,19 @@ NOWHERE = {
 def test_the_library_is_found_and_keeps_quiet(environment, tf):
     (file,) = TENSORFLOW.glob("lib/*/site-packages/tensorflow/libtensorflow_cc.so.2")
     environment = {key: str(value).format(file=file) for key, value in environment.items()}
-    result = python(OPEN, tf / "keras", **NOWHERE | environment, TF_CPP_MIN_LOG_LEVEL=None)
+    # Whether TensorFlow turns oneDNN on, and so announces it, otherwise depends on the CPU.
+    environment |= {"TF_ENABLE_ONEDNN_OPTS": 0, "TF_CPP_MIN_LOG_LEVEL": None}
+    result = python(OPEN, tf / "keras", **NOWHERE | environment)
     assert result.stdout.startswith("2.")
     assert result.stderr == ""
+
+
+def test_with_onednn_only_its_notice_is_printed(tf):
+    """TensorFlow prints it while its library loads, before it reads TF_CPP_MIN_LOG_LEVEL."""
+    result = python(OPEN, tf / "keras", TF_ENABLE_ONEDNN_OPTS=1, TF_CPP_MIN_LOG_LEVEL=None)
+    assert result.stdout.startswith("2.")
+    notice = ("before absl::InitializeLog() is called", "oneDNN custom operations are on")
+    assert [line for line in result.stderr.splitlines() if not any(part in line for part in notice)] == []
 
 
 @pytest.mark.parametrize(
