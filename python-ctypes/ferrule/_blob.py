@@ -12,7 +12,7 @@ from . import _abi, _dlpack, _write
 from ._dtypes import KINDS, NAMES, Array, Kind, code_of, dtype_of, is_plain
 from ._errors import ArgumentError, UnsupportedError
 from ._handle import Scope
-from ._library import call, get, lib
+from ._library import call, lib
 from ._read import array_of, shape_of, value_of, view_of
 from ._tensors import c_shape
 
@@ -31,20 +31,20 @@ class Blob(_write.BlobHandle):
             takes_dtype = code and not isinstance(value, Blob)
             handle = _write.dense(value, code, scope) if takes_dtype else _write.to_blob(value, None, scope)
             if code and view_of(handle).dtype != code:
-                self._id = get(lib.ferrule_blob_cast, handle, code)
+                self._create(lib.ferrule_blob_cast, handle, code)
             else:
-                self._id = get(lib.ferrule_blob_clone, handle)
+                self._create(lib.ferrule_blob_clone, handle)
 
     @classmethod
     def zeros(cls, shape: Sequence[int], dtype: DTypeLike = np.float32) -> Blob:
         """A tensor of zeros, or of empty strings."""
-        return cls._own(get(lib.ferrule_blob_zeros, code_of(np.dtype(dtype)), *c_shape(shape)))
+        return cls._from_call(lib.ferrule_blob_zeros, code_of(np.dtype(dtype)), *c_shape(shape))
 
     @classmethod
     def sequence(cls, elements: Iterable[object]) -> Blob:
         """A sequence of copies of these values."""
         with Scope() as scope:
-            return cls._own(get(lib.ferrule_blob_clone, _write.sequence(elements, None, scope)))
+            return cls._from_call(lib.ferrule_blob_clone, _write.sequence(elements, None, scope))
 
     @classmethod
     def from_dlpack(cls, tensor: Any) -> Blob:
@@ -93,11 +93,11 @@ class Blob(_write.BlobHandle):
 
     def reshape(self, shape: Sequence[int]) -> Blob:
         """A tensor of another shape that shares the memory. One size may be -1, to be worked out."""
-        return self._own(get(lib.ferrule_blob_reshape, self._id, *c_shape(shape)))
+        return self._from_call(lib.ferrule_blob_reshape, self._id, *c_shape(shape))
 
     def cast(self, dtype: DTypeLike) -> Blob:
         """A copy with another dtype. A number that the dtype cannot hold is an error."""
-        return self._own(get(lib.ferrule_blob_cast, self._id, code_of(np.dtype(dtype))))
+        return self._from_call(lib.ferrule_blob_cast, self._id, code_of(np.dtype(dtype)))
 
     def copy_from(self, source: object) -> None:
         """Overwrites a tensor with one of the same dtype and shape. Raises `BusyError` during a run on it."""

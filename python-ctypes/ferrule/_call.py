@@ -10,9 +10,9 @@ import numpy as np
 
 from . import _abi
 from ._dtypes import code_of, is_plain
-from ._errors import ArgumentError, BusyError, failure
+from ._errors import ArgumentError, BusyError
 from ._handle import Handle, Scope
-from ._library import c_array, get, lib
+from ._library import c_array, failure, get, lib
 from ._request import Inputs, check_mapping, request
 from ._run_options import RunOptions
 from ._tensors import borrow, laid_out
@@ -35,21 +35,22 @@ class BoundCall(Handle):
     def __call__(self) -> None:
         """Runs on what the buffers hold now. A second thread that calls meanwhile gets `BusyError`."""
         if status := self._run():
-            # Both threads share one error struct, so the second does not take its message from there.
+            # Both threads share one error struct, so the second must not read its message from there.
             if status == _abi.FERRULE_BUSY:
                 raise BusyError("another call is using this bound call or one of its buffers")
             raise failure(status, self._error)
 
     @property
     def generation(self) -> int:
-        """Which model made the latest results; 0 before the first."""
+        """The generation of the model that made the latest results; 0 before the first call."""
         return get(lib.ferrule_call_generation, self._id)
 
     def close(self) -> None:
         super().close()
-        self._arm(None)
+        self._prepare_run(None)
 
-    def _arm(self, kept: object) -> None:
+    def _prepare_run(self, kept: object) -> None:
+        """Builds the native call once. `kept` is what must stay alive while it can run."""
         run = functools.partial(_call_run, ctypes.c_uint64.from_param(self._id), ctypes.byref(self._error))
         # A running call holds `run`, so the buffers outlive it even if another thread closes.
         vars(run)["kept"] = kept
@@ -63,16 +64,16 @@ def bind(
     outputs: Inputs,
     timeout: float | None,
     options: RunOptions | None,
-) -> tuple[BoundCall, list[object]]:
-    """The call, and the buffers that it borrows."""
+) -> BoundCall:
+    """Binds buffers with `function`, the bind function of `owner`, which is a session or a stream."""
     with Scope() as scope:
         sources, targets = _buffers("input", inputs, scope), _buffers("output", outputs, scope)
         what = request(sources, tuple(targets), timeout, options)
         handles = c_array(ctypes.c_uint64, targets.values())
-        bound = BoundCall._own(get(function, owner._id, what, handles, len(targets)))
+        bound = BoundCall._from_call(function, owner._id, what, handles, len(targets))
         bound._error = _abi.ferrule_error()
-        bound._arm((owner, scope.kept))
-        return bound, scope.kept
+        bound._prepare_run((owner, scope.kept))
+        return bound
 
 
 def _buffers(side: str, values: Inputs, scope: Scope) -> dict[str, int]:

@@ -1,41 +1,48 @@
-"""Lets Ctrl-C stop a run on the main thread, which costs far less than handing the run to another.
+"""Lets Ctrl-C stop a blocking run on the main thread.
 
-Python's own handler writes each signal to a wake-up descriptor. During such a run that is a pipe, and the
-thread that reads it terminates the run. Python then raises `KeyboardInterrupt` as the native call returns.
+Python runs no signal handler during a native call, so there are two ways. Both stop the run through private
+run options, which no other run uses.
+
+- With Python's default handler, the run stays on the main thread, which is far cheaper. Python writes each
+  signal to its wake-up descriptor. During the run that is a pipe, and a watcher thread that reads it
+  terminates the run. Python then raises `KeyboardInterrupt` as the native call returns.
+- If the host has its own handler or wake-up descriptor, the run moves to a new thread. The main thread waits
+  and runs the host's handlers, and terminates the run if one of them raises.
 """
 
+import _thread
 import contextlib
+import functools
 import os
 import selectors
 import signal
 import threading
 from collections.abc import Callable
 
-from ._errors import CancelledError
-from ._future import SLICE
+from ._errors import CancelledError, Error
 from ._read import Outputs
+from ._request import seconds_of
 from ._run_options import RunOptions
+
+_MAX_DELAY = 0.05
+"""The seconds for which a run may keep Python from seeing Ctrl-C."""
+
+Attempt = Callable[[RunOptions | None], Outputs]
+
+_set_wakeup_fd = functools.partial(signal.set_wakeup_fd, warn_on_full_buffer=False)
 
 
 class _Watcher:
+    """The pipe that signals are written to, and the thread that reads it."""
+
     def __init__(self) -> None:
+        self.options: RunOptions | None = None
+        """The private options of the run under way."""
         source, self.descriptor = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
         thread = threading.Thread(target=self._serve, args=(source,), name="ferrule-ctrl-c", daemon=True)
         thread.start()
-        if thread.native_id == threading.get_native_id():
-            raise RuntimeError("a green thread cannot run during a native call")
-        self.options = RunOptions()
-
-    def watch(self, attempt: Callable[[RunOptions], Outputs]) -> Outputs:
-        while True:
-            try:
-                return attempt(self.options)
-            except CancelledError:
-                # A new Ctrl-C would have been raised instead, so this is the trace of an earlier one.
-                self.options.terminate = False
-            except KeyboardInterrupt:
-                self.options.terminate = False
-                raise
+        self.is_native_thread = thread.native_id != threading.get_native_id()
+        """False for a green thread, which cannot run during a native call."""
 
     def _serve(self, source: int) -> None:
         # Waiting in a selector rather than in `read` lets other green threads run.
@@ -43,51 +50,144 @@ class _Watcher:
             selector.register(source, selectors.EVENT_READ)
             while selector.select() and (signals := os.read(source, 64)):
                 if signal.SIGINT in signals:
-                    self.options.terminate = True
+                    self._terminate()
+
+    def _terminate(self) -> None:
+        if options := self.options:
+            options._try_to_terminate()
 
 
-# One for each process from this one back, because a forked child has the handle but not the thread.
-_watchers: list[_Watcher] = []
+# The private options of runs whose caller gave none.
+_default_options: RunOptions | None = None
+_inherited_options: list[RunOptions] = []
 _watcher: _Watcher | None = None
-_cannot_watch = False
+_can_watch = True
 
 
 def _after_fork() -> None:
-    global _watcher
-    _watcher = None
+    global _watcher, _default_options
+    watcher, _watcher = _watcher, None
+    if _default_options:
+        # A thread of the parent may have held their native lock, so the child neither uses nor frees them.
+        _inherited_options.append(_default_options)
+        _default_options = None
+    if watcher and watcher.options:
+        # Another thread forked during a watched run. The child's signals must not go to the parent's pipe.
+        previous = signal.set_wakeup_fd(-1)
+        if previous != watcher.descriptor:
+            signal.set_wakeup_fd(previous)
 
 
 os.register_at_fork(after_in_child=_after_fork)
 
 
 def own_handles() -> int:
-    """The handles that this module keeps for as long as the process lives."""
-    return len(_watchers)
+    """How many handles this module keeps for as long as the process lives."""
+    return len(_inherited_options) + bool(_default_options)
 
 
-def is_unheeded(timeout: float, options: RunOptions | None) -> bool:
-    """Whether such a run, on this thread, could keep Ctrl-C waiting."""
-    is_watched = _watcher is not None and options is _watcher.options
-    return timeout > SLICE and not is_watched and threading.get_ident() == threading.main_thread().ident
+def could_delay_ctrl_c(timeout: float | None) -> bool:
+    """Whether a run with this timeout, made on this thread, needs `run`. One without a timeout never does."""
+    if timeout is None or threading.get_ident() != threading.main_thread().ident:
+        return False
+    seconds = seconds_of(timeout)
+    return seconds is None or seconds > _MAX_DELAY
 
 
-def run(attempt: Callable[[RunOptions], Outputs]) -> Outputs | None:
-    """Calls `attempt` with options that Ctrl-C terminates, unless the host handles signals in its own way."""
-    global _watcher, _cannot_watch
-    if _cannot_watch or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+def run(attempt: Attempt, options: RunOptions | None) -> Outputs:
+    """Calls `attempt` with run options that act as `options` do, and that Ctrl-C also terminates."""
+    global _default_options
+    if options is not None:
+        RunOptions._id_of(options, "options")
+        terminations = options._terminations
+    while True:
+        if options is None:
+            private = _default_options = _default_options or RunOptions()
+        else:
+            private = options._private_copy()
+        try:
+            return _run_watched(attempt, private) or _run_on_new_thread(attempt, private)
+        except CancelledError:
+            if options is not None and (options.terminate or options._terminations != terminations):
+                raise
+            # A new Ctrl-C would have been raised instead, so an earlier one left the options terminated.
+            private.terminate = False
+        except BaseException as error:
+            if options is None and not isinstance(error, Error):
+                # Ctrl-C or a signal handler may have terminated them.
+                private.terminate = False
+            raise
+
+
+def _run_watched(attempt: Attempt, private: RunOptions) -> Outputs | None:
+    """Runs on this thread. Returns None, without running, if signals cannot be watched."""
+    global _watcher, _can_watch
+    if not _can_watch or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         return None
-    previous = None
+    if _watcher is None:
+        try:
+            _watcher = _Watcher()
+        except (OSError, RuntimeError) as error:
+            if isinstance(error.__context__, KeyboardInterrupt):
+                # Interrupting `Thread.start` can make it fail to release a lock that it does not hold.
+                raise error.__context__ from None
+            _can_watch = False
+            return None
+    # A signal handler may start a run while another is under way.
+    watcher, outer_options = _watcher, _watcher.options
+    previous: list[int] = []
     try:
-        # No real thread may be able to start, or this may not be the one that Python takes signals on.
-        with contextlib.suppress(OSError, RuntimeError, ValueError):
-            if _watcher is None:
-                _watchers.append(_watcher := _Watcher())
-            previous = signal.set_wakeup_fd(_watcher.descriptor, warn_on_full_buffer=False)
-            # Ctrl-C just after that call leaves the descriptor in place.
-            previous = -1 if previous == _watcher.descriptor else previous
+        watcher.options = private
+        try:
+            # `extend` stores the old descriptor before Ctrl-C can be raised, which an assignment would not.
+            previous.extend(map(_set_wakeup_fd, (watcher.descriptor,)))
+        except ValueError:
+            # Python takes signals on another thread.
+            return None
         # An event loop that has the descriptor would miss signals, so it is never borrowed again.
-        _cannot_watch = previous != -1
-        return None if _cannot_watch or _watcher is None else _watcher.watch(attempt)
+        _can_watch = watcher.is_native_thread and previous[0] in (-1, watcher.descriptor)
+        return attempt(private) if _can_watch else None
     finally:
-        if previous is not None:
-            signal.set_wakeup_fd(previous)
+        try:
+            if previous:
+                signal.set_wakeup_fd(previous[0])
+        finally:
+            watcher.options = outer_options
+
+
+def _run_on_new_thread(attempt: Attempt, private: RunOptions) -> Outputs:
+    # `threading.Thread` is not used, because Ctrl-C can break the locking in its `start` and `join`.
+    outcome: list[Outputs | BaseException] = []
+    running = _thread.allocate_lock()
+    running.acquire()
+
+    def work() -> None:
+        try:
+            outcome.append(attempt(private))
+        except BaseException as error:
+            outcome.append(error)
+        running.release()
+
+    def wait() -> None:
+        # A signal that another thread receives does not end a wait, so each wait is short.
+        while not outcome:
+            running.acquire(True, _MAX_DELAY)
+
+    threads: list[int] = []
+    try:
+        with contextlib.suppress(RuntimeError):
+            threads.extend(map(_thread.start_new_thread, (work,), ((),)))
+        if not threads:
+            # No thread can start, so Ctrl-C waits for the end of the run.
+            work()
+        wait()
+    except BaseException:
+        if threads:
+            private._try_to_terminate()
+            # The caller may write to its inputs once this returns.
+            wait()
+        raise
+    if isinstance(outcome[0], Outputs):
+        return outcome[0]
+    # Popped, so that the traceback, which holds this frame, forms no reference cycle.
+    raise outcome.pop()  # type: ignore[misc]

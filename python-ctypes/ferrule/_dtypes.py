@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from . import _abi
 from ._errors import SpecError, UnsupportedError
+from ._library import import_lock
 
 Array = npt.NDArray[Any]
 Kind = Literal["tensor", "sequence", "map", "optional", "sparse"]
@@ -21,7 +22,8 @@ STRING = _abi.FERRULE_STRING
 NAMES = {code: name.removeprefix("FERRULE_").lower() for name, code in _abi.DTYPES.items()}
 _CODES = {name: code for code, name in NAMES.items()}
 
-# ml_dtypes gives each of these elements a byte, where Ferrule packs them. They cross as a wider dtype.
+# Ferrule packs several of these elements into a byte, while ml_dtypes gives each its own byte. So they are
+# passed as the wider dtype listed here.
 PACKED = {
     _abi.FERRULE_INT4: _abi.FERRULE_INT8,
     _abi.FERRULE_INT2: _abi.FERRULE_INT8,
@@ -37,7 +39,8 @@ def dtype_of(code: int) -> np.dtype[Any]:
     if hasattr(np, f"{name}_") or hasattr(np, name):
         return np.dtype(name)
     try:
-        scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
+        with import_lock:
+            scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
     except (ImportError, AttributeError):
         raise UnsupportedError(f"NumPy has no {name}; run `pip install --upgrade ml_dtypes`") from None
     return np.dtype(scalar)
@@ -52,12 +55,12 @@ def code_of(dtype: np.dtype[Any]) -> int:
 
 
 def is_plain(code: int) -> bool:
-    """Whether NumPy and Ferrule lay this dtype out alike."""
+    """Whether this dtype has the same memory layout in NumPy and in Ferrule."""
     return code != STRING and code not in PACKED
 
 
 def address_of(array: Array) -> int:
-    """Where a contiguous array's elements are."""
+    """The address of a contiguous array's first element."""
     try:
         # Three times as fast as `array.ctypes`, but refuses read-only and empty arrays, and ml_dtypes.
         return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]

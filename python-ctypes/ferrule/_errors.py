@@ -122,12 +122,4 @@ class InternalError(Error):
     """A bug in Ferrule."""
 
 
-_BY_STATUS = {kind.status: kind for kind in Error.__subclasses__()} | {_abi.FERRULE_BAD_HANDLE: ClosedError}
-
-
-def failure(status: int, error: _abi.ferrule_error) -> Error:
-    """The exception for a failed call."""
-    exception = _BY_STATUS.get(status, Error)(error.message.decode(errors="replace"))
-    if error.index >= 0:
-        exception.index = error.index
-    return exception
+BY_STATUS = {kind.status: kind for kind in Error.__subclasses__()} | {_abi.FERRULE_BAD_HANDLE: ClosedError}

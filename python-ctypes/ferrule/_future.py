@@ -1,4 +1,4 @@
-"""Async runs. One daemon thread hears of their ends from an inbox, so no native thread ever enters Python."""
+"""Async runs. One daemon thread reads finished runs from an inbox, so no native thread ever enters Python."""
 
 from __future__ import annotations
 
@@ -11,63 +11,52 @@ from collections.abc import Generator
 from typing import Any
 
 from . import _abi
-from ._errors import CancelledError, ForkedError
+from ._base_future import BaseFuture
+from ._errors import ForkedError
 from ._handle import Scope
-from ._library import call, get, lib
+from ._library import call, failure, get, lib
 from ._read import Outputs, fetch_outputs
-
-SLICE = 0.05
-"""The seconds for which a native wait may keep Python from seeing Ctrl-C."""
+from ._request import seconds_of
 
 
-class Future(concurrent.futures.Future[Outputs]):
+class Future(BaseFuture[Outputs]):
     """A submitted run. It can be awaited, and `cancel` also stops a run that has started."""
 
-    _id: int
+    _id = 0
     _names: tuple[str, ...]
-    _process: int
-    # Dropping the session would close it, and so fail the run.
+    _dispatcher: _Dispatcher
+    # Keeps the session alive: dropping it would close it, and so fail the run.
     _session: object
-    # Its own handles to the caller's blobs, so that no DLPack deleter runs on an engine thread.
+    # Handles of its own to the caller's blobs, so that no DLPack deleter runs on an engine thread.
     _blobs: Scope
-    _is_claimed = False
+    _is_being_delivered = False
 
     def __init__(self) -> None:
         raise TypeError("a Future comes from Session.submit")
 
     def cancel(self) -> bool:
-        cancelled = super().cancel()
-        if cancelled:
-            lib.ferrule_future_cancel(self._id, None)
-        return cancelled
-
-    def result(self, timeout: float | None = None) -> Outputs:
-        timeout = self._prepare_wait(timeout)
         try:
-            return super().result(timeout)
-        except concurrent.futures.CancelledError:
-            if self.cancelled():
-                raise CancelledError("the run was cancelled") from None
-            raise
-
-    def exception(self, timeout: float | None = None) -> BaseException | None:
-        return super().exception(self._prepare_wait(timeout))
+            return super().cancel()
+        finally:
+            # This does nothing to a run that has ended.
+            lib.ferrule_future_cancel(self._id, None)
 
     def __await__(self) -> Generator[Any, None, Outputs]:
         import asyncio
 
         return asyncio.wrap_future(self).__await__()
 
-    def _prepare_wait(self, timeout: float | None) -> float | None:
-        """Sees to the two cases where no other thread will deliver the result. Returns the time left."""
-        if self._process != os.getpid() and not self.done():
+    def _block(self, timeout: float | None) -> None:
+        timeout = seconds_of(timeout)
+        if self._dispatcher is not _dispatcher:
             raise ForkedError("the run was submitted before a fork, and ends only in the parent")
-        if threading.current_thread() is not _courier.thread or self.done():
-            return timeout
-        _courier.fetch([self], timeout)
-        return 0
+        if _dispatcher.is_current_thread():
+            _dispatcher.deliver_now([self], timeout)
+        else:
+            super()._block(timeout)
 
-    def _settle(self) -> None:
+    def _collect(self) -> None:
+        """Takes the outputs or the error of a run that has ended."""
         outcome: Outputs | Exception | None = None
         try:
             if not self.cancelled():
@@ -76,134 +65,131 @@ class Future(concurrent.futures.Future[Outputs]):
             outcome = error.with_traceback(None)
         lib.ferrule_future_release(self._id, None)
         self._blobs.clear()
-        if self.set_running_or_notify_cancel():
-            if isinstance(outcome, Outputs):
-                self.set_result(outcome)
-            else:
-                self.set_exception(outcome)
+        if isinstance(outcome, Outputs):
+            self.set_result(outcome)
+        else:
+            self.set_exception(outcome)
 
 
-class _Courier:
+class _Dispatcher:
+    """The thread that gives each future its result and runs its callbacks."""
+
     def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.thread: threading.Thread | None = None
-        self.inbox = 0
+        self.inbox = ctypes.c_uint64()
         self.pending: dict[int, Future] = {}
+        self.is_started = False
+        self._thread_id = 0
+        # Reentrant, because a signal handler may submit a run.
+        self._start_lock = threading.RLock()
+        self._serving_lock = threading.Lock()
 
-    def watch(self, future: Future) -> None:
-        if self.thread is None:
-            self._start()
-        self.pending[future._id] = future
-        call(lib.ferrule_future_post, future._id, self.inbox, future._id)
+    def start(self) -> None:
+        with self._start_lock:
+            if not self.inbox:
+                call(lib.ferrule_inbox_new, self.inbox)
+            if not self.is_started:
+                threading.Thread(target=self._serve, name="ferrule-futures", daemon=True).start()
+                self.is_started = True
 
-    def deliver(self, handle: int) -> None:
+    def is_current_thread(self) -> bool:
+        return threading.get_ident() == self._thread_id
+
+    def deliver_now(self, futures: list[Future], timeout: float | None) -> None:
+        """Waits for these futures on the dispatcher's own thread, where a callback has asked for them."""
+        start, done = time.monotonic(), ctypes.c_int32()
+        for future in futures:
+            if not future._is_being_delivered:
+                left = -1 if timeout is None else max(start + timeout - time.monotonic(), 0)
+                call(lib.ferrule_future_wait, future._id, left, done)
+                if done:
+                    self._deliver(future._id)
+
+    def _deliver(self, handle: int) -> None:
         future = self.pending.get(handle)
-        if future and not future._is_claimed:
-            future._is_claimed = True
+        if future and not future._is_being_delivered:
+            future._is_being_delivered = True
             try:
-                future._settle()
+                future._collect()
             finally:
-                # Only now, or `drain` could miss a future that is not yet done.
+                # Removed last, or `drain` could miss a future that is not yet done.
                 del self.pending[handle]
                 future._session = None
 
-    def fetch(self, futures: list[Future], timeout: float | None) -> None:
-        """Delivers these out of turn, for a callback that waits for them on the courier's own thread."""
-        start = time.monotonic()
-        for future in futures:
-            left = -1 if timeout is None else max(start + timeout - time.monotonic(), 0)
-            if not future._is_claimed and _wait(future._id, left):
-                self.deliver(future._id)
-
-    def _start(self) -> None:
-        with self.lock:
-            if self.thread is None:
-                self.inbox = self.inbox or get(lib.ferrule_inbox_new)
-                thread = threading.Thread(target=self._serve, name="ferrule-futures", daemon=True)
-                thread.start()
-                self.thread = thread
-
     def _serve(self) -> None:
+        # If Ctrl-C interrupted `start`, the next call started a second thread. Only one of them serves.
+        if not self._serving_lock.acquire(blocking=False):
+            return
+        self._thread_id = threading.get_ident()
         tags = (ctypes.c_uint64 * 256)()
         while True:
             for tag in tags[: get(lib.ferrule_inbox_take, self.inbox, -1, tags, len(tags))]:
                 try:
-                    self.deliver(tag)
+                    self._deliver(tag)
                 except BaseException as error:
                     # A callback that calls sys.exit must not strand every later future.
-                    report = (type(error), error, error.__traceback__, self.thread)
+                    report = (type(error), error, error.__traceback__, threading.current_thread())
                     threading.excepthook(threading.ExceptHookArgs(report))
+                if self is not _dispatcher:
+                    # A callback forked, and this is the child. The other futures belong to the parent.
+                    return
 
 
-_courier = _Courier()
+_dispatcher = _Dispatcher()
 _inherited_inboxes = 0
 
 
 def _after_fork() -> None:
-    global _courier, _inherited_inboxes
-    _courier, _inherited_inboxes = _Courier(), own_handles()
+    global _dispatcher, _inherited_inboxes
+    _dispatcher, _inherited_inboxes = _Dispatcher(), own_handles()
 
 
 os.register_at_fork(after_in_child=_after_fork)
 
 
 def own_handles() -> int:
-    """The handles that this module keeps for as long as the process lives."""
-    return _inherited_inboxes + bool(_courier.inbox)
+    """How many handles this module keeps for as long as the process lives."""
+    return _inherited_inboxes + bool(_dispatcher.inbox)
 
 
-def _wait(handle: int, seconds: float) -> bool:
-    done = ctypes.c_int32()
-    call(lib.ferrule_future_wait, handle, seconds, done)
-    return bool(done.value)
-
-
-def submit(session: Any, request: _abi.ferrule_request, names: tuple[str, ...], shared: list[int]) -> Future:
+def submit(session: Any, request: _abi.ferrule_request, names: tuple[str, ...], blobs: list[int]) -> Future:
+    """Queues a run. `blobs` are the caller's own among the request's inputs."""
+    dispatcher = _dispatcher
+    if not dispatcher.is_started:
+        dispatcher.start()
     future = Future.__new__(Future)
-    super(Future, future).__init__()
-    future._names, future._process, future._session = names, os.getpid(), session
-    future._id, future._blobs = 0, Scope()
+    BaseFuture.__init__(future)
+    future._names, future._dispatcher, future._session, future._blobs = names, dispatcher, session, Scope()
+    handle, error = ctypes.c_uint64(), _abi.ferrule_error()
     try:
-        for handle in shared:
-            future._blobs.blob(lib.ferrule_blob_retain, handle)
-        future._id = get(lib.ferrule_session_submit, session._id, request)
-        _courier.watch(future)
+        for blob in blobs:
+            future._blobs.blob(lib.ferrule_blob_retain, blob)
+        call(lib.ferrule_session_submit, session._id, request, handle)
     except BaseException:
-        _courier.pending.pop(future._id, None)
-        future.cancel()
-        lib.ferrule_future_release(future._id, None)
-        future._blobs.clear()
+        lib.ferrule_future_cancel(handle, None)
         raise
+    finally:
+        # Python raises KeyboardInterrupt only around calls and loops, so a queued run is always posted.
+        if handle.value:
+            future._id = handle.value
+            dispatcher.pending[future._id] = future
+            if status := lib.ferrule_future_post(handle, dispatcher.inbox, future._id, error):
+                future.cancel()
+                dispatcher._deliver(future._id)
+                raise failure(status, error)
+        else:
+            future._blobs.clear()
     return future
 
 
 def drain(session: Any, timeout: float | None) -> None:
-    """Waits for the futures themselves, which Ctrl-C can interrupt, unlike the native wait."""
-    futures = [future for future in list(_courier.pending.values()) if future._session is session]
-    is_courier = threading.current_thread() is _courier.thread
-    if is_courier:
-        _courier.fetch(futures, timeout)
-    if concurrent.futures.wait(futures, 0 if is_courier else timeout).not_done or session.closed:
+    """Waits on the Python futures, because Ctrl-C cannot interrupt the native wait."""
+    timeout, is_dispatcher = seconds_of(timeout), _dispatcher.is_current_thread()
+    futures = [future for future in list(_dispatcher.pending.values()) if future._session is session]
+    if is_dispatcher:
+        _dispatcher.deliver_now(futures, timeout)
+    if concurrent.futures.wait(futures, 0 if is_dispatcher else timeout).not_done or session.closed:
         # This raises the right error, unless the runs have ended by now and only await delivery.
         call(lib.ferrule_session_drain, session._id, 0)
-        if is_courier:
-            _courier.fetch(futures, None)
+        if is_dispatcher:
+            _dispatcher.deliver_now(futures, None)
         concurrent.futures.wait(futures)
-
-
-def run_interruptibly(session: int, request: _abi.ferrule_request, names: tuple[str, ...]) -> Outputs:
-    """Runs on another thread, so that this one can take signals. It outlasts all use of the inputs."""
-    handle = ctypes.c_uint64()
-    try:
-        call(lib.ferrule_session_submit, session, request, handle)
-        while not _wait(handle.value, SLICE):
-            pass
-        return fetch_outputs(names, lib.ferrule_future_outputs, handle)
-    except BaseException:
-        try:
-            lib.ferrule_future_cancel(handle, None)
-        finally:
-            lib.ferrule_future_wait(handle, -1, ctypes.c_int32(), None)
-        raise
-    finally:
-        lib.ferrule_future_release(handle, None)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from . import _abi
-from ._errors import ArgumentError, failure
-from ._library import get, lib
+from ._errors import ArgumentError
+from ._library import call, failure, lib
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -27,6 +28,21 @@ class Handle:
         self = cls.__new__(cls)
         self._id = handle
         return self
+
+    @classmethod
+    def _from_call(cls, function: Any, *arguments: object) -> Self:
+        """A new object that owns the handle which `function` makes."""
+        self = cls.__new__(cls)
+        self._create(function, *arguments)
+        return self
+
+    def _create(self, function: Any, *arguments: object) -> None:
+        handle = ctypes.c_uint64()
+        try:
+            call(function, *arguments, handle)
+        finally:
+            # Ctrl-C during the call is raised as it returns, and must not leak what the call made.
+            self._id = handle.value
 
     @classmethod
     def _id_of(cls, value: object, what: str) -> int:
@@ -66,21 +82,23 @@ class Handle:
 class Scope:
     """Temporary blobs, and the Python objects whose memory they borrow, for the length of a `with`."""
 
-    __slots__ = ("blobs", "detaches", "kept", "outwaits")
+    __slots__ = ("blobs", "copies_dlpack", "kept")
 
-    def __init__(self, *, detaches: bool = False, outwaits: bool = False) -> None:
+    def __init__(self, *, copies_dlpack: bool = False) -> None:
         self.blobs: list[int] = []
         self.kept: list[object] = []
-        self.detaches = detaches
-        """Whether a submitted run outlasts the scope, and so must share no other library's memory."""
-        self.outwaits = outwaits
-        """Whether the scope lasts until a submitted run ends, which then needs no copy of its inputs."""
+        self.copies_dlpack = copies_dlpack
+        """For a submitted run, which outlasts the scope and so must not share another library's memory."""
 
     def blob(self, function: Any, *arguments: object) -> int:
-        """Calls a function that makes a blob."""
-        handle = get(function, *arguments)
-        self.blobs.append(handle)
-        return handle
+        """Calls a function that makes a blob, which the scope then owns."""
+        handle, error = ctypes.c_uint64(), _abi.ferrule_error()
+        try:
+            if status := function(*arguments, handle, error):
+                raise failure(status, error)
+        finally:
+            self.blobs.append(handle.value)
+        return handle.value
 
     def __enter__(self) -> Self:
         return self

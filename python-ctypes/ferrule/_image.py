@@ -15,7 +15,7 @@ from ._dtypes import Array
 from ._errors import ArgumentError, Error, IoError, NotFoundError
 from ._handle import Handle, Scope
 from ._keywords import ImageKeywords
-from ._library import c_array, get, lib
+from ._library import c_array, lib
 from ._options import Options
 from ._read import fetch
 from ._write import about, dense
@@ -32,13 +32,13 @@ class ImageTransform(Handle):
 
     def __init__(self, **options: Unpack[ImageKeywords]) -> None:
         with Options("image", options) as native:
-            self._id = get(lib.ferrule_transform_new, native._id)
+            self._create(lib.ferrule_transform_new, native._id)
         self._keywords = options
 
     @property
     def options(self) -> dict[str, Any]:
         """The options that were set, less `mean_file`."""
-        with Options._own(get(lib.ferrule_transform_options, self._id)) as native:
+        with Options._from_call(lib.ferrule_transform_options, self._id) as native:
             return native.keywords("image")
 
     def apply(self, images: Iterable[object]) -> Array:

@@ -1,13 +1,14 @@
-"""Loading the native library, and the shapes that calls into it take."""
+"""Loads the native library, and calls its functions."""
 
 import ctypes
 import os
 import platform
+import threading
 from pathlib import Path
 from typing import Any
 
 from . import _abi
-from ._errors import ArgumentError, failure
+from ._errors import BY_STATUS, ArgumentError, Error, NotFoundError
 
 StrPath = str | os.PathLike[str]
 
@@ -33,14 +34,29 @@ def _load() -> ctypes.CDLL:
     for name, (result, *parameters) in _abi.FUNCTIONS.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, parameters
-    # A blob's release may run another library's DLPack deleter, which takes the GIL. Python ends a thread
-    # that waits for the GIL during shutdown, which within a native call aborts; so this call keeps the GIL.
+    # Releasing a blob may run another library's DLPack deleter, which takes the GIL. During shutdown Python
+    # kills a thread that waits for the GIL, and inside a native call that aborts. So this call keeps the GIL.
     name = "ferrule_blob_release"
     setattr(library, name, ctypes.PYFUNCTYPE(*_abi.FUNCTIONS[name])((name, library)))
     return library
 
 
 lib = _load()
+
+import_lock = threading.RLock()
+"""Held around an import that happens on first use. A fork waits for it, because a child that inherits a
+half-done import blocks for ever when it needs the same module."""
+os.register_at_fork(
+    before=import_lock.acquire, after_in_parent=import_lock.release, after_in_child=import_lock.release
+)
+
+
+def failure(status: int, error: _abi.ferrule_error) -> Error:
+    """The exception for a failed call."""
+    exception = BY_STATUS.get(status, Error)(error.message.decode(errors="replace"))
+    if error.index >= 0:
+        exception.index = error.index
+    return exception
 
 
 def call(function: Any, *arguments: object) -> None:
@@ -51,7 +67,7 @@ def call(function: Any, *arguments: object) -> None:
 
 
 def get(function: Any, *arguments: object) -> int:
-    """Calls a function whose last output is a handle or a count."""
+    """Calls a function whose last output is a handle or a count, and returns that."""
     out = ctypes.c_uint64()
     call(function, *arguments, out)
     return out.value
@@ -81,6 +97,15 @@ def c_text(text: object, what: str) -> bytes:
         return text.encode(errors="surrogateescape")
     except UnicodeEncodeError:
         raise ArgumentError(f"{what} {text!r} is not valid Unicode") from None
+
+
+def absolute_path(path: StrPath) -> str:
+    """Unlike `os.path.abspath`, this keeps each `..`, which may follow a symbolic link."""
+    text = os.fsdecode(path)
+    try:
+        return text if os.path.isabs(text) else os.path.join(os.getcwd(), text)
+    except FileNotFoundError:
+        raise NotFoundError(f'"{text}" is a relative path, and the working directory is gone') from None
 
 
 def c_array(element: Any, items: Any) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 from . import _abi
 from ._errors import ArgumentError
 from ._handle import Handle, Scope
-from ._library import c_text, call, get, lib
+from ._library import c_text, call, lib
 from ._read import fetch
 from ._write import named_blob
 
@@ -99,7 +99,7 @@ class Options(Handle):
     _release = lib.ferrule_options_release
 
     def __init__(self, scope: str, keywords: Mapping[str, Any]) -> None:
-        self._id = get(lib.ferrule_options_new, getattr(_abi, f"FERRULE_SCOPE_{scope.upper()}"))
+        self._create(lib.ferrule_options_new, getattr(_abi, f"FERRULE_SCOPE_{scope.upper()}"))
         try:
             for key, value in flatten(keywords).items():
                 self._set(scope, key, value)

@@ -11,7 +11,7 @@ from . import _wheels
 from ._handle import Scope
 from ._image import ImageTransform
 from ._keywords import PackageKeywords, SessionOptions
-from ._library import StrPath, c_text, call, get, lib
+from ._library import StrPath, c_text, call, lib
 from ._options import Options, flatten
 from ._process import providers
 from ._request import check_mapping
@@ -60,7 +60,7 @@ def _test_values(model: StrPath, session_options: SessionOptions, options: Packa
             return value
         with Scope() as scope:
             blob = named_blob(f'option "{key}.{name}"', value, specs().get(name), scope)
-            return BlobHandle._own(get(lib.ferrule_blob_clone, blob))
+            return BlobHandle._from_call(lib.ferrule_blob_clone, blob)
 
     converted: dict[str, Any] = {}
     for family in ("test_input", "test_output"):

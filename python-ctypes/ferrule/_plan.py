@@ -15,11 +15,11 @@ from numpy import ndarray
 
 from . import _abi
 from ._dtypes import Array, address_of, code_of, dtype_of, is_plain
-from ._errors import SpecError, failure
+from ._errors import SpecError
 from ._handle import Scope
-from ._library import c_text, get, lib
+from ._library import c_text, failure, get, lib
 from ._read import SMALL, Outputs, SharedMemory, shape_of, value_of
-from ._request import Inputs, c_timeout, check_mapping
+from ._request import Inputs, c_timeout, check_mapping, seconds_of
 from ._run_options import RunOptions
 from ._spec import TensorSpec
 from ._tensors import laid_out
@@ -167,7 +167,8 @@ class Plan:
             if timeout is None and options is None:
                 status = self.call()
             else:
-                limits = _integer(RunOptions._id_of(options, "options")), _double(c_timeout(timeout))
+                seconds = c_timeout(seconds_of(timeout))
+                limits = _integer(RunOptions._id_of(options, "options")), _double(seconds)
                 status = _run_views(*self.arguments, *limits, ctypes.byref(self.error))
             if status:
                 raise failure(status, self.error)

@@ -1,4 +1,4 @@
-"""What to run, as the C ABI takes it."""
+"""Builds the request struct that the C ABI takes for a run."""
 
 import ctypes
 import math
@@ -22,7 +22,7 @@ def check_mapping(values: object, what: str) -> None:
 
 
 def names_of(outputs: Iterable[str] | None) -> tuple[str, ...]:
-    """The outputs that were asked for. None of them means all."""
+    """The names of the outputs that were asked for. An empty tuple means all outputs."""
     if outputs is None:
         return ()
     return (outputs,) if isinstance(outputs, str) else tuple(outputs)
@@ -32,11 +32,22 @@ def c_names(names: Iterable[str], what: str) -> Any:
     return c_array(ctypes.c_char_p, [c_text(name, what) for name in names])
 
 
-def c_timeout(timeout: float | None) -> float:
-    """To the library 0 is no limit, while in Python 0 or less is a budget that is spent."""
-    if timeout is None or timeout == math.inf:
-        return 0.0
-    return max(float(timeout), 1e-9)
+def seconds_of(timeout: float | None) -> float | None:
+    """Checks a timeout. None stands for no limit."""
+    if timeout is None:
+        return None
+    try:
+        seconds = float(timeout)
+    except (TypeError, ValueError):
+        seconds = math.nan
+    if math.isnan(seconds):
+        raise ArgumentError(f"the timeout is {timeout!r}; give a number of seconds, or None for no limit")
+    return None if seconds == math.inf else seconds
+
+
+def c_timeout(seconds: float | None) -> float:
+    """To the library a timeout of 0 means no limit, while in Python 0 or less has already passed."""
+    return 0.0 if seconds is None else max(seconds, 1e-9)
 
 
 def blobs_of(inputs: Inputs, specs: Mapping[str, TensorSpec], scope: Scope) -> dict[str, int]:
@@ -60,5 +71,5 @@ def request(
         output_names=c_names(outputs, "an output's name") if outputs else None,
         output_count=len(outputs),
         options=RunOptions._id_of(options, "options"),
-        timeout=c_timeout(timeout),
+        timeout=c_timeout(seconds_of(timeout)),
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ._handle import Handle
 from ._keywords import LogLevel, RunKeywords
-from ._library import c_text, call, get, get_text, lib
+from ._library import c_text, call, get_text, lib
 from ._options import flatten, from_text, to_text
 
 if TYPE_CHECKING:
@@ -44,8 +44,15 @@ class RunOptions(Handle):
     terminate = _Key[bool]()
     """While true, runs with these options raise `CancelledError`, even those under way."""
 
+    # The rest of the state serves `_private_copy`: the keys that were set, except `terminate`; the copy; and
+    # how many times `terminate` was set to true.
+    _texts: dict[bytes, bytes]
+    _copy: RunOptions | None = None
+    _terminations = 0
+
     def __init__(self, **options: Unpack[RunKeywords]) -> None:
-        self._id = get(lib.ferrule_run_options_new)
+        self._create(lib.ferrule_run_options_new)
+        self._texts = {}
         for key, value in options.items():
             if value is not None:
                 self[key] = value
@@ -56,11 +63,52 @@ class RunOptions(Handle):
 
     def __setitem__(self, key: str, value: object) -> None:
         for member, setting in flatten({key: "" if value is None else value}).items():
-            call(lib.ferrule_run_options_set, self._id, *to_text("run", member, setting))
+            texts = to_text("run", member, setting)
+            self._set_text(*texts)
+            if member == "adapters":
+                # The files are read now, and may be gone by the time that a run needs the copy.
+                self._get_copy()._set_text(*texts)
+            elif member == "terminate" and self.terminate:
+                self._terminations += 1
+                if self._copy:
+                    self._copy._try_to_terminate()
 
     def __setattr__(self, name: str, value: object) -> None:
-        if hasattr(type(self), name):
+        if name == "_texts" or hasattr(type(self), name):
             super().__setattr__(name, value)
         else:
             # A misspelt attribute would otherwise be set and ignored.
             self[name] = value
+
+    def close(self) -> None:
+        super().close()
+        if self._copy:
+            self._copy.close()
+
+    def _set_text(self, key: bytes, text: bytes) -> None:
+        call(lib.ferrule_run_options_set, self._id, key, text)
+        if key != b"terminate":
+            self._texts[key] = text
+
+    def _try_to_terminate(self) -> None:
+        """Sets `terminate`, unless another thread has closed the options."""
+        lib.ferrule_run_options_set(self._id, b"terminate", b"true", None)
+
+    def _get_copy(self) -> RunOptions:
+        copy: RunOptions = self._copy or vars(self).setdefault("_copy", RunOptions())
+        return copy
+
+    def _private_copy(self) -> RunOptions:
+        """Equal options for a run on the main thread, which Ctrl-C can terminate without stopping other runs.
+
+        Terminating these options terminates the copy too.
+        """
+        copy = self._get_copy()
+        for key, text in self._texts.copy().items():
+            if copy._texts.get(key) != text:
+                copy._set_text(key, text)
+        # In this order, so that a `terminate` from another thread is never overwritten.
+        copy._set_text(b"terminate", b"false")
+        if self.terminate:
+            copy._try_to_terminate()
+        return copy

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from ._errors import ArgumentError, NotFoundError
 from ._handle import Handle, Scope
 from ._image import ImageTransform
 from ._keywords import Bytes, SessionOptions
-from ._library import StrPath, c_text, call, get, lib
+from ._library import StrPath, absolute_path, c_text, call, get, lib
 from ._options import Options, flatten
 from ._plan import Plan
 from ._read import Outputs, fetch
@@ -40,9 +41,9 @@ class Session(Handle):
         self._forget_model()
         with Options("session", _wheels.for_session(self._options)) as native:
             if isinstance(self._source, bytes):
-                self._id = get(lib.ferrule_session_open_bytes, self._source, len(self._source), native._id)
+                self._create(lib.ferrule_session_open_bytes, self._source, len(self._source), native._id)
             else:
-                self._id = get(lib.ferrule_session_open, c_text(model, "the path"), native._id)
+                self._create(lib.ferrule_session_open, c_text(model, "the path"), native._id)
 
     def _forget_model(self) -> None:
         # Each is replaced, not cleared, so that a thread that is filling the old one does no harm.
@@ -89,7 +90,7 @@ class Session(Handle):
     def transform(self) -> ImageTransform | None:
         """The image transform that came with a package or a Caffe data layer."""
         try:
-            return ImageTransform._own(get(lib.ferrule_session_transform, self._id))
+            return ImageTransform._from_call(lib.ferrule_session_transform, self._id)
         except NotFoundError:
             return None
 
@@ -111,8 +112,6 @@ class Session(Handle):
         After `timeout` seconds it raises `DeadlineError`. Ctrl-C interrupts a run that has a timeout.
         """
         names = () if outputs is None else names_of(outputs)
-        if timeout is not None and _ctrl_c.is_unheeded(timeout, options):
-            return self._run_interruptibly(inputs, names, timeout, options)
         try:
             idle = self._idle_plans[(names, *inputs)]
             plan = idle.pop()
@@ -120,19 +119,12 @@ class Session(Handle):
             idle = None
         if idle is None:
             idle, plan = self._new_plan(inputs, names)
-        results = plan.run(inputs, timeout, options)
+        if timeout is not None and _ctrl_c.could_delay_ctrl_c(timeout):
+            results = _ctrl_c.run(functools.partial(plan.run, inputs, timeout), options)
+        else:
+            results = plan.run(inputs, timeout, options)
         idle.append(plan)
         return results
-
-    def _run_interruptibly(
-        self, inputs: Inputs, names: tuple[str, ...], timeout: float, options: RunOptions | None
-    ) -> Outputs:
-        if options is None:
-            results = _ctrl_c.run(lambda own: Session.run(self, inputs, names, timeout=timeout, options=own))
-            if results is not None:
-                return results
-        with Scope(outwaits=True) as scope:
-            return _future.run_interruptibly(self._id, *self._request(inputs, names, timeout, options, scope))
 
     def _new_plan(self, inputs: Inputs, names: tuple[str, ...]) -> tuple[list[Plan], Plan]:
         check_mapping(inputs, "inputs")
@@ -143,19 +135,6 @@ class Session(Handle):
             plans.clear()
         return plans.setdefault((names, *inputs), []), plan
 
-    def _request(
-        self,
-        inputs: Inputs,
-        outputs: Iterable[str] | None,
-        timeout: float | None,
-        options: RunOptions | None,
-        scope: Scope,
-    ) -> tuple[_abi.ferrule_request, tuple[str, ...]]:
-        input_specs, output_specs = self._specs()
-        blobs = blobs_of(inputs, input_specs, scope)
-        names = names_of(outputs) or tuple(output_specs)
-        return request(blobs, names, timeout, options), names
-
     def bind(
         self,
         inputs: Inputs,
@@ -165,7 +144,7 @@ class Session(Handle):
         options: RunOptions | None = None,
     ) -> BoundCall:
         """Binds arrays or blobs, and keeps them alive, for calls that check and allocate nothing."""
-        return bind(lib.ferrule_session_bind, self, inputs, outputs, timeout, options)[0]
+        return bind(lib.ferrule_session_bind, self, inputs, outputs, timeout, options)
 
     def submit(
         self,
@@ -176,9 +155,12 @@ class Session(Handle):
         options: RunOptions | None = None,
     ) -> _future.Future:
         """Queues a run and returns at once. Arrays are copied, and a full queue raises `OverloadedError`."""
-        with Scope(detaches=True) as scope:
-            what = self._request(inputs, outputs, timeout, options, scope)
-            return _future.submit(self, *what, [item._id for item in scope.kept if isinstance(item, Handle)])
+        input_specs, output_specs = self._specs()
+        names = names_of(outputs) or tuple(output_specs)
+        with Scope(copies_dlpack=True) as scope:
+            what = request(blobs_of(inputs, input_specs, scope), names, timeout, options)
+            callers_blobs = [item._id for item in scope.kept if isinstance(item, Handle)]
+            return _future.submit(self, what, names, callers_blobs)
 
     def drain(self, timeout: float | None = None) -> None:
         """Waits until every future that was submitted before is done, or raises `DeadlineError`."""
@@ -195,7 +177,7 @@ class Session(Handle):
         pairs = c_names(state, "a state's output"), c_names(state.values(), "a state's input"), len(state)
         with Scope() as scope:
             given = None if values is None else request(blobs_of(values, specs[0], scope))
-            stream = Stream._own(get(lib.ferrule_session_stream, self._id, *pairs, given))
+            stream = Stream._from_call(lib.ferrule_session_stream, self._id, *pairs, given)
         stream._session, stream._specs = self, specs
         return stream
 
@@ -252,8 +234,7 @@ def _source_of(model: object) -> str | bytes:
     if isinstance(model, bytes | bytearray | memoryview):
         return bytes(model)
     if isinstance(model, str | os.PathLike):
-        path = os.fsdecode(model)
-        return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+        return absolute_path(model)
     raise ArgumentError(f"a model is a path or bytes, not {type(model).__name__}")
 
 

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from . import _ctrl_c
 from ._call import BoundCall, bind
+from ._errors import Error
 from ._handle import Handle, Scope
 from ._library import c_text, call, lib
 from ._read import Outputs, fetch, fetch_outputs
-from ._request import Inputs, blobs_of, names_of, request
+from ._request import Inputs, blobs_of, check_mapping, names_of, request
 from ._run_options import RunOptions
 
 if TYPE_CHECKING:
@@ -23,7 +24,8 @@ class Stream(Handle):
 
     _release = lib.ferrule_stream_release
     _session: Session
-    # Those of the stream's own model, which it keeps across reloads.
+    _buffers: tuple[list[object], ...] = ()
+    # The specs of the stream's own model, which a reload of the session does not replace.
     _specs: tuple[dict[str, TensorSpec], dict[str, TensorSpec]]
 
     def __init__(self) -> None:
@@ -45,8 +47,9 @@ class Stream(Handle):
                 what = request(blobs_of(inputs, self._specs[0], scope), names, timeout, options)
                 return fetch_outputs(names, lib.ferrule_stream_step, self._id, what)
 
-        can_watch = timeout is not None and options is None and _ctrl_c.is_unheeded(timeout, None)
-        return (_ctrl_c.run(attempt) if can_watch else None) or attempt(options)
+        if _ctrl_c.could_delay_ctrl_c(timeout):
+            return _ctrl_c.run(attempt, options)
+        return attempt(options)
 
     def bind(
         self,
@@ -57,9 +60,17 @@ class Stream(Handle):
         options: RunOptions | None = None,
     ) -> BoundCall:
         """Binds buffers as `Session.bind` does, so that a call is one step. A stream can be bound once."""
-        # The stream keeps its binding when the call is closed, so it keeps the buffers too.
-        bound, self._buffers = bind(lib.ferrule_stream_bind, self, inputs, outputs, timeout, options)
-        return bound
+        check_mapping(inputs, "inputs")
+        check_mapping(outputs, "outputs")
+        # The stream keeps its binding when the call is closed, so it keeps the buffers too. It takes them
+        # first, because Ctrl-C may be raised as soon as they are bound.
+        buffers = [*inputs.values(), *outputs.values()]
+        self._buffers += (buffers,)
+        try:
+            return bind(lib.ferrule_stream_bind, self, inputs, outputs, timeout, options)
+        except Error:
+            buffers.clear()
+            raise
 
     def state(self, name: str) -> Any:
         """A copy of what the next step will feed to the state input `name`."""

@@ -39,8 +39,6 @@ def borrow(array: Array, scope: Scope) -> int:
     flags = 0 if array.flags.writeable else _abi.FERRULE_READ_ONLY
     shape = c_array(ctypes.c_int64, array.shape)
     memory = (code_of(array.dtype), shape, array.ndim, address_of(array), array.nbytes, flags)
-    if scope.outwaits:
-        return scope.blob(lib.ferrule_blob_adopt, *memory, _abi.ferrule_deleter(), None)
     return scope.blob(lib.ferrule_blob_borrow, *memory)
 
 
@@ -85,7 +83,7 @@ def from_plain(value: Any, expected: int, scope: Scope) -> int:
 
 
 def _from_objects(array: Array) -> Array:
-    """What NumPy found no dtype for: integers beyond 64 bits, or things that are not numbers."""
+    """Converts an object array to floats. It holds integers beyond 64 bits, or things that are no numbers."""
     floats = np.empty(array.shape)
     for position, item in enumerate(array.flat):
         try:
@@ -133,7 +131,7 @@ def _wrong_element(array: Array, position: int, expected: str) -> SpecError:
 def _refuse_ragged(value: object) -> None:
     """Raises if nested lists differ in length or depth, naming the first axis where they do."""
     level: list[Any] = [value]
-    # No array has more axes, and a list that holds itself has no last one.
+    # No array has more than 64 axes, and the limit also stops at a list that contains itself.
     for axis in range(64):
         lengths = [
             len(item) if isinstance(item, list | tuple) or getattr(item, "ndim", False) else None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _wheels
+from ._errors import ArgumentError
 from ._handle import Scope
 from ._keywords import SessionOptions
 from ._library import StrPath, c_text, lib
@@ -28,7 +29,7 @@ class Candidate:
     provider: str
     threads: int
     median: float | None
-    """The median seconds of a run, if it came to be timed."""
+    """The median seconds of a run, or None if it was dropped."""
     dropped: str | None
     """Why it was ruled out."""
 
@@ -48,6 +49,8 @@ def tune(
     """
     path, given, specs = c_text(model, "the path"), flatten(options), {}
     check_mapping(sample, "sample")
+    if not seconds >= 0:
+        raise ArgumentError(f"seconds is {seconds}; give a positive number")
     if not all(isinstance(value, np.ndarray) for value in sample.values()):
         # Plain lists take their dtypes from the specs.
         with Session(model, **options) as session:

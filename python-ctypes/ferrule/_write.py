@@ -16,7 +16,7 @@ from ._tensors import c_shape, from_array, from_plain
 
 
 class BlobHandle(Handle):
-    """What `Blob` is to the conversions that it is built on."""
+    """The base of `Blob`, by which these conversions recognise one. `Blob` itself imports them."""
 
     _release = lib.ferrule_blob_release
 
@@ -35,7 +35,7 @@ def about(what: str, error: Error) -> Error:
 
 
 def to_blob(value: Any, spec: TensorSpec | None, scope: Scope) -> int:
-    """A handle that is valid within the scope. The spec only guides: the library checks the result."""
+    """A handle that is valid within the scope. The spec guides the conversion, and the library checks it."""
     while spec and spec.kind == "optional":
         spec = spec.element
     code = spec._code if spec else 0
@@ -65,7 +65,7 @@ def sequence(values: Any, element: TensorSpec | None, scope: Scope) -> int:
 
 
 def dense(value: Any, code: int, scope: Scope) -> int:
-    """A tensor. What has a dtype of its own keeps it, and anything else takes `code`."""
+    """A dense tensor. A value that has a dtype keeps it, and any other gets the dtype `code`."""
     if isinstance(value, np.ndarray | np.generic):
         return from_array(np.asarray(value), code, scope)
     if hasattr(value, "__dlpack__"):
@@ -79,7 +79,7 @@ def dense(value: Any, code: int, scope: Scope) -> int:
                 raise SpecError(f"DLPack cannot export this {type(value).__name__}: {error}") from None
         else:
             scope.blobs.append(handle)
-            return scope.blob(lib.ferrule_blob_clone, handle) if scope.detaches else handle
+            return scope.blob(lib.ferrule_blob_clone, handle) if scope.copies_dlpack else handle
     if hasattr(value, "__array__") or hasattr(value, "__array_interface__") or isinstance(value, memoryview):
         return from_array(np.asarray(value), code, scope)
     return from_plain(value, code, scope)

@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import queue
+import sys
 import threading
 import time
 
@@ -38,6 +39,22 @@ def test_a_deadline_stops_a_run_and_marks_neither_session_nor_options(timeout, i
     for limit in (None, 30, 1e300, float("inf")):
         assert session.run(AT_ONCE, options=options, timeout=limit)["y"] == 1
     assert session.stats()["errors.deadline"] == 1
+
+
+@pytest.mark.parametrize("timeout", [float("nan"), "soon"])
+def test_a_timeout_that_is_no_number_is_refused_with_advice_that_works(timeout):
+    session, y = Session(model("endless")), {"y": np.zeros((), np.float32)}
+    for use in (
+        lambda limit: session.run(AT_ONCE, timeout=limit),
+        lambda limit: in_threads(1, lambda _: session.run(AT_ONCE, timeout=limit)),
+        lambda limit: session.submit(AT_ONCE, timeout=limit).result(),
+        lambda limit: session.bind(AT_ONCE, y, timeout=limit)(),
+        lambda limit: session.stream({}).step(AT_ONCE, timeout=limit),
+        session.drain,
+    ):
+        with pytest.raises(ferrule.ArgumentError, match=r"give a number of seconds, or None for no limit$"):
+            use(timeout)
+        use(None), use(20)
 
 
 def test_a_deadline_spares_other_runs_that_share_its_options():
@@ -101,6 +118,37 @@ def test_a_full_queue_is_overloaded_until_there_is_room():
         queued.append(session.submit(AT_ONCE))
         first.cancel()
         assert [future.result(20)["y"] for future in queued] == [1, 1, 1]
+
+
+def test_a_cancel_takes_the_same_steps_however_many_futures_are_queued():
+    def steps_of_a_cancel(count):
+        with blocked(max_queue=count) as (session, _):
+            futures, events = [session.submit(AT_ONCE) for _ in range(count)], []
+            sys.settrace(trace := lambda *event: events.append(None) or trace)
+            try:
+                futures[-1].cancel()
+            finally:
+                sys.settrace(None)
+            assert all(future.cancel() for future in reversed(futures))
+            assert not concurrent.futures.wait(futures, 60).not_done
+            return len(events)
+
+    assert steps_of_a_cancel(2000) == steps_of_a_cancel(2) > 0
+
+
+def test_the_standard_waits_take_these_futures_among_others():
+    with blocked() as (session, first), concurrent.futures.ThreadPoolExecutor(1) as pool:
+        good, late = session.submit(AT_ONCE), session.submit(AT_ONCE, timeout=0.05)
+        found = concurrent.futures.wait([good, late], 20, concurrent.futures.FIRST_EXCEPTION)
+        assert found == ({late}, {good})
+        foreign = pool.submit(good.result, 20)
+        ending = concurrent.futures.as_completed([good, late, foreign], 20)
+        assert next(ending) is late and first.cancel()
+        assert set(ending) == {good, foreign}
+        # Each of these finishes at about the moment that the wait begins.
+        for _ in range(300):
+            futures = [session.submit(AT_ONCE) for _ in range(3)]
+            assert len(list(concurrent.futures.as_completed(futures, 20))) == 3
 
 
 def test_close_fails_what_is_queued():

@@ -194,11 +194,14 @@ def test_a_lora_adapter_applies_to_the_runs_that_name_it(tmp_path, max_batch, is
     path.write_bytes(b"damaged")
     session = Session(source, isolated=isolated, max_batch=max_batch)
     close(session.run({"x": x}, options=options)["y"], x + x @ weights["down"] @ weights["up"])
+    # On the main thread, a long timeout makes the run use a private copy of the options.
+    same(session.run({"x": x}, options=options, timeout=60)["y"], session.run({"x": x}, options=options)["y"])
     same(session.run({"x": x})["y"], x)
     with pytest.raises(ferrule.Error, match=r"a\.onnx_adapter"):
         session.run({"x": x}, options=RunOptions(adapters=path))
     options.adapters = []
-    same(session.run({"x": x}, options=options)["y"], x)
+    for timeout in (None, 60):
+        same(session.run({"x": x}, options=options, timeout=timeout)["y"], x)
 
 
 NOISY = build("(float[n] x) => (float[n] y) { y = Neg(x) }", unused=floats(1))
@@ -213,12 +216,13 @@ def test_warnings_reach_logging(caplog, isolated):
     assert not caplog.records
 
 
-def test_a_runs_messages_carry_its_tag(caplog, isolated):
+@pytest.mark.parametrize("timeout", [None, 60])
+def test_a_runs_messages_carry_its_tag(caplog, isolated, timeout):
     caplog.set_level(logging.DEBUG, "ferrule")
     # The runtime warns of an output whose shape differs from the declared one.
     session = Session(build("(float[n] x) => (int64[1,1] y) { y = NonZero(x) }"), isolated=isolated)
     caplog.clear()
-    session.run({"x": [1, 1]}, options=RunOptions(tag="request 7", log_level="debug"))
+    session.run({"x": [1, 1]}, options=RunOptions(tag="request 7", log_level="debug"), timeout=timeout)
     tagged = [record for record in caplog.records if record.tag == "request 7"]
     assert tagged and all(record.message.startswith("[request 7] ") for record in tagged), caplog.text
 
