@@ -1,4 +1,4 @@
-//! Hides the C ABI that is linked in, so that another copy of Ferrule in the process cannot stand in for it.
+//! Hides the symbols of the linked-in C ABI, so that calls never resolve to another copy of Ferrule in the process.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

@@ -1,130 +1,91 @@
-//! Making, reading and writing blobs.
+//! Making and reading blobs. Copies to and from arrays of primitives are in `hot.rs`.
 
 use ferrule::ferrule_blob;
-use jni_sys::{jint, jlong};
+use jni::objects::{JByteArray, JLongArray, ReleaseMode};
+use jni::sys::{jint, jlong};
 
-use crate::env::{Bytes, Longs, Object, zeroed};
-use crate::reply::{give, give_all};
+use crate::arrays::{Arrays, zeroed};
+use crate::reply::{new_reply, new_reply_of_all};
 
 natives! {
-    fn blobZeros(env, dtype: jint, shape: Longs) -> Bytes {
-        let shape = env.longs(shape)?;
-        give(env, get!(ferrule_blob_zeros(dtype, shape.as_ptr(), shape.len()))?)
+    fn blobZeros(env, dtype: jint, shape: JLongArray) -> JByteArray<'local> {
+        let shape = env.read_longs(&shape)?;
+        new_reply(env, get!(ferrule_blob_zeros(dtype, shape.as_ptr(), shape.len()))?)
     }
 
-    fn blobCopy(env, dtype: jint, shape: Longs, array: Object, offset: jlong, size: jlong) -> Bytes {
-        let shape = env.longs(shape)?;
-        let blob = env.pinned(array, false, |start| {
-            let data = start.wrapping_byte_add(offset as usize);
-            get!(ferrule_blob_copy(dtype, shape.as_ptr(), shape.len(), data, size as usize))
-        });
-        give(env, blob?)
+    fn blobStrings(env, shape: JLongArray, bytes: JByteArray, size: jint, lengths: JLongArray) -> JByteArray<'local> {
+        let (shape, lengths) = (env.read_longs(&shape)?, env.read_longs(&lengths)?);
+        // SAFETY: no JNI call is made until `bytes` is dropped, and no other Java thread has the array.
+        let bytes = unsafe { bytes.get_elements_critical(env, ReleaseMode::NoCopyBack) }?;
+        let (rank, start, size, count) = (shape.len(), bytes.as_ptr().cast(), size as usize, lengths.len());
+        let blob = get!(ferrule_blob_strings(shape.as_ptr(), rank, start, size, lengths.as_ptr().cast(), count));
+        drop(bytes);
+        new_reply(env, blob?)
     }
 
-    fn blobStrings(env, shape: Longs, bytes: Bytes, size: jint, lengths: Longs) -> Bytes {
-        let (shape, lengths) = (env.longs(shape)?, env.longs(lengths)?);
-        let blob = env.pinned(bytes.as_object(), false, |start| {
-            let (rank, size, count) = (shape.len(), size as usize, lengths.len());
-            get!(ferrule_blob_strings(shape.as_ptr(), rank, start.cast(), size, lengths.as_ptr().cast(), count))
-        });
-        give(env, blob?)
+    fn blobSequence(env, elements: JLongArray) -> JByteArray<'local> {
+        let elements = env.read_longs(&elements)?;
+        new_reply(env, get!(ferrule_blob_sequence(elements.as_ptr().cast(), elements.len()))?)
     }
 
-    fn blobSequence(env, elements: Longs) -> Bytes {
-        let elements = env.longs(elements)?;
-        give(env, get!(ferrule_blob_sequence(elements.as_ptr().cast(), elements.len()))?)
+    fn blobMap(env, keys: ferrule_blob, values: ferrule_blob) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_blob_map(keys, values))?)
     }
 
-    fn blobMap(env, keys: ferrule_blob, values: ferrule_blob) -> Bytes {
-        give(env, get!(ferrule_blob_map(keys, values))?)
+    fn blobAbsent(env) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_blob_absent())?)
     }
 
-    fn blobAbsent(env) -> Bytes {
-        give(env, get!(ferrule_blob_absent())?)
+    fn blobSparseCoo(env, shape: JLongArray, values: ferrule_blob, indices: ferrule_blob) -> JByteArray<'local> {
+        let shape = env.read_longs(&shape)?;
+        new_reply(env, get!(ferrule_blob_sparse_coo(shape.as_ptr(), shape.len(), values, indices))?)
     }
 
-    fn blobSparseCoo(env, shape: Longs, values: ferrule_blob, indices: ferrule_blob) -> Bytes {
-        let shape = env.longs(shape)?;
-        give(env, get!(ferrule_blob_sparse_coo(shape.as_ptr(), shape.len(), values, indices))?)
+    fn blobSparseCsr(env, shape: JLongArray, values: ferrule_blob, columns: ferrule_blob, starts: ferrule_blob) -> JByteArray<'local> {
+        let shape = env.read_longs(&shape)?;
+        new_reply(env, get!(ferrule_blob_sparse_csr(shape.as_ptr(), shape.len(), values, columns, starts))?)
     }
 
-    fn blobSparseCsr(env, shape: Longs, values: ferrule_blob, columns: ferrule_blob, starts: ferrule_blob) -> Bytes {
-        let shape = env.longs(shape)?;
-        give(env, get!(ferrule_blob_sparse_csr(shape.as_ptr(), shape.len(), values, columns, starts))?)
+    fn blobRetain(env, blob: ferrule_blob) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_blob_retain(blob))?)
     }
 
-    fn blobRetain(env, blob: ferrule_blob) -> Bytes {
-        give(env, get!(ferrule_blob_retain(blob))?)
+    fn blobClone(env, blob: ferrule_blob) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_blob_clone(blob))?)
     }
 
-    fn blobClone(env, blob: ferrule_blob) -> Bytes {
-        give(env, get!(ferrule_blob_clone(blob))?)
+    fn blobReshape(env, blob: ferrule_blob, shape: JLongArray) -> JByteArray<'local> {
+        let shape = env.read_longs(&shape)?;
+        new_reply(env, get!(ferrule_blob_reshape(blob, shape.as_ptr(), shape.len()))?)
     }
 
-    fn blobReshape(env, blob: ferrule_blob, shape: Longs) -> Bytes {
-        let shape = env.longs(shape)?;
-        give(env, get!(ferrule_blob_reshape(blob, shape.as_ptr(), shape.len()))?)
+    fn blobCast(env, blob: ferrule_blob, dtype: jint) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_blob_cast(blob, dtype))?)
     }
 
-    fn blobCast(env, blob: ferrule_blob, dtype: jint) -> Bytes {
-        give(env, get!(ferrule_blob_cast(blob, dtype))?)
-    }
-
-    fn blobParts(env, blob: ferrule_blob, count: jint) -> Bytes {
+    fn blobParts(env, blob: ferrule_blob, count: jint) -> JByteArray<'local> {
         let mut parts = zeroed(count as usize)?;
         call!(ferrule_blob_parts(blob, 0, parts.len(), parts.as_mut_ptr()))?;
-        give_all(env, &parts)
+        new_reply_of_all(env, &parts)
     }
 
-    fn blobTable(env, blob: ferrule_blob) -> Bytes {
+    fn blobTable(env, blob: ferrule_blob) -> JByteArray<'local> {
         let mut keys = ferrule_blob::default();
         let values = get!(ferrule_blob_table(blob, &raw mut keys))?;
-        give_all(env, &[keys, values])
+        new_reply_of_all(env, &[keys, values])
     }
 
-    fn blobOffset(env, blob: ferrule_blob, index: Longs) -> usize {
-        let index = env.longs(index)?;
+    fn blobOffset(env, blob: ferrule_blob, index: JLongArray) -> usize {
+        let index = env.read_longs(&index)?;
         get!(ferrule_blob_offset(blob, index.as_ptr(), index.len()))
-    }
-
-    fn blobRead(
-        env,
-        blob: ferrule_blob,
-        first: jlong,
-        count: jlong,
-        dtype: jint,
-        array: Object,
-        offset: jlong,
-        size: jlong,
-    ) -> () {
-        env.pinned(array, true, |start| {
-            let buffer = start.wrapping_byte_add(offset as usize);
-            call!(ferrule_blob_read(blob, first as usize, count as usize, dtype, buffer, size as usize))
-        })
-    }
-
-    fn blobWrite(
-        env,
-        blob: ferrule_blob,
-        first: jlong,
-        count: jlong,
-        dtype: jint,
-        array: Object,
-        offset: jlong,
-        size: jlong,
-    ) -> () {
-        env.pinned(array, false, |start| {
-            let data = start.wrapping_byte_add(offset as usize);
-            call!(ferrule_blob_write(blob, first as usize, count as usize, dtype, data, size as usize))
-        })
     }
 
     fn blobCopyFrom(_, blob: ferrule_blob, source: ferrule_blob) -> () {
         call!(ferrule_blob_copy_from(blob, source))
     }
 
-    /// Gives the length of each string as a 64-bit word, and then their bytes.
-    fn blobReadStrings(env, blob: ferrule_blob, first: jlong, count: jint) -> Bytes {
+    /// Returns the length of each string as a 64-bit word, and then the bytes of all the strings.
+    fn blobReadStrings(env, blob: ferrule_blob, first: jlong, count: jint) -> JByteArray<'local> {
         let (first, count, mut size) = (first as usize, count as usize, 0_usize);
         loop {
             let capacity = size;

@@ -1,26 +1,28 @@
-//! The native methods of `dev.ferrule.Native`. Each moves its arguments out of the JVM, calls the C ABI, and
-//! turns a status into an exception. Text crosses as UTF-8 bytes, never in JNI's modified UTF-8.
+//! The native methods of `dev.ferrule.Native`. Each copies its arguments out of the JVM, calls the C ABI, and
+//! turns a failure into an exception. Text is passed as UTF-8 bytes, never in JNI's modified UTF-8.
+//!
+//! No native thread is ever attached to the JVM: Java threads wait in `nextLog` and `inboxTake` instead.
 //!
 //! `Native` is private to its package, and its callers check every offset and length that they pass.
 
 #![allow(non_snake_case, reason = "native methods have their Java names")]
 
-/// Calls a function of the C ABI, less its last parameter, and gives its failure as a `Result`.
+/// Calls a function of the C ABI and returns a `Result`. The macro supplies the last argument, `error`.
 macro_rules! call {
     ($function:ident($($argument:expr),*)) => {{
         let mut error = std::mem::MaybeUninit::<ferrule::ferrule_error>::uninit();
-        // SAFETY: each pointer argument is valid for the length beside it, which is all that the ABI asks,
-        // and a failed call has filled in `error`.
+        // SAFETY: every use of this macro passes pointers that are valid for the lengths passed with them,
+        // which is all that the ABI requires. A failed call has filled in `error`.
         unsafe {
             match ferrule::$function($($argument,)* error.as_mut_ptr()) {
                 ferrule::FERRULE_OK => Ok(()),
-                _ => Err($crate::failure::Failure::reported(error.assume_init_ref())),
+                _ => Err($crate::failure::Failure::from_abi(error.assume_init_ref())),
             }
         }
     }};
 }
 
-/// Like `call!`, for a function whose last parameter before the error is the value that it gives.
+/// Like `call!`, for a function that returns a value through an `out` parameter just before `error`.
 macro_rules! get {
     ($function:ident($($argument:expr),*)) => {{
         let mut out = Default::default();
@@ -28,7 +30,7 @@ macro_rules! get {
     }};
 }
 
-/// Like `call!`, for a function that ends in `buffer`, `capacity` and `length`.
+/// Like `call!`, for a function that returns text through `buffer`, `capacity` and `length`.
 macro_rules! text {
     ($function:ident($($argument:expr),*)) => {{
         let (mut buffer, mut length) = (vec![0_u8; 128], 0);
@@ -41,26 +43,35 @@ macro_rules! text {
     }};
 }
 
-/// Defines static methods of `dev.ferrule.Native`. A handle's struct has the ABI of Java's `long`.
+/// Defines static methods of `dev.ferrule.Native`. A handle's struct has the ABI of Java's `long`. Each body runs
+/// inside `failure::guard`, or inside the function of that module that a first line `use NAME;` selects.
 macro_rules! natives {
-    ($($(#[$attribute:meta])* fn $name:ident($env:pat $(, $parameter:ident: $type:ty)* $(,)?) -> $result:ty $body:block)*) => {$(
+    (use $guard:ident; $($(#[$attribute:meta])* fn $name:ident($env:pat $(, $parameter:ident: $type:ty)* $(,)?) -> $result:ty $body:block)*) => {$(
         $(#[$attribute])*
         #[unsafe(export_name = concat!("Java_dev_ferrule_Native_", stringify!($name)))]
-        extern "system" fn $name(env: $crate::env::Env, _: jni_sys::jclass $(, $parameter: $type)*) -> $result {
-            $crate::failure::guard(env, |$env| -> $crate::failure::Result<$result> { $body })
+        extern "system" fn $name<'local>(
+            mut env: jni::EnvUnowned<'local>,
+            _: jni::objects::JClass<'local>
+            $(, $parameter: $type)*
+        ) -> $result {
+            $crate::failure::$guard(&mut env, |$env| -> $crate::failure::Result<$result> { $body })
         }
     )*};
+    ($($methods:tt)*) => {
+        natives! { use guard; $($methods)* }
+    };
 }
 
+mod arrays;
 mod blob;
 mod buffers;
-mod env;
 mod failure;
+mod hot;
 mod logs;
 mod options;
 mod process;
+mod raw;
 mod reply;
 mod request;
-mod run;
 mod serving;
 mod session;

@@ -1,34 +1,35 @@
 //! Options, and what is made from them: image transforms, packages and tunings.
 
 use ferrule::{ferrule_blob, ferrule_options, ferrule_run_options, ferrule_session, ferrule_transform};
-use jni_sys::{jdouble, jint};
+use jni::objects::{JByteArray, JLongArray};
+use jni::sys::{jdouble, jint};
 
-use crate::env::{Bytes, Longs};
-use crate::reply::{give, give_all};
-use crate::request::with_request;
+use crate::arrays::Arrays;
+use crate::reply::{new_reply, new_reply_of_all};
+use crate::request::Request;
 
-/// Gives the entries of options that nothing else needs.
+/// Returns the entries of `options` as a map blob, and releases `options`.
 fn into_entries(options: ferrule_options) -> crate::failure::Result<ferrule_blob> {
     let entries = get!(ferrule_options_entries(options));
     call!(ferrule_options_release(options)).and(entries)
 }
 
 natives! {
-    fn optionTable(env) -> Bytes {
-        give(env, get!(ferrule_option_table())?)
+    fn optionTable(env) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_option_table())?)
     }
 
     fn optionsNew(_, scope: jint) -> ferrule_options {
         get!(ferrule_options_new(scope))
     }
 
-    fn optionsSet(env, options: ferrule_options, key: Bytes, value: Bytes) -> () {
-        let (key, value) = (env.text(key)?, env.text(value)?);
+    fn optionsSet(env, options: ferrule_options, key: JByteArray, value: JByteArray) -> () {
+        let (key, value) = (env.read_text(&key)?, env.read_text(&value)?);
         call!(ferrule_options_set(options, key.as_ptr(), value.as_ptr()))
     }
 
-    fn optionsSetBlob(env, options: ferrule_options, key: Bytes, value: ferrule_blob) -> () {
-        let key = env.text(key)?;
+    fn optionsSetBlob(env, options: ferrule_options, key: JByteArray, value: ferrule_blob) -> () {
+        let key = env.read_text(&key)?;
         call!(ferrule_options_set_blob(options, key.as_ptr(), value))
     }
 
@@ -36,13 +37,13 @@ natives! {
         get!(ferrule_run_options_new())
     }
 
-    fn runOptionsSet(env, options: ferrule_run_options, key: Bytes, value: Bytes) -> () {
-        let (key, value) = (env.text(key)?, env.text(value)?);
+    fn runOptionsSet(env, options: ferrule_run_options, key: JByteArray, value: JByteArray) -> () {
+        let (key, value) = (env.read_text(&key)?, env.read_text(&value)?);
         call!(ferrule_run_options_set(options, key.as_ptr(), value.as_ptr()))
     }
 
-    fn runOptionsGet(env, options: ferrule_run_options, key: Bytes) -> Bytes {
-        let key = env.text(key)?;
+    fn runOptionsGet(env, options: ferrule_run_options, key: JByteArray) -> JByteArray<'local> {
+        let key = env.read_text(&key)?;
         env.new_bytes(&text!(ferrule_run_options_get(options, key.as_ptr()))?)
     }
 
@@ -54,34 +55,33 @@ natives! {
         get!(ferrule_session_transform(session))
     }
 
-    fn transformOptions(env, transform: ferrule_transform) -> Bytes {
-        give(env, into_entries(get!(ferrule_transform_options(transform))?)?)
+    fn transformOptions(env, transform: ferrule_transform) -> JByteArray<'local> {
+        new_reply(env, into_entries(get!(ferrule_transform_options(transform))?)?)
     }
 
-    fn transformApply(env, transform: ferrule_transform, images: Longs) -> Bytes {
-        let images = env.longs(images)?;
-        give(env, get!(ferrule_transform_apply(transform, images.as_ptr().cast(), images.len()))?)
+    fn transformApply(env, transform: ferrule_transform, images: JLongArray) -> JByteArray<'local> {
+        let images = env.read_longs(&images)?;
+        new_reply(env, get!(ferrule_transform_apply(transform, images.as_ptr().cast(), images.len()))?)
     }
 
     fn pack(
         env,
-        path: Bytes,
-        destination: Bytes,
+        path: JByteArray,
+        destination: JByteArray,
         package: ferrule_options,
         session: ferrule_options,
         transform: ferrule_transform,
     ) -> () {
-        let (path, destination) = (env.text(path)?, env.text(destination)?);
+        let (path, destination) = (env.read_text(&path)?, env.read_text(&destination)?);
         call!(ferrule_pack(path.as_ptr(), destination.as_ptr(), package, session, transform))
     }
 
-    /// Gives the entries of the best options, and the report.
-    fn tune(env, path: Bytes, options: ferrule_options, sample: Bytes, seconds: jdouble) -> Bytes {
-        let (path, mut best) = (env.text(path)?, ferrule_options::default());
-        let report = with_request(env, sample, |sample, _| {
-            get!(ferrule_tune(path.as_ptr(), options, sample, seconds, &raw mut best))
-        })?;
+    /// Returns the entries of the best options, and the report.
+    fn tune(env, path: JByteArray, options: ferrule_options, sample: JByteArray, seconds: jdouble) -> JByteArray<'local> {
+        let (path, sample) = (env.read_text(&path)?, Request::read(env, &sample)?);
+        let mut best = ferrule_options::default();
+        let report = get!(ferrule_tune(path.as_ptr(), options, sample.as_ptr(), seconds, &raw mut best))?;
         let entries = into_entries(best).inspect_err(|_| _ = call!(ferrule_blob_release(report)))?;
-        give_all(env, &[entries, report])
+        new_reply_of_all(env, &[entries, report])
     }
 }

@@ -1,51 +1,52 @@
-//! What belongs to the whole process, and the release of each kind of handle.
+//! Process-wide functions, and the release function of each kind of handle.
 
 use ferrule::{
     ferrule_blob, ferrule_call, ferrule_counters, ferrule_future, ferrule_options, ferrule_run_options,
     ferrule_session, ferrule_spec, ferrule_stream, ferrule_transform,
 };
-use jni_sys::jint;
+use jni::objects::{JByteArray, JLongArray};
+use jni::sys::jint;
 
-use crate::buffers::drop_retired;
-use crate::env::{Bytes, Longs};
-use crate::reply::give;
+use crate::arrays::Arrays;
+use crate::buffers::delete_unused_references;
+use crate::reply::new_reply;
 use crate::{failure, logs};
 
 natives! {
-    /// The first call after loading. Gives the version of the ABI.
+    /// Java calls this first, after it loads the library. Returns the version of the ABI.
     fn start(env) -> jint {
-        failure::find_exceptions(env)?;
-        logs::collect()?;
+        failure::find_native_class(env)?;
+        logs::install_callback()?;
         Ok(ferrule::ferrule_abi_version() as jint)
     }
 
-    fn version(env) -> Bytes {
+    fn version(env) -> JByteArray<'local> {
         env.new_bytes(&text!(ferrule_version())?)
     }
 
-    fn runtimeVersion(env) -> Bytes {
+    fn runtimeVersion(env) -> JByteArray<'local> {
         env.new_bytes(&text!(ferrule_runtime_version())?)
     }
 
-    fn configure(env, key: Bytes, value: Bytes) -> () {
-        let (key, value) = (env.text(key)?, env.text(value)?);
+    fn configure(env, key: JByteArray, value: JByteArray) -> () {
+        let (key, value) = (env.read_text(&key)?, env.read_text(&value)?);
         call!(ferrule_configure(key.as_ptr(), value.as_ptr()))
     }
 
-    fn providers(env) -> Bytes {
-        give(env, get!(ferrule_providers())?)
+    fn providers(env) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_providers())?)
     }
 
-    fn counters(env) -> Longs {
-        let mut read = ferrule_counters {
+    fn counters(env) -> JLongArray<'local> {
+        let mut counters = ferrule_counters {
             struct_size: size_of::<ferrule_counters>(),
             live_handles: 0,
             live_bytes: 0,
             arena_used_bytes: 0,
             arena_idle_bytes: 0,
         };
-        call!(ferrule_read_counters(&raw mut read))?;
-        let counts = [read.live_handles, read.live_bytes, read.arena_used_bytes, read.arena_idle_bytes];
+        call!(ferrule_read_counters(&raw mut counters))?;
+        let counts = [counters.live_handles, counters.live_bytes, counters.arena_used_bytes, counters.arena_idle_bytes];
         env.new_longs(&counts.map(|count| count as i64))
     }
 
@@ -56,11 +57,14 @@ natives! {
 
 macro_rules! releases {
     ($($name:ident: $handle:ty => $function:ident,)*) => {
-        natives! {$(
-            fn $name(env, handle: $handle) -> () {
-                call!($function(handle)).inspect(|()| drop_retired(env))
+        natives! {
+            use guard_without_env;
+            $(
+            fn $name(_, handle: $handle) -> () {
+                call!($function(handle)).inspect(|()| delete_unused_references())
             }
-        )*}
+        )*
+        }
     };
 }
 
@@ -76,12 +80,16 @@ releases! {
     transformRelease: ferrule_transform => ferrule_transform_release,
 }
 
-/// The tests' own class `dev.ferrule.Faults` declares this. Stages 1 to 3 are those of `ferrule_test_panic`.
-/// Any higher one panics at once, on this side of the ABI.
+/// Declared by the test class `dev.ferrule.Faults`. Stages 1 to 3 are those of `ferrule_test_panic`. A higher
+/// stage panics at once, in this crate.
 #[cfg(feature = "fault-injection")]
 #[unsafe(no_mangle)]
-extern "system" fn Java_dev_ferrule_Faults_panicAt(env: crate::env::Env, _: jni_sys::jclass, stage: jint) {
-    failure::guard(env, |_| {
+extern "system" fn Java_dev_ferrule_Faults_panicAt(
+    mut env: jni::EnvUnowned,
+    _: jni::objects::JClass,
+    stage: jint,
+) {
+    failure::guard(&mut env, |_| {
         if stage > 3 {
             std::panic::resume_unwind(Box::new("forced in the JNI layer"));
         }

@@ -1,20 +1,23 @@
-//! Blobs on their way to Java, all described in one `byte[]` that `Reply.java` reads.
+//! Returns blobs to Java. A reply is one `byte[]` that describes them all, so that Java needs no further call
+//! to learn their types and shapes. `Reply.java` reads it.
 //!
-//! A blob is these 64-bit words: handle, size, count, generation, kind, dtype, flags, rank, parts, and the
-//! shape. With a zero handle its bytes follow, padded to a whole word.
+//! Each blob is these 64-bit words: handle, size, count, generation, kind, dtype, flags, rank, parts, and the
+//! shape. A small tensor may be passed by value: its handle is zero and its bytes follow, padded to a whole word.
 
 use ferrule::{FERRULE_VIEW_RANK, ferrule_blob, ferrule_view};
+use jni::Env;
+use jni::objects::JByteArray;
 
-use crate::env::{Bytes, Env, Words};
+use crate::arrays::{Arrays, Words};
 use crate::failure::Result;
 
-pub const NO_VIEW: ferrule_view = {
-    // SAFETY: a view is integers and pointers.
+pub const EMPTY_VIEW: ferrule_view = {
+    // SAFETY: a view holds only integers and raw pointers, for which zero is valid.
     unsafe { std::mem::zeroed() }
 };
 
 pub fn view(blob: ferrule_blob) -> Result<ferrule_view> {
-    let mut view = NO_VIEW;
+    let mut view = EMPTY_VIEW;
     call!(ferrule_blob_view(blob, &raw mut view)).map(|()| view)
 }
 
@@ -42,7 +45,7 @@ fn describe(view: &ferrule_view, words: &mut Words) -> Result<()> {
     if view.blob.id == 0 {
         let start = words.len();
         words.resize(start + view.size.div_ceil(8), 0);
-        // SAFETY: a view without a handle describes `size` bytes at `data`, and room for them was just made.
+        // SAFETY: a view without a handle describes `size` bytes at `data`, and `words` has just grown by as many.
         unsafe { words[start..].as_mut_ptr().cast::<u8>().copy_from(view.data.cast(), view.size) };
     }
     Ok(())
@@ -52,22 +55,25 @@ fn release(blobs: impl Iterator<Item = ferrule_blob>) {
     blobs.for_each(|blob| _ = call!(ferrule_blob_release(blob)));
 }
 
-/// Hands the views' handles over to Java, or releases them.
+/// Encodes the views, and has `new_array` copy the words to Java, which then owns the views' handles. On
+/// failure, releases the handles.
 #[inline]
-pub fn give_views(env: Env, views: &[ferrule_view]) -> Result<Bytes> {
+pub fn new_reply_of_views<'local>(
+    views: &[ferrule_view],
+    new_array: impl FnOnce(&[i64]) -> Result<JByteArray<'local>>,
+) -> Result<JByteArray<'local>> {
     let mut words = Words::new();
-    let reply =
-        views.iter().try_for_each(|view| describe(view, &mut words)).and_then(|()| env.new_bytes(&words));
+    let reply = views.iter().try_for_each(|view| describe(view, &mut words)).and_then(|()| new_array(&words));
     reply.inspect_err(|_| release(views.iter().map(|view| view.blob)))
 }
 
-/// Hands the handles over to Java, or releases them.
-pub fn give_all(env: Env, blobs: &[ferrule_blob]) -> Result<Bytes> {
+/// Makes a reply, through which Java takes ownership of the handles. On failure, releases the handles.
+pub fn new_reply_of_all<'local>(env: &mut Env<'local>, blobs: &[ferrule_blob]) -> Result<JByteArray<'local>> {
     let mut words = Words::new();
     let described = blobs.iter().try_for_each(|&blob| describe(&view(blob)?, &mut words));
     described.and_then(|()| env.new_bytes(&words)).inspect_err(|_| release(blobs.iter().copied()))
 }
 
-pub fn give(env: Env, blob: ferrule_blob) -> Result<Bytes> {
-    give_all(env, &[blob])
+pub fn new_reply<'local>(env: &mut Env<'local>, blob: ferrule_blob) -> Result<JByteArray<'local>> {
+    new_reply_of_all(env, &[blob])
 }

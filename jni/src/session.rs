@@ -1,53 +1,52 @@
 //! Opening and describing sessions.
 
 use ferrule::{ferrule_options, ferrule_session, ferrule_spec, ferrule_spec_info};
-use jni_sys::{jint, jlong};
+use jni::objects::{JByteArray, JLongArray};
+use jni::sys::{jint, jlong};
 
-use crate::env::{Bytes, Longs};
-use crate::reply::give;
-use crate::request::with_request;
+use crate::arrays::Arrays;
+use crate::reply::new_reply;
+use crate::request::Request;
 
 natives! {
-    fn sessionOpen(env, path: Bytes, options: ferrule_options) -> ferrule_session {
-        let path = env.text(path)?;
+    fn sessionOpen(env, path: JByteArray, options: ferrule_options) -> ferrule_session {
+        let path = env.read_text(&path)?;
         get!(ferrule_session_open(path.as_ptr(), options))
     }
 
-    fn sessionOpenBytes(env, model: Bytes, options: ferrule_options) -> ferrule_session {
-        let model = env.bytes(model)?;
+    fn sessionOpenBytes(env, model: JByteArray, options: ferrule_options) -> ferrule_session {
+        let model = env.read_bytes(&model)?;
         get!(ferrule_session_open_bytes(model.as_ptr().cast(), model.len(), options))
     }
 
-    fn sessionReload(env, session: ferrule_session, path: Bytes, options: ferrule_options, warm_up: Bytes) -> () {
-        let path = env.text(path)?;
-        with_request(env, warm_up, |warm_up, _| call!(ferrule_session_reload(session, path.as_ptr(), options, warm_up)))
+    fn sessionReload(env, session: ferrule_session, path: JByteArray, options: ferrule_options, warm_up: JByteArray) -> () {
+        let (path, warm_up) = (env.read_text(&path)?, Request::read(env, &warm_up)?);
+        call!(ferrule_session_reload(session, path.as_ptr(), options, warm_up.as_ptr()))
     }
 
-    fn sessionReloadBytes(env, session: ferrule_session, model: Bytes, options: ferrule_options, warm_up: Bytes) -> () {
-        let model = env.bytes(model)?;
-        with_request(env, warm_up, |warm_up, _| {
-            call!(ferrule_session_reload_bytes(session, model.as_ptr().cast(), model.len(), options, warm_up))
-        })
+    fn sessionReloadBytes(env, session: ferrule_session, model: JByteArray, options: ferrule_options, warm_up: JByteArray) -> () {
+        let (model, warm_up) = (env.read_bytes(&model)?, Request::read(env, &warm_up)?);
+        call!(ferrule_session_reload_bytes(session, model.as_ptr().cast(), model.len(), options, warm_up.as_ptr()))
     }
 
     fn sessionGeneration(_, session: ferrule_session) -> u64 {
         get!(ferrule_session_generation(session))
     }
 
-    fn sessionMetadata(env, session: ferrule_session) -> Bytes {
-        give(env, get!(ferrule_session_metadata(session))?)
+    fn sessionMetadata(env, session: ferrule_session) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_session_metadata(session))?)
     }
 
-    fn sessionProviders(env, session: ferrule_session) -> Bytes {
-        give(env, get!(ferrule_session_providers(session))?)
+    fn sessionProviders(env, session: ferrule_session) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_session_providers(session))?)
     }
 
-    fn sessionInnerNames(env, session: ferrule_session) -> Bytes {
-        give(env, get!(ferrule_session_inner_names(session))?)
+    fn sessionInnerNames(env, session: ferrule_session) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_session_inner_names(session))?)
     }
 
-    fn sessionStats(env, session: ferrule_session) -> Bytes {
-        give(env, get!(ferrule_session_stats(session))?)
+    fn sessionStats(env, session: ferrule_session) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_session_stats(session))?)
     }
 
     fn sessionEndProfiling(_, session: ferrule_session) -> () {
@@ -58,8 +57,8 @@ natives! {
         get!(ferrule_session_check(session))
     }
 
-    fn sessionPosition(env, session: ferrule_session, side: jint, name: Bytes) -> usize {
-        let name = env.text(name)?;
+    fn sessionPosition(env, session: ferrule_session, side: jint, name: JByteArray) -> usize {
+        let name = env.read_text(&name)?;
         get!(ferrule_session_position(session, side, name.as_ptr()))
     }
 
@@ -71,8 +70,8 @@ natives! {
         get!(ferrule_session_spec(session, side, position as usize))
     }
 
-    /// Gives the kind, dtype, rank, whether it is optional, the number of labels, and then each dim's size.
-    fn specDescribe(env, spec: ferrule_spec) -> Longs {
+    /// Returns the kind, dtype, rank, whether it is optional, the number of labels, and then each dim's size.
+    fn specDescribe(env, spec: ferrule_spec) -> JLongArray<'local> {
         let struct_size = size_of::<ferrule_spec_info>();
         let mut info = ferrule_spec_info { struct_size, kind: 0, dtype: 0, rank: 0, optional: 0, label_count: 0 };
         call!(ferrule_spec_describe(spec, &raw mut info))?;
@@ -86,15 +85,15 @@ natives! {
         env.new_longs(&words)
     }
 
-    fn specName(env, spec: ferrule_spec) -> Bytes {
+    fn specName(env, spec: ferrule_spec) -> JByteArray<'local> {
         env.new_bytes(&text!(ferrule_spec_name(spec))?)
     }
 
-    fn specType(env, spec: ferrule_spec) -> Bytes {
+    fn specType(env, spec: ferrule_spec) -> JByteArray<'local> {
         env.new_bytes(&text!(ferrule_spec_type(spec))?)
     }
 
-    fn specSymbol(env, spec: ferrule_spec, axis: jint) -> Bytes {
+    fn specSymbol(env, spec: ferrule_spec, axis: jint) -> JByteArray<'local> {
         let mut size = 0;
         env.new_bytes(&text!(ferrule_spec_dim(spec, axis as usize, &raw mut size))?)
     }
@@ -103,11 +102,11 @@ natives! {
         get!(ferrule_spec_element(spec))
     }
 
-    fn specLabels(env, spec: ferrule_spec) -> Bytes {
-        give(env, get!(ferrule_spec_labels(spec))?)
+    fn specLabels(env, spec: ferrule_spec) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_spec_labels(spec))?)
     }
 
-    fn specSample(env, spec: ferrule_spec, free_size: jlong) -> Bytes {
-        give(env, get!(ferrule_spec_sample(spec, free_size))?)
+    fn specSample(env, spec: ferrule_spec, free_size: jlong) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_spec_sample(spec, free_size))?)
     }
 }
