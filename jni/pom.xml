@@ -86,7 +86,7 @@
 
   <profiles>
     <profile>
-      <!-- Apart, so that the plain jar builds without Spark. -->
+      <!-- A profile, so that the plain jar builds without Spark. -->
       <id>spark</id>
       <modules>
         <module>spark</module>

@@ -9,7 +9,7 @@ PYSPARK := $(SPARK)
 SPARK_SOURCES := jni/spark/pom.xml jni/spark/src python-ctypes/ferrule/spark.py
 WITH_SPARK = PYTHONPATH=$(abspath $(PYSPARK)) SPARK_HOME=$(abspath $(PYSPARK))/pyspark PYSPARK_PYTHON=$(PYTHON)
 
-# It lies apart from build/venv, and uses the NumPy and pandas that are there.
+# Spark is installed outside build/venv, but uses the NumPy and pandas of that environment.
 spark: venv
 	$(call need,javac)
 	@if ! cmp -s tools/requirements-spark.txt $(SPARK)/installed.txt; then \
@@ -18,7 +18,7 @@ spark: venv
 		$(VENV)/bin/pip install --quiet --no-compile --no-deps --target $(SPARK) -r tools/requirements-spark.txt; \
 		cp tools/requirements-spark.txt $(SPARK)/installed.txt; \
 	fi
-	@# The two that are left out refer to jars that are not there, which javac warns of.
+	@# The manifests of Derby and the Scala compiler name missing jars, which would make javac warn.
 	@cd $(SPARK); if test ! -e classpath.jar; then \
 		{ echo "Class-Path: "; ls pyspark/jars/*.jar | grep -v -e /derby -e /scala-compiler | sed 's/^/  /'; } > manifest; \
 		jar --create --file classpath.jar --manifest manifest; \

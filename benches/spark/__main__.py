@@ -62,7 +62,7 @@ def memory(spark: SparkSession, scorer: FerruleTransformer) -> harness.Row:
     process = Path(f"/proc/{executor}")
 
     def peak(count: int) -> float:
-        # This sets the peak back to the present size.
+        # Resets the peak resident size to the current size.
         (process / "clear_refs").write_text("5")
         seconds(scorer.transform(generate(spark, count)))
         return int(re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0]) / 1024
@@ -92,7 +92,7 @@ def speed(spark: SparkSession, scorer: FerruleTransformer) -> harness.Row:
 
 def rows() -> Iterator[harness.Row]:
     settings = {
-        # With the whole heap resident from the start, the peak does not follow the collector's moods.
+        # With the whole heap resident from the start, the peak does not depend on the garbage collector's timing.
         "spark.executor.extraJavaOptions": "-Xms1g -XX:+AlwaysPreTouch",
         "spark.executorEnv.ORT_DISABLE_TELEMETRY": "1",
         "spark.executorEnv.PYTHONPATH": os.environ["PYTHONPATH"],

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Dim, Spec, Specs, Type};
 use crate::error::{Error, Result, bail, error};
-use crate::{Blob, Kind};
+use crate::{Blob, DType, Kind};
 
 /// Checks kind, dtype, rank and fixed sizes. These are what the engine would refuse too.
 #[inline]
@@ -52,7 +52,15 @@ fn fault(ty: &Type, blob: &Blob) -> Option<String> {
 
 fn dtype_fault(ty: &Type, blob: &Blob) -> Option<String> {
     let (expected, found) = (ty.dtype()?, blob.dtype()?);
-    (expected != found).then(|| format!("dtype is {found}, so cast it to {expected}"))
+    let casts = |dtype| !matches!(dtype, DType::String | DType::Complex64 | DType::Complex128);
+    (expected != found).then(|| match (found, expected) {
+        // Java's bytes are signed, so a pixel over 127 looks negative, and a cast would refuse it.
+        (DType::Int8, DType::Uint8) => {
+            "dtype is int8, so make a uint8 tensor of the same bytes (in Java, with Blob.ofBytes)".into()
+        }
+        _ if casts(found) && casts(expected) => format!("dtype is {found}, so cast it to {expected}"),
+        _ => format!("dtype is {found}, not {expected}"),
+    })
 }
 
 fn shape_fault(dims: &[Dim], shape: &[i64]) -> Option<String> {

@@ -107,7 +107,7 @@ final class Driver {
     Duration timeout = micros == 0 ? null : Duration.ofNanos(1000 * micros);
     for (long left = times; left > 0; left--) {
       try (Outputs outputs = session.run(inputs, names.isEmpty() ? null : names, null, timeout)) {
-        // Every round reads its outputs, since that may leak too.
+        // Read the outputs in every round, because reading could leak too.
         answer.reset();
         put(0);
         put(
@@ -128,7 +128,10 @@ final class Driver {
     put(Ferrule.counters().liveHandles());
   }
 
-  /** Reads a value now and makes it later, so that a refusal leaves no command half read. */
+  /**
+   * Parses a value now but makes its blob later, so that a failure cannot leave a command half
+   * read.
+   */
   private Supplier<Blob> value() {
     Tag tag = Tag.values()[(int) number() - 1];
     DType dtype = tag == Tag.TENSOR || tag == Tag.ZEROS ? dtype() : null;

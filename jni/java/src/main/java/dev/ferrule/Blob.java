@@ -17,14 +17,14 @@ import java.util.Map;
  * {@link ArgumentException}, never a wrapped-around value.
  */
 public final class Blob implements AutoCloseable {
-  final Layout layout;
-  final Contents contents;
+  final BlobInfo info;
+  final BlobStorage storage;
   private final long generation;
 
-  Blob(Layout layout, long generation, Contents contents) {
-    this.layout = layout;
+  Blob(BlobInfo info, long generation, BlobStorage storage) {
+    this.info = info;
     this.generation = generation;
-    this.contents = contents;
+    this.storage = storage;
   }
 
   /** Copies the values into a float32 tensor. */
@@ -53,7 +53,8 @@ public final class Blob implements AutoCloseable {
   }
 
   /**
-   * Copies the values into an int8 tensor. For uint8, see {@link #ofBytes(DType, byte[], long...)}.
+   * Copies the values into an int8 tensor, because Java's bytes are signed. For uint8 values such
+   * as pixels, use {@link #ofBytes(DType, byte[], long...)}.
    */
   public static Blob of(byte[] values, long... shape) {
     return FlatArrays.copy(DType.INT8, Primitive.BYTE, values, 0, values.length, shape);
@@ -78,8 +79,8 @@ public final class Blob implements AutoCloseable {
   }
 
   /**
-   * Copies a value that shows its own shape: a nested array such as {@code float[][]}; a flat array
-   * or a buffer, which give rank 1; or a boxed primitive or a string, which give rank 0.
+   * Copies a value that has a shape of its own: a nested array such as {@code float[][]}; a flat
+   * array or a buffer, which give rank 1; or a boxed primitive or a string, which give rank 0.
    */
   public static Blob of(Object value) {
     if (value instanceof Buffer buffer) {
@@ -125,12 +126,12 @@ public final class Blob implements AutoCloseable {
 
   /** Makes a sequence, which may be empty. It shares the elements, which stay yours to close. */
   public static Blob sequence(List<Blob> elements) {
-    return Request.combine(elements, "element", Native::blobSequence);
+    return Request.makeFrom(elements, "element", Native::blobSequence);
   }
 
   /** Makes a map from two tensors of rank 1. The keys are distinct, and int64 or strings. */
   public static Blob map(Blob keys, Blob values) {
-    return Request.combine(List.of(keys, values), "part", ids -> Native.blobMap(ids[0], ids[1]));
+    return Request.makeFrom(List.of(keys, values), "part", ids -> Native.blobMap(ids[0], ids[1]));
   }
 
   /** Copies a map from strings or whole numbers to boxed primitives or strings of one class. */
@@ -149,7 +150,7 @@ public final class Blob implements AutoCloseable {
    * int64[values] of row-major positions in the dense {@code shape}.
    */
   public static Blob sparseCoo(Blob values, Blob indices, long... shape) {
-    return Request.combine(
+    return Request.makeFrom(
         List.of(values, indices),
         "part",
         ids -> Native.blobSparseCoo(shape.clone(), ids[0], ids[1]));
@@ -160,35 +161,38 @@ public final class Blob implements AutoCloseable {
    * rowStarts} int64[rows + 1].
    */
   public static Blob sparseCsr(Blob values, Blob columns, Blob rowStarts, long... shape) {
-    return Request.combine(
+    return Request.makeFrom(
         List.of(values, columns, rowStarts),
         "part",
         ids -> Native.blobSparseCsr(shape.clone(), ids[0], ids[1], ids[2]));
   }
 
-  /** Returns what the value is. */
+  /** Returns the kind of value: a tensor, a sequence and so on. */
   public Kind kind() {
-    return layout.kind();
+    return info.kind();
   }
 
   /** Returns the dtype of a dense or sparse tensor, and null for other kinds. */
   public DType dtype() {
-    return layout.dtype();
+    return info.dtype();
   }
 
   /** Returns the size of each axis of a dense or sparse tensor. */
   public long[] shape() {
-    return layout.shape().clone();
+    return info.shape().clone();
   }
 
-  /** Returns the elements of a tensor or sequence, entries of a map, or stored sparse values. */
+  /**
+   * Returns the number of elements of a tensor or sequence, of entries of a map, or of stored
+   * values of a sparse tensor.
+   */
   public long count() {
-    return layout.count();
+    return info.count();
   }
 
-  /** Returns the bytes of a dense tensor's elements. */
+  /** Returns the size in bytes of a dense tensor's elements. */
   public long byteSize() {
-    return layout.size();
+    return info.size();
   }
 
   /** Returns the {@link Session#generation generation} that made this output, or else 0. */
@@ -198,54 +202,54 @@ public final class Blob implements AutoCloseable {
 
   /** Returns whether writes are refused. */
   public boolean isReadOnly() {
-    return layout.readOnly();
+    return info.readOnly();
   }
 
   /** Returns the elements as floats. */
   public float[] toFloatArray() {
-    float[] values = new float[layout.arrayLength(count())];
+    float[] values = new float[info.arrayLength(count())];
     FlatArrays.read(this, 0, Primitive.FLOAT, values, 0, values.length);
     return values;
   }
 
   /** Returns the elements as doubles. */
   public double[] toDoubleArray() {
-    double[] values = new double[layout.arrayLength(count())];
+    double[] values = new double[info.arrayLength(count())];
     FlatArrays.read(this, 0, Primitive.DOUBLE, values, 0, values.length);
     return values;
   }
 
   /** Returns the elements as longs. */
   public long[] toLongArray() {
-    long[] values = new long[layout.arrayLength(count())];
+    long[] values = new long[info.arrayLength(count())];
     FlatArrays.read(this, 0, Primitive.LONG, values, 0, values.length);
     return values;
   }
 
   /** Returns the elements as ints. */
   public int[] toIntArray() {
-    int[] values = new int[layout.arrayLength(count())];
+    int[] values = new int[info.arrayLength(count())];
     FlatArrays.read(this, 0, Primitive.INT, values, 0, values.length);
     return values;
   }
 
   /** Returns the elements as shorts. */
   public short[] toShortArray() {
-    short[] values = new short[layout.arrayLength(count())];
+    short[] values = new short[info.arrayLength(count())];
     FlatArrays.read(this, 0, Primitive.SHORT, values, 0, values.length);
     return values;
   }
 
   /** Returns the elements as bytes. A uint8 above 127 does not fit: see {@link #toRawBytes}. */
   public byte[] toByteArray() {
-    byte[] values = new byte[layout.arrayLength(count())];
+    byte[] values = new byte[info.arrayLength(count())];
     FlatArrays.read(this, 0, Primitive.BYTE, values, 0, values.length);
     return values;
   }
 
   /** Returns the elements as booleans. */
   public boolean[] toBooleanArray() {
-    boolean[] values = new boolean[layout.arrayLength(count())];
+    boolean[] values = new boolean[info.arrayLength(count())];
     FlatArrays.read(this, 0, Primitive.BOOLEAN, values, 0, values.length);
     return values;
   }
@@ -285,7 +289,7 @@ public final class Blob implements AutoCloseable {
    * a sparse tensor was made from. Other kinds have none.
    */
   public List<Blob> parts() {
-    int count = layout.arrayLength(layout.parts());
+    int count = info.arrayLength(info.parts());
     return List.of(Reply.blobs(handle().get(id -> Native.blobParts(id, count)), count));
   }
 
@@ -325,31 +329,31 @@ public final class Blob implements AutoCloseable {
     FlatArrays.write(this, first, Primitive.of(array.getClass()), array, offset, count);
   }
 
-  /** Returns the element at an index with one entry an axis. */
+  /** Returns the element at an index with one entry for each axis. */
   public double getDouble(long... index) {
     double[] value = new double[1];
     read(position(index), value, 0, 1);
     return value[0];
   }
 
-  /** Returns the element at an index with one entry an axis. */
+  /** Returns the element at an index with one entry for each axis. */
   public long getLong(long... index) {
     long[] value = new long[1];
     read(position(index), value, 0, 1);
     return value[0];
   }
 
-  /** Returns the element of a string tensor at an index with one entry an axis. */
+  /** Returns the element of a string tensor at an index with one entry for each axis. */
   public String getString(long... index) {
     return Strings.read(this, position(index), 1)[0];
   }
 
-  /** Overwrites the element at an index with one entry an axis. */
+  /** Overwrites the element at an index with one entry for each axis. */
   public void setDouble(double value, long... index) {
     write(position(index), new double[] {value}, 0, 1);
   }
 
-  /** Overwrites the element at an index with one entry an axis. */
+  /** Overwrites the element at an index with one entry for each axis. */
   public void setLong(long value, long... index) {
     write(position(index), new long[] {value}, 0, 1);
   }
@@ -366,7 +370,7 @@ public final class Blob implements AutoCloseable {
    * Access through it is not checked against runs.
    */
   public ByteBuffer asByteBuffer() {
-    return asByteBuffer(0, layout.arrayLength(byteSize()));
+    return asByteBuffer(0, info.arrayLength(byteSize()));
   }
 
   /** Like {@link #asByteBuffer()}, for {@code size} bytes from {@code offset}. */
@@ -394,29 +398,34 @@ public final class Blob implements AutoCloseable {
     return derived(handle().get(Native::blobRetain));
   }
 
-  /** Gives up this blob. Its memory goes when no other blob, run, call or buffer refers to it. */
+  /**
+   * Releases this blob. Its memory is freed when no other blob, run, call or buffer refers to it.
+   */
   @Override
   public void close() {
-    contents.close();
+    storage.close();
   }
 
   /** Returns the type, such as {@code float32[1, 16]}. */
   @Override
   public String toString() {
-    return layout.toString();
+    return info.toString();
   }
 
   Handle handle() {
-    return contents.handle(layout);
+    return storage.handle(info);
   }
 
   private long position(long[] index) {
     return handle().get(id -> Native.blobOffset(id, index.clone()));
   }
 
-  /** The core does not know the generation of an output that came by value. */
+  /**
+   * Makes a blob with this one's generation, which the core does not know for an output that was
+   * returned by value.
+   */
   private Blob derived(byte[] reply) {
     Blob blob = Reply.blob(reply);
-    return new Blob(blob.layout, generation, blob.contents);
+    return new Blob(blob.info, generation, blob.storage);
   }
 }

@@ -4,7 +4,7 @@ import java.io.Serializable;
 import java.util.Arrays;
 import java.util.List;
 
-/** A blob as plain data, for options that keep one. */
+/** A serialisable copy of a blob on the Java heap, for options whose value is a blob or a file. */
 record BlobData(
     Kind kind, DType dtype, long[] shape, byte[] bytes, byte[][] strings, List<BlobData> parts)
     implements Serializable {
@@ -68,6 +68,6 @@ record BlobData(
 
   @Override
   public String toString() {
-    return new Layout(kind, dtype, shape, parts.size(), 0, 0, true).toString();
+    return new BlobInfo(kind, dtype, shape, parts.size(), 0, 0, true).toString();
   }
 }

@@ -7,15 +7,15 @@ import java.util.Map;
 
 /**
  * A run whose tensors are bound once. Each {@link #run} reads what the inputs hold now and writes
- * the outputs in place, with no checks repeated and no garbage. It follows a reload to the new
- * model, and is never batched.
+ * the outputs in place, without repeating checks or allocating. After a reload it runs the new
+ * model. It is never batched.
  */
 public final class BoundCall implements Runnable, AutoCloseable {
   interface Binder {
     long bind(long owner, byte[] request, long[] outputs);
   }
 
-  /** Were it unreachable, the cleaner would close it under this call. */
+  /** Kept reachable, so that the cleaner does not close the session while this call exists. */
   private final Session session;
 
   private final Handle handle;
@@ -33,7 +33,8 @@ public final class BoundCall implements Runnable, AutoCloseable {
     long[] ids =
         targets.entrySet().stream()
             .mapToLong(
-                entry -> Request.usable(entry.getValue(), "output", entry.getKey()).handle().id())
+                entry ->
+                    Request.requireOpen(entry.getValue(), "output", entry.getKey()).handle().id())
             .toArray();
     Request request = new Request(inputs, targets.keySet(), options, timeout);
     long call = request.send(raw -> owner.get(id -> binder.bind(id, raw, ids)));
@@ -58,7 +59,7 @@ public final class BoundCall implements Runnable, AutoCloseable {
     return handle.get(Native::callGeneration);
   }
 
-  /** Gives up the call, and its hold on the tensors. */
+  /** Releases the call and its references to the tensors. */
   @Override
   public void close() {
     handle.close();

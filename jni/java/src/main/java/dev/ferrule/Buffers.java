@@ -13,7 +13,10 @@ import java.util.Objects;
 
 /** Tensors from the remaining elements of buffers, and buffers over tensors. */
 final class Buffers {
-  /** A duplicate, so that no other thread can move its bounds, with what its class tells. */
+  /**
+   * A buffer with its element type and byte order. It is a duplicate, so that no other thread can
+   * change its position or limit.
+   */
   private record Source(Buffer buffer, Primitive type, ByteOrder order) {
     static Source of(Buffer given) {
       Buffer own = given.duplicate();
@@ -41,7 +44,7 @@ final class Buffers {
       return (long) buffer.remaining() * type.width;
     }
 
-    boolean isNativeFor(DType dtype) {
+    boolean hasNativeOrderFor(DType dtype) {
       return order == ByteOrder.nativeOrder() || dtype.bits() <= 8;
     }
 
@@ -69,20 +72,22 @@ final class Buffers {
     Source source = Source.of(given);
     Buffer buffer = source.buffer;
     int length = buffer.remaining();
-    if (source.isNativeFor(dtype) && buffer.hasArray()) {
+    if (source.hasNativeOrderFor(dtype) && buffer.hasArray()) {
       int from = buffer.arrayOffset() + buffer.position();
       return FlatArrays.copy(dtype, source.type, buffer.array(), from, length, shape);
     }
-    if (source.isNativeFor(dtype) && buffer.isDirect() && source.size() > Contents.SMALL) {
+    if (source.hasNativeOrderFor(dtype)
+        && buffer.isDirect()
+        && source.size() > BlobStorage.MAX_HEAP_BYTES) {
       NativeLibrary.load();
       return Reply.blob(
           Native.blobCopyDirect(
               dtype.code(), shape.clone(), buffer, source.offset(), source.size()));
     }
     Object array = source.toArray();
-    if (array instanceof byte[] bytes && !source.isNativeFor(dtype)) {
+    if (array instanceof byte[] bytes && !source.hasNativeOrderFor(dtype)) {
       boolean isComplex = dtype == DType.COMPLEX64 || dtype == DType.COMPLEX128;
-      swap(bytes, dtype.bits() / (isComplex ? 16 : 8));
+      swapByteOrder(bytes, dtype.bits() / (isComplex ? 16 : 8));
     }
     return FlatArrays.copy(dtype, source.type, array, 0, length, shape);
   }
@@ -92,7 +97,7 @@ final class Buffers {
     if (!given.isDirect()) {
       throw new ArgumentException("only a direct buffer can be wrapped; Blob.of copies any buffer");
     }
-    if (!source.isNativeFor(dtype)) {
+    if (!source.hasNativeOrderFor(dtype)) {
       throw new ArgumentException(
           "the buffer is %s; call order(ByteOrder.nativeOrder()) on its ByteBuffer, or copy it"
               .formatted(source.order));
@@ -113,14 +118,14 @@ final class Buffers {
       throw new ArgumentException("only a tensor of numbers has a buffer, not " + blob);
     }
     Objects.checkFromIndexSize(offset, size, blob.byteSize());
-    Blob hold = blob.retain();
-    ByteBuffer root = hold.handle().get(id -> Native.blobBuffer(id, offset, size));
+    Blob retained = blob.retain();
+    ByteBuffer root = retained.handle().get(id -> Native.blobBuffer(id, offset, size));
     // Every slice, duplicate and typed view of a direct buffer keeps that buffer reachable.
-    Pressure.whenUnreachable(root, hold::close);
-    return (hold.isReadOnly() ? root.asReadOnlyBuffer() : root).order(ByteOrder.nativeOrder());
+    MemoryPressure.whenUnreachable(root, retained::close);
+    return (retained.isReadOnly() ? root.asReadOnlyBuffer() : root).order(ByteOrder.nativeOrder());
   }
 
-  private static void swap(byte[] bytes, int width) {
+  private static void swapByteOrder(byte[] bytes, int width) {
     for (int start = 0; start <= bytes.length - width; start += width) {
       for (int low = start, high = start + width - 1; low < high; low++, high--) {
         byte kept = bytes[low];

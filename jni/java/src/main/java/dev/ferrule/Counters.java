@@ -1,6 +1,6 @@
 package dev.ferrule;
 
-/** What is alive in native memory at one moment, for monitoring and for tests of leaks. */
+/** A snapshot of native memory use, for monitoring and for leak tests. */
 public final class Counters {
   private final long[] counts;
 
@@ -8,7 +8,7 @@ public final class Counters {
     this.counts = counts;
   }
 
-  /** Returns the native objects that are not yet freed. A small tensor may need none. */
+  /** Returns the number of native objects that are not yet freed. A small tensor may need none. */
   public long liveHandles() {
     return counts[0];
   }

@@ -46,7 +46,10 @@ public enum DType {
     return code;
   }
 
-  /** Returns the bits of an element; 0 for strings. Those under 8 are packed, lowest bits first. */
+  /**
+   * Returns the width of an element in bits, or 0 for strings. Elements of under 8 bits are packed,
+   * lowest bits first.
+   */
   public int bits() {
     return bits;
   }

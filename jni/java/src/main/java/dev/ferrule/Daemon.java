@@ -4,8 +4,11 @@ package dev.ferrule;
 final class Daemon {
   private Daemon() {}
 
-  /** Repeats {@code step} for ever. A step that throws is reported, and the next one follows. */
-  static void start(String name, Runnable step) {
+  /**
+   * Starts a thread that repeats {@code step} for ever. An exception goes to the thread's uncaught
+   * exception handler, and the loop continues.
+   */
+  static Thread start(String name, Runnable step) {
     Runnable loop =
         () -> {
           while (true) {
@@ -17,7 +20,9 @@ final class Daemon {
             }
           }
         };
-    thread(name, loop).start();
+    Thread thread = thread(name, loop);
+    thread.start();
+    return thread;
   }
 
   static Thread thread(String name, Runnable work) {

@@ -20,18 +20,20 @@ import java.nio.file.Path;
 import java.nio.file.attribute.PosixFileAttributes;
 import java.nio.file.attribute.PosixFilePermission;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.locks.LockSupport;
 import java.util.zip.CRC32;
 
 /**
  * Copies the jar's native files to {@code <root>/ferrule-<uid>/<build>-<slot>}.
  *
- * <p>JVMs share that folder and reuse it at the next start. Each holds a shared lock on it for
- * life, because the runtime and the worker are read later; another build's folder is deleted when
- * nobody holds it. A JVM loads a file into one class loader only, so each loader takes its own
- * slot.
+ * <p>JVMs share that folder and reuse it at the next start. Each holds a shared lock on it until it
+ * exits, because ONNX Runtime and the worker program are loaded from it later. The folder of
+ * another build is deleted when no JVM has it locked. A JVM loads a library file into one class
+ * loader only, so each class loader takes a slot of its own.
  */
 final class Extraction {
   private static final List<String> FILES =
@@ -44,32 +46,37 @@ final class Extraction {
       PosixFilePermissions.fromString("rwx------");
 
   /**
-   * Interned, and so one monitor for all class loaders. File locks only exclude other processes.
+   * File locks exclude only other processes, so threads synchronise on this. A string literal is
+   * interned, which makes it the same object in every class loader.
    */
-  private static final Object JVM_WIDE = "dev.ferrule.Extraction";
+  private static final Object JVM_WIDE_LOCK = "dev.ferrule.Extraction";
 
   /** Closing any channel to a file would drop every lock that this process has on that file. */
   private static final List<FileChannel> KEPT_OPEN = new ArrayList<>();
 
-  private record Packed(String name, URL url, long crc) {}
+  private static final long LOCK_RETRY_NANOS = 5_000_000;
 
-  private enum Claim {
-    TAKEN,
+  private record Resource(String name, URL url, long crc) {}
+
+  private enum LockResult {
+    ACQUIRED,
     HELD_IN_THIS_JVM,
     HELD_ELSEWHERE
   }
 
   private Extraction() {}
 
-  static Path into(Path root) throws IOException {
-    List<Packed> files = new ArrayList<>();
+  /** Returns the folder. It waits up to {@code timeout} for another JVM that is extracting. */
+  static Path into(Path root, Duration timeout) throws IOException {
+    List<Resource> files = new ArrayList<>();
     StringBuilder build = new StringBuilder();
     for (String name : FILES) {
       URL url = Extraction.class.getResource("native/" + NativeLibrary.platform() + "/" + name);
-      // The core says what to do about any other file that a trimmed jar lacks.
+      // Only the JNI library is required here. If a jar lacks another file, the core reports that
+      // when it needs the file.
       if (url != null) {
         long crc = checksum(url);
-        files.add(new Packed(name, url, crc));
+        files.add(new Resource(name, url, crc));
         build.append("%08x".formatted(crc));
       } else if (name.equals(NativeLibrary.FILE)) {
         throw new UnsupportedException(
@@ -78,15 +85,27 @@ final class Extraction {
       }
     }
     Path home = privateFolder(root);
-    synchronized (JVM_WIDE) {
-      try (FileChannel turn = FileChannel.open(home.resolve("lock"), CREATE, WRITE)) {
-        turn.lock();
-        sweep(home, build + "-");
+    synchronized (JVM_WIDE_LOCK) {
+      Path lockFile = home.resolve("lock");
+      try (FileChannel channel = FileChannel.open(lockFile, CREATE, WRITE)) {
+        long start = System.nanoTime();
+        while (channel.tryLock() == null) {
+          if (System.nanoTime() - start > timeout.toNanos()) {
+            throw new IOException(
+                "another process has kept "
+                    + lockFile
+                    + " locked for "
+                    + timeout.toSeconds()
+                    + " s");
+          }
+          LockSupport.parkNanos(LOCK_RETRY_NANOS);
+        }
+        deleteOtherBuilds(home, build + "-");
         for (int slot = 0; ; slot++) {
           Path folder = Files.createDirectories(home.resolve(build + "-" + slot));
-          if (claim(folder, true) == Claim.TAKEN) {
-            for (Packed file : files) {
-              place(file, folder);
+          if (tryLock(folder, true) == LockResult.ACQUIRED) {
+            for (Resource file : files) {
+              extract(file, folder);
             }
             return folder;
           }
@@ -95,14 +114,17 @@ final class Extraction {
     }
   }
 
-  /** A jar's directory has the checksum, which saves inflating the file. */
+  /** Takes the checksum from the jar's directory if it can, to avoid decompressing the file. */
   private static long checksum(URL url) throws IOException {
     long crc =
         url.openConnection() instanceof JarURLConnection jar ? jar.getJarEntry().getCrc() : -1;
     return crc >= 0 ? crc : checksum(url.openStream());
   }
 
-  /** Nobody else may be able to put code where this process will load it. */
+  /**
+   * Returns a folder that only this user can write to, so that no other user can plant code for
+   * this process to load.
+   */
   private static Path privateFolder(Path root) throws IOException {
     Path probe = Files.createTempFile(Files.createDirectories(root), "ferrule", null);
     Object uid = Files.getAttribute(probe, "unix:uid");
@@ -122,29 +144,30 @@ final class Extraction {
     return home;
   }
 
-  private static Claim claim(Path folder, boolean shared) throws IOException {
+  private static LockResult tryLock(Path folder, boolean shared) throws IOException {
     FileChannel channel = FileChannel.open(folder.resolve("in-use"), CREATE, READ, WRITE);
-    Claim claim;
+    LockResult result;
     try {
-      claim = channel.tryLock(0, 1, shared) == null ? Claim.HELD_ELSEWHERE : Claim.TAKEN;
+      result =
+          channel.tryLock(0, 1, shared) == null ? LockResult.HELD_ELSEWHERE : LockResult.ACQUIRED;
     } catch (OverlappingFileLockException e) {
-      claim = Claim.HELD_IN_THIS_JVM;
+      result = LockResult.HELD_IN_THIS_JVM;
     }
-    if (shared || claim == Claim.HELD_IN_THIS_JVM) {
+    if (shared || result == LockResult.HELD_IN_THIS_JVM) {
       KEPT_OPEN.add(channel);
     } else {
       channel.close();
     }
-    return claim;
+    return result;
   }
 
   /** Deletes the folders of other builds that no JVM uses. */
-  private static void sweep(Path home, String ownPrefix) throws IOException {
+  private static void deleteOtherBuilds(Path home, String ownPrefix) throws IOException {
     try (DirectoryStream<Path> folders = Files.newDirectoryStream(home, "*-[0-9]*")) {
       for (Path folder : folders) {
         if (Files.isDirectory(folder, NOFOLLOW_LINKS)
             && !folder.getFileName().toString().startsWith(ownPrefix)
-            && claim(folder, false) == Claim.TAKEN) {
+            && tryLock(folder, false) == LockResult.ACQUIRED) {
           try (DirectoryStream<Path> files = Files.newDirectoryStream(folder)) {
             for (Path file : files) {
               Files.delete(file);
@@ -156,7 +179,7 @@ final class Extraction {
     }
   }
 
-  private static void place(Packed file, Path folder) throws IOException {
+  private static void extract(Resource file, Path folder) throws IOException {
     Path target = folder.resolve(file.name);
     if (Files.isRegularFile(target) && checksum(Files.newInputStream(target)) == file.crc) {
       return;

@@ -6,7 +6,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 
-/** What belongs to the whole process, and the tools that work on model files. */
+/** Process-wide settings and information, and the tools that work on model files. */
 public final class Ferrule {
   private Ferrule() {}
 
@@ -29,13 +29,13 @@ public final class Ferrule {
   public static void configure(String key, Object value) {
     NativeLibrary.load();
     Native.configure(Text.encode(key), Text.encode(Settings.text(key, value)));
-    Logs.notice(key);
+    Logs.optionWasSet(key);
   }
 
   /** Returns the names that {@link SessionOptions#provider} takes here, plugins included. */
   public static List<String> providers() {
     NativeLibrary.load();
-    return Strings.take(Native.providers());
+    return Strings.fromReply(Native.providers());
   }
 
   /** Tunes a model, with the default options, for about three seconds. */
@@ -68,7 +68,8 @@ public final class Ferrule {
    * Writes an ONNX or Caffe model as a package: a zip if {@code destination} ends in {@code .zip},
    * and otherwise a folder.
    *
-   * @param defaults these open the model, and become the package's default options
+   * @param defaults the options to open the model with, which also become the package's default
+   *     options
    * @param transform the image transform for the package to carry, or null
    */
   public static void pack(
@@ -95,7 +96,7 @@ public final class Ferrule {
     return Native.trim();
   }
 
-  /** Returns what is alive in native memory now. */
+  /** Returns a snapshot of native memory use. */
   public static Counters counters() {
     NativeLibrary.load();
     return new Counters(Native.counters());

@@ -18,10 +18,13 @@ final class Handle implements AutoCloseable {
   Handle(long id, String name, LongConsumer releaser) {
     this.id = id;
     this.name = name;
-    this.release = Pressure.whenUnreachable(this, () -> releaser.accept(id));
+    this.release = MemoryPressure.whenUnreachable(this, () -> releaser.accept(id));
   }
 
-  /** The caller keeps this reachable for as long as it uses the id. */
+  /**
+   * The caller must keep this object reachable for as long as it uses the id, as {@link #get} and
+   * {@link #use} do. Otherwise the cleaner may release the handle.
+   */
   long id() {
     if (closed) {
       throw new ClosedException(name);

@@ -12,7 +12,10 @@ import java.util.Map;
 public final class ImageOptions implements Serializable {
   private static final long serialVersionUID = 1;
 
-  /** How to resize. {@code LINEAR} is OpenCV's default; the last two smooth as Pillow does. */
+  /**
+   * How to resize. {@code LINEAR} is OpenCV's default; {@code BILINEAR} and {@code BICUBIC}
+   * antialias as Pillow does.
+   */
   public enum Filter {
     NEAREST,
     LINEAR,
@@ -56,7 +59,8 @@ public final class ImageOptions implements Serializable {
   }
 
   /**
-   * Returns the keys that were set, with their values as text. Blobs and bytes are only described.
+   * Returns the keys that were set, with their values as text. A blob or a byte array appears as
+   * its type and shape.
    */
   public Map<String, String> toMap() {
     return settings.toMap();
@@ -82,12 +86,12 @@ public final class ImageOptions implements Serializable {
     return set("filter", filter);
   }
 
-  /** Keeps the centre at this width. */
+  /** Crops to this width, around the centre. */
   public ImageOptions cropWidth(int pixels) {
     return set("crop_width", pixels);
   }
 
-  /** Keeps the centre at this height. */
+  /** Crops to this height, around the centre. */
   public ImageOptions cropHeight(int pixels) {
     return set("crop_height", pixels);
   }
@@ -102,7 +106,7 @@ public final class ImageOptions implements Serializable {
     return set("color", color);
   }
 
-  /** Subtracts one number, or one a channel, from pixels of 0 to 255. */
+  /** Subtracts one number, or one for each channel, from pixels of 0 to 255. */
   public ImageOptions mean(double... values) {
     return set("mean", values);
   }
@@ -122,7 +126,7 @@ public final class ImageOptions implements Serializable {
     return set("scale", factor);
   }
 
-  /** Divides each value last, by one number or one a channel. */
+  /** Divides each value last, by one number or one for each channel. */
   public ImageOptions deviation(double... values) {
     return set("deviation", values);
   }
@@ -137,7 +141,7 @@ public final class ImageOptions implements Serializable {
     return set("max_pixels", pixels);
   }
 
-  /** Sets the threads over the batch. 0 takes the usable CPUs. */
+  /** Sets how many threads work on a batch. 0 means one for each usable CPU. */
   public ImageOptions threads(int count) {
     return set("threads", count);
   }

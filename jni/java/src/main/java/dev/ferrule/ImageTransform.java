@@ -45,16 +45,19 @@ public final class ImageTransform implements AutoCloseable {
    * [height, width, channels] is grey, RGB or RGBA pixels.
    */
   public Blob apply(Blob... images) {
-    return Request.combine(
+    return Request.makeFrom(
         Arrays.asList(images), "image", ids -> handle.get(id -> Native.transformApply(id, ids)));
   }
 
-  /** Returns the keys that it was made with, and their values. Bytes are only described. */
+  /**
+   * Returns the keys that it was made with, and their values. A byte array appears as its type and
+   * shape.
+   */
   public Map<String, String> options() {
-    return Maps.take(handle.get(Native::transformOptions), String.class);
+    return Maps.fromReply(handle.get(Native::transformOptions), String.class);
   }
 
-  /** Gives up the transform. */
+  /** Releases the transform. */
   @Override
   public void close() {
     handle.close();

@@ -1,6 +1,6 @@
 package dev.ferrule;
 
-/** What a value is. */
+/** The kind of a value. */
 public enum Kind {
   /** A dense tensor. */
   TENSOR,

@@ -41,7 +41,7 @@ final class Maps {
           values.add(value);
         });
     if (keys.isEmpty()) {
-      throw new ArgumentException("an empty map shows no dtypes; use Blob.map(keys, values)");
+      throw new ArgumentException("an empty map has no dtypes; use Blob.map(keys, values)");
     }
     try (Blob keyColumn = column(keys, keys, "key");
         Blob valueColumn = column(values, keys, "the value of")) {
@@ -74,30 +74,33 @@ final class Maps {
     return rows(List.of(Reply.blobs(table, 2)), (int) blob.count(), keyType, valueType);
   }
 
-  /** The one map, from strings, in a reply. */
-  static <V> Map<String, V> take(byte[] reply, Class<V> valueType) {
+  /** Reads and closes the one blob in a reply, a map with string keys. */
+  static <V> Map<String, V> fromReply(byte[] reply, Class<V> valueType) {
     try (Blob blob = Reply.blob(reply)) {
       return toMap(blob, String.class, valueType);
     }
   }
 
-  /** A tensor's elements as {@code type}, which is a box or {@code String}. */
+  /** Returns a tensor's elements as {@code type}, which is a boxed primitive or {@code String}. */
   static <T> List<T> boxed(Blob blob, Class<T> type) {
     Class<?> element = unboxed(type);
     Object[] boxes;
     if (element == String.class) {
       boxes = blob.toStringArray();
     } else {
-      boxes = new Object[blob.layout.arrayLength(blob.count())];
+      boxes = new Object[blob.info.arrayLength(blob.count())];
       Object array = Array.newInstance(element, boxes.length);
       blob.read(array);
-      // Reflection boxes slowly, so a classifier's scores go without it.
+      // Array.get is slow, so floats, which is what a classifier's scores are, bypass it.
       Arrays.setAll(boxes, i -> array instanceof float[] floats ? floats[i] : Array.get(array, i));
     }
     return Arrays.stream(boxes).map(type::cast).toList();
   }
 
-  /** Reads, and closes, keys and {@code count} rows of values. */
+  /**
+   * Makes {@code count} maps from a tensor of keys and a tensor with a row of values for each map.
+   * Closes both tensors.
+   */
   private static <K, V> List<Map<K, V>> rows(
       List<Blob> columns, int count, Class<K> keyType, Class<V> valueType) {
     try (Blob keyColumn = columns.get(0);

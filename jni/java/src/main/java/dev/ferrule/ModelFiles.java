@@ -6,7 +6,10 @@ import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 
-/** Reads the models that only Java can reach. */
+/**
+ * Reads models that the core cannot open by path: resources, and files on Java's other file
+ * systems.
+ */
 final class ModelFiles {
   private ModelFiles() {}
 

@@ -4,9 +4,10 @@ import java.nio.Buffer;
 import java.nio.ByteBuffer;
 
 /**
- * The C ABI, one method a function. Text is UTF-8, and a method that gives blobs gives a {@link
- * Reply}. Offsets and sizes are in bytes, and are trusted: callers check them against their arrays.
- * A call that is given no handle must follow {@link NativeLibrary#load}.
+ * The C ABI, with one method for each function. Text is UTF-8, and blobs are returned in a {@code
+ * byte[]} for {@link Reply} to read. Offsets and sizes are in bytes, and are trusted: callers check
+ * them against their arrays. Call {@link NativeLibrary#load} before any method that takes no
+ * handle.
  */
 final class Native {
   static final int ABI_VERSION = 1;
@@ -115,7 +116,7 @@ final class Native {
   static native long sessionSpec(long session, int side, long position);
 
   static native byte[] sessionRun(
-      long session, byte[] frame, int words, int inputCount, long options, double timeout);
+      long session, byte[] message, int words, int inputCount, long options, double timeout);
 
   static native long sessionBind(long session, byte[] request, long[] outputs);
 

@@ -2,13 +2,15 @@ package dev.ferrule;
 
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Locale;
 
-/** Loads the JNI library at first use. A failure is thrown at each use, and may be put right. */
+/** Loads the JNI library at first use. After a failure, each use tries again. */
 final class NativeLibrary {
   static final String FILE = "libferrule_jni.so";
   static final String TMPDIR = "ferrule.tmpdir";
   private static final String LIBRARY_PATH = "ferrule.library.path";
+  private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(60);
 
   private static volatile boolean loaded;
 
@@ -60,7 +62,7 @@ final class NativeLibrary {
     // An interrupt would close the channels that hold the locks.
     boolean interrupted = Thread.interrupted();
     try {
-      return Extraction.into(root.toAbsolutePath());
+      return Extraction.into(root.toAbsolutePath(), LOCK_TIMEOUT);
     } catch (IOException e) {
       throw new IoException(
               "cannot extract Ferrule's libraries under %s: %s; choose another place with -D%s=<folder>"

@@ -3,7 +3,10 @@ package dev.ferrule;
 import java.lang.reflect.Array;
 import java.util.Arrays;
 
-/** Copies between tensors and arrays of arrays, through one flat array and so in one crossing. */
+/**
+ * Copies between tensors and arrays of arrays, through one flat array so that one native call is
+ * enough.
+ */
 final class NestedArrays {
   private final long[] shape;
   private final long[] index;
@@ -54,10 +57,10 @@ final class NestedArrays {
     if (element(type) == String.class) {
       flat = blob.toStringArray();
     } else {
-      flat = Array.newInstance(element(type), blob.layout.arrayLength(blob.count()));
+      flat = Array.newInstance(element(type), blob.info.arrayLength(blob.count()));
       blob.read(flat);
     }
-    Arrays.stream(shape).forEach(blob.layout::arrayLength);
+    Arrays.stream(shape).forEach(blob.info::arrayLength);
     return type.cast(shape.length == 1 ? flat : new NestedArrays(shape, flat).nest(type, 0));
   }
 
@@ -71,13 +74,14 @@ final class NestedArrays {
 
   private void flatten(Object array, int axis) {
     if (array == null) {
-      throw new ArgumentException("axis %d: the array at %s is null".formatted(axis, place(axis)));
+      throw new ArgumentException(
+          "axis %d: the array at %s is null".formatted(axis, indexText(axis)));
     }
     int length = Array.getLength(array);
     if (length != shape[axis]) {
       throw new ArgumentException(
           "the array is ragged: axis %d has length %d at %s, but %d before"
-              .formatted(axis, length, place(axis), shape[axis]));
+              .formatted(axis, length, indexText(axis), shape[axis]));
     }
     if (axis == shape.length - 1) {
       System.arraycopy(array, 0, flat, at, length);
@@ -90,7 +94,7 @@ final class NestedArrays {
     }
   }
 
-  private String place(int axis) {
+  private String indexText(int axis) {
     return Arrays.toString(Arrays.copyOf(index, axis));
   }
 

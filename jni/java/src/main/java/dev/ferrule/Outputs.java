@@ -14,7 +14,7 @@ public final class Outputs implements AutoCloseable {
   private final List<String> names;
   private final Blob[] blobs;
 
-  /** Only for a plainer error: each blob guards itself. */
+  /** Only makes the error clearer. Each blob checks for itself whether it is closed. */
   private boolean closed;
 
   Outputs(Signature signature, List<String> names, byte[] reply) {

@@ -33,7 +33,8 @@ public final class PackageOptions implements Serializable {
   }
 
   /**
-   * Returns the keys that were set, with their values as text. Blobs and bytes are only described.
+   * Returns the keys that were set, with their values as text. A blob or a byte array appears as
+   * its type and shape.
    */
   public Map<String, String> toMap() {
     return settings.toMap();
@@ -49,7 +50,7 @@ public final class PackageOptions implements Serializable {
     return set("rename." + name, friendlier);
   }
 
-  /** Gives an input or output, by its packaged name, tighter dims. */
+  /** Narrows the dims of an input or output. {@code name} is its name in the package. */
   public PackageOptions dims(String name, Dimension... dims) {
     return set("dims." + name, dims);
   }
@@ -59,12 +60,12 @@ public final class PackageOptions implements Serializable {
     return set("test_input." + testCase + "." + name, value);
   }
 
-  /** Adds an expected output. A case with none records what the model gives now. */
+  /** Adds an expected output. A case with none records what the model gives when it is packed. */
   public PackageOptions testOutput(String testCase, String name, Blob value) {
     return set("test_output." + testCase + "." + name, value);
   }
 
-  /** Lets a float in the self-check be off by this, times one plus its size. */
+  /** Lets a float in the self-check differ by {@code tolerance * (1 + abs(expected))}. */
   public PackageOptions tolerance(double tolerance) {
     return set("tolerance", tolerance);
   }

@@ -4,7 +4,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteOrder;
 
-/** Reads the blobs that a native call describes. {@code reply.rs} has the layout. */
+/** Reads the blobs that a native call describes. {@code reply.rs} defines the format. */
 final class Reply {
   /** A 64-bit word at a byte offset. */
   static final VarHandle WORD =
@@ -52,14 +52,14 @@ final class Reply {
     for (int axis = 0; axis < shape.length; axis++) {
       shape[axis] = word();
     }
-    Layout layout = new Layout(kind, dtype, shape, count, size, parts, readOnly);
+    BlobInfo info = new BlobInfo(kind, dtype, shape, count, size, parts, readOnly);
     if (id == 0) {
       int start = at;
       at += padded((int) size);
-      return new Blob(layout, generation, new Contents(bytes, start));
+      return new Blob(info, generation, new BlobStorage(bytes, start));
     }
-    Blob blob = new Blob(layout, generation, new Contents(id));
-    Pressure.added(size, parts);
+    Blob blob = new Blob(info, generation, new BlobStorage(id));
+    MemoryPressure.blobAdded(size, parts);
     return blob;
   }
 }

@@ -22,26 +22,29 @@ record Request(
     inputs.forEach(
         (name, blob) -> {
           names.add(name);
-          handles.add(usable(blob, "input", name).handle());
+          handles.add(requireOpen(blob, "input", name).handle());
         });
     names.addAll(outputs);
     byte[] text = Text.join(names);
-    Frame frame = new Frame(32 + 8 * handles.size() + text.length);
-    frame.word(RunOptions.idOrZero(options));
-    frame.word(Double.doubleToRawLongBits(seconds(timeout)));
-    frame.word(handles.size());
-    frame.word(names.size() - handles.size());
-    handles.forEach(handle -> frame.word(handle.id()));
-    frame.bytes(text, 0, text.length);
-    T result = body.apply(frame.array());
+    MessageWriter message = new MessageWriter(32 + 8 * handles.size() + text.length);
+    message.word(RunOptions.idOrZero(options));
+    message.word(Double.doubleToRawLongBits(seconds(timeout)));
+    message.word(handles.size());
+    message.word(names.size() - handles.size());
+    handles.forEach(handle -> message.word(handle.id()));
+    message.bytes(text, 0, text.length);
+    T result = body.apply(message.array());
     Reference.reachabilityFence(handles);
     Reference.reachabilityFence(options);
     return result;
   }
 
-  /** The blob, unless it is null or closed. {@code key} is its name or position. */
-  static Blob usable(Blob blob, String role, Object key) {
-    if (blob != null && !blob.contents.isClosed()) {
+  /**
+   * Returns the blob, or throws if it is null or closed. {@code role} and {@code key}, a name or a
+   * position, identify it in the message.
+   */
+  static Blob requireOpen(Blob blob, String role, Object key) {
+    if (blob != null && !blob.storage.isClosed()) {
       return blob;
     }
     String what = role + (key instanceof String ? " \"" + key + "\"" : " " + key);
@@ -50,20 +53,23 @@ record Request(
     throw role.equals("image") ? failure.at((Integer) key) : failure;
   }
 
-  /** The blob that a native call makes from the handles of other blobs. */
-  static Blob combine(List<Blob> parts, String role, Function<long[], byte[]> make) {
+  /** Passes the handles of {@code parts} to a native method, and returns the blob that it makes. */
+  static Blob makeFrom(List<Blob> parts, String role, Function<long[], byte[]> make) {
     NativeLibrary.load();
     Blob[] blobs = parts.toArray(Blob[]::new);
     long[] ids = new long[blobs.length];
     for (int i = 0; i < ids.length; i++) {
-      ids[i] = usable(blobs[i], role, i).handle().id();
+      ids[i] = requireOpen(blobs[i], role, i).handle().id();
     }
     byte[] reply = make.apply(ids);
     Reference.reachabilityFence(blobs);
     return Reply.blob(reply);
   }
 
-  /** A timeout for the ABI, where 0 is none. A budget that is spent must not turn into that. */
+  /**
+   * Converts a timeout for the ABI, where 0 means none. A zero or negative timeout has expired, so
+   * it becomes one nanosecond.
+   */
   static double seconds(Duration timeout) {
     return timeout == null ? 0 : Math.max(timeout.getSeconds() + timeout.getNano() * 1e-9, 1e-9);
   }

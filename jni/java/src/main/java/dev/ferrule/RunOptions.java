@@ -26,7 +26,7 @@ public final class RunOptions implements AutoCloseable {
   public RunOptions set(String key, Object value) {
     byte[] text = Text.encode(Settings.text(key, value));
     handle.use(id -> Native.runOptionsSet(id, Text.encode(key), text));
-    Logs.notice(key);
+    Logs.optionWasSet(key);
     return this;
   }
 
@@ -35,7 +35,7 @@ public final class RunOptions implements AutoCloseable {
     return Text.decode(handle.get(id -> Native.runOptionsGet(id, Text.encode(key))));
   }
 
-  /** Marks the log messages of these runs. */
+  /** Sets a tag that marks the log messages of these runs. */
   public RunOptions tag(String tag) {
     return set("tag", tag);
   }
@@ -108,7 +108,7 @@ public final class RunOptions implements AutoCloseable {
     return Boolean.parseBoolean(get("terminate"));
   }
 
-  /** Gives up the options. Runs and bound calls that use them are unaffected. */
+  /** Releases the options. Runs and bound calls that use them are unaffected. */
   @Override
   public void close() {
     handle.close();

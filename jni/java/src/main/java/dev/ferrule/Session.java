@@ -22,12 +22,12 @@ import java.util.function.LongUnaryOperator;
  * }
  * }</pre>
  *
- * <p>A timeout covers time in a queue too, and ends the run with {@link DeadlineException}. One
- * that is zero or negative has passed already.
+ * <p>A timeout covers time in a queue too, and ends the run with {@link DeadlineException}. A
+ * timeout that is zero or negative has already expired.
  */
 public final class Session implements AutoCloseable {
   private final Handle handle;
-  private final Object describing = new Object();
+  private final Object signatureLock = new Object();
   private volatile Signature inputs;
   private volatile Signature outputs;
 
@@ -36,7 +36,7 @@ public final class Session implements AutoCloseable {
       handle = new Handle(open.applyAsLong(settings.id()), "the session", Native::sessionRelease);
     }
     try {
-      describe();
+      readSignatures();
     } catch (RuntimeException | Error e) {
       handle.close();
       throw e;
@@ -102,25 +102,28 @@ public final class Session implements AutoCloseable {
    * as {@code custom.<key>}.
    */
   public Map<String, String> metadata() {
-    return Maps.take(handle.get(Native::sessionMetadata), String.class);
+    return Maps.fromReply(handle.get(Native::sessionMetadata), String.class);
   }
 
   /** Returns the providers that execute the model's operators. */
   public List<String> providers() {
-    return Strings.take(handle.get(Native::sessionProviders));
+    return Strings.fromReply(handle.get(Native::sessionProviders));
   }
 
   /** Returns the names of the inner blobs that {@link SessionOptions#expose} takes. */
   public List<String> innerNames() {
-    return Strings.take(handle.get(Native::sessionInnerNames));
+    return Strings.fromReply(handle.get(Native::sessionInnerNames));
   }
 
-  /** Returns the generation of the model that serves new runs: 1 at open, plus 1 a reload. */
+  /**
+   * Returns the generation of the model that serves new runs: 1 at open, and one more after each
+   * reload.
+   */
   public long generation() {
     return handle.get(Native::sessionGeneration);
   }
 
-  /** Returns the image transform, yours to close, that came with a package or a Caffe net. */
+  /** Returns the image transform that came with a package or a Caffe net. The caller closes it. */
   public Optional<ImageTransform> transform() {
     try {
       return Optional.of(new ImageTransform(handle.get(Native::sessionTransform)));
@@ -129,14 +132,14 @@ public final class Session implements AutoCloseable {
     }
   }
 
-  /** Makes the required inputs, yours to close, with size 1 where none is fixed. */
+  /** Like {@link #sample(long)}, with size 1 for each dim that has no fixed size. */
   public Map<String, Blob> sample() {
     return sample(1);
   }
 
   /**
-   * Makes the required inputs, yours to close. They are filled with ones, and have {@code freeSize}
-   * for each dim that has no fixed size.
+   * Makes the required inputs, which the caller closes. They are filled with ones, and have {@code
+   * freeSize} for each dim that has no fixed size.
    */
   public Map<String, Blob> sample(long freeSize) {
     Map<String, Blob> sample = new LinkedHashMap<>();
@@ -191,31 +194,32 @@ public final class Session implements AutoCloseable {
    */
   public Outputs run(
       Map<String, Blob> inputs, List<String> outputs, RunOptions options, Duration timeout) {
-    Signature takes = this.inputs;
-    Signature gives = this.outputs;
-    List<String> names = gives.choose(outputs);
-    Frame frame = new Frame(192);
+    Signature inputSignature = this.inputs;
+    Signature outputSignature = this.outputs;
+    List<String> names = outputSignature.choose(outputs);
+    MessageWriter message = new MessageWriter(192);
     int inputCount = 0;
     for (Map.Entry<String, Blob> input : inputs.entrySet()) {
       String name = input.getKey();
-      frame.input(takes.position(name), Request.usable(input.getValue(), "input", name));
+      message.input(
+          inputSignature.position(name), Request.requireOpen(input.getValue(), "input", name));
       inputCount++;
     }
     for (int i = 0; i < names.size(); i++) {
-      frame.word(outputs == null ? i : gives.position(names.get(i)));
+      message.word(outputs == null ? i : outputSignature.position(names.get(i)));
     }
     byte[] reply =
         Native.sessionRun(
             handle.id(),
-            frame.array(),
-            frame.words(),
+            message.array(),
+            message.words(),
             inputCount,
             RunOptions.idOrZero(options),
             Request.seconds(timeout));
     Reference.reachabilityFence(this);
     Reference.reachabilityFence(inputs);
     Reference.reachabilityFence(options);
-    return new Outputs(gives, names, reply);
+    return new Outputs(outputSignature, names, reply);
   }
 
   /** Binds inputs, and tensors to write outputs into, for a call that reruns on them. */
@@ -264,12 +268,12 @@ public final class Session implements AutoCloseable {
    */
   public CompletableFuture<Outputs> submit(
       Map<String, Blob> inputs, List<String> outputs, RunOptions options, Duration timeout) {
-    Signature gives = this.outputs;
-    List<String> names = gives.choose(outputs);
+    Signature outputSignature = this.outputs;
+    List<String> names = outputSignature.choose(outputs);
     Request request = new Request(inputs, names, options, timeout);
-    return Futures.watch(
+    return Futures.submit(
         this,
-        gives,
+        outputSignature,
         names,
         () -> request.send(raw -> handle.get(id -> Native.sessionSubmit(id, raw))));
   }
@@ -288,7 +292,8 @@ public final class Session implements AutoCloseable {
   }
 
   /**
-   * Makes a stream that feeds each key, an output, to its value, an input. State starts as zeros.
+   * Makes a stream that feeds outputs back to inputs. {@code feedback} maps each state output to
+   * its input, and the state starts as zeros.
    */
   public Stream stream(Map<String, String> feedback) {
     return stream(feedback, Map.of());
@@ -298,19 +303,20 @@ public final class Session implements AutoCloseable {
    * Makes a stream that feeds outputs back to inputs.
    *
    * @param feedback from each state output to the input that it becomes in the next step
-   * @param values copied: the initial state for a state input, and for any other a constant
+   * @param values the initial values of state inputs, and constant values for other inputs; they
+   *     are copied
    */
   public Stream stream(Map<String, String> feedback, Map<String, Blob> values) {
     Map<String, String> pairs = new LinkedHashMap<>(feedback);
     byte[] from = Text.join(pairs.keySet());
     byte[] to = Text.join(pairs.values());
-    Signature gives = outputs;
+    Signature outputSignature = outputs;
     long stream =
         new Request(values).send(raw -> handle.get(id -> Native.sessionStream(id, from, to, raw)));
-    return new Stream(this, gives, stream);
+    return new Stream(this, outputSignature, stream);
   }
 
-  /** Swaps in another model, with the same options. */
+  /** Replaces the model with another, with the same options. */
   public void reload(Path model) {
     reload(model, null, null);
   }
@@ -319,7 +325,7 @@ public final class Session implements AutoCloseable {
    * Loads and warms up another model, then swaps it in; runs go on meanwhile. A model that is
    * broken, or whose specs or class labels would break callers, is refused and the old one stays.
    *
-   * @param options laid over those of the session, or null
+   * @param options options that override the session's, or null
    * @param warmUp the inputs to warm up with, or null for some made from the specs
    */
   public void reload(Path model, SessionOptions options, Map<String, Blob> warmUp) {
@@ -330,7 +336,7 @@ public final class Session implements AutoCloseable {
     }
   }
 
-  /** Swaps in the contents of another model's file, with the same options. */
+  /** Replaces the model with the contents of another model's file, with the same options. */
   public void reload(byte[] model) {
     reload(model, null, null);
   }
@@ -347,7 +353,7 @@ public final class Session implements AutoCloseable {
    * latency} in seconds.
    */
   public Map<String, Double> stats() {
-    return Maps.take(handle.get(Native::sessionStats), Double.class);
+    return Maps.fromReply(handle.get(Native::sessionStats), Double.class);
   }
 
   /** Ends the recording that {@link SessionOptions#profile} began, and writes the trace. */
@@ -400,11 +406,11 @@ public final class Session implements AutoCloseable {
                 });
       }
     }
-    describe();
+    readSignatures();
   }
 
-  private void describe() {
-    synchronized (describing) {
+  private void readSignatures() {
+    synchronized (signatureLock) {
       inputs = new Signature(handle, Native.INPUTS);
       outputs = new Signature(handle, Native.OUTPUTS);
     }

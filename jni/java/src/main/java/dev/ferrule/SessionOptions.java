@@ -48,18 +48,19 @@ public final class SessionOptions implements Serializable {
   }
 
   /**
-   * Returns the keys that were set, with their values as text. Blobs and bytes are only described.
+   * Returns the keys that were set, with their values as text. A blob or a byte array appears as
+   * its type and shape.
    */
   public Map<String, String> toMap() {
     return settings.toMap();
   }
 
-  /** Sets the threads within one operator, the caller's included. 0 takes the usable CPUs. */
+  /** Sets the intra-op threads, counting the caller's. 0 means one for each usable CPU. */
   public SessionOptions threads(int count) {
     return set("threads", count);
   }
 
-  /** Sets the threads between operators, in parallel execution mode. */
+  /** Sets the inter-op threads, for parallel execution mode. */
   public SessionOptions interThreads(int count) {
     return set("inter_threads", count);
   }
@@ -174,12 +175,12 @@ public final class SessionOptions implements Serializable {
     return set("log_verbosity", verbosity);
   }
 
-  /** Joins concurrent runs along axis 0, up to this many rows. */
+  /** Batches concurrent runs along axis 0, up to this many rows. */
   public SessionOptions maxBatch(int rows) {
     return set("max_batch", rows);
   }
 
-  /** Batches even a model with an operator that is known to mix rows. */
+  /** Declares that no row's result depends on another row, whatever Ferrule finds in the graph. */
   public SessionOptions assumeIndependentRows(boolean on) {
     return set("assume_independent_rows", on);
   }

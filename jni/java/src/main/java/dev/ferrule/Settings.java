@@ -39,7 +39,7 @@ record Settings(int scope, TreeMap<String, Serializable> values) implements Seri
     }
   }
 
-  /** A value as the core reads it. */
+  /** Formats a value as the text that the core parses. */
   static String text(String key, Object value) {
     if (value == null) {
       throw new ArgumentException("option \"" + key + "\" has a null value");
@@ -82,7 +82,7 @@ record Settings(int scope, TreeMap<String, Serializable> values) implements Seri
       }
     } else {
       Native.optionsSet(options, Text.encode(key), Text.encode((String) value));
-      Logs.notice(key);
+      Logs.optionWasSet(key);
     }
   }
 }

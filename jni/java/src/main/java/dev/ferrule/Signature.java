@@ -18,17 +18,17 @@ final class Signature {
     this.session = session;
     this.side = side;
     int count = session.get(id -> (int) Native.sessionSpecCount(id, side));
-    specs = IntStream.range(0, count).mapToObj(at -> TensorSpec.take(spec(at))).toList();
+    specs = IntStream.range(0, count).mapToObj(at -> TensorSpec.fromNative(spec(at))).toList();
     names = specs.stream().map(TensorSpec::name).toList();
     IntStream.range(0, count).forEach(at -> positions.putIfAbsent(names.get(at), at));
   }
 
-  /** A new native spec, for the caller to release. */
+  /** Returns a new native spec, for the caller to release. */
   long spec(int position) {
     return session.get(id -> Native.sessionSpec(id, side, position));
   }
 
-  /** The core words the error for an unknown name. */
+  /** An unknown name is passed to the core, which throws with a helpful message. */
   int position(String name) {
     Integer known = positions.get(name);
     return known != null
@@ -36,7 +36,7 @@ final class Signature {
         : session.get(id -> (int) Native.sessionPosition(id, side, Text.encode(name)));
   }
 
-  /** The names that a caller chose, or all for null. */
+  /** Returns the names that a caller chose, or all the names if it passed null. */
   List<String> choose(List<String> chosen) {
     if (chosen != null && chosen.isEmpty()) {
       throw new ArgumentException("the list of outputs is empty; name some, or pass null for all");

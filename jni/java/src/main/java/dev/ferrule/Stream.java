@@ -38,12 +38,12 @@ public final class Stream implements AutoCloseable {
    */
   public Outputs step(
       Map<String, Blob> inputs, List<String> outputs, RunOptions options, Duration timeout) {
-    Signature gives = this.outputs;
-    List<String> names = gives.choose(outputs);
+    Signature outputSignature = this.outputs;
+    List<String> names = outputSignature.choose(outputs);
     Request request = new Request(inputs, names, options, timeout);
     byte[] reply = request.send(raw -> handle.get(id -> Native.streamStep(id, raw)));
     Reference.reachabilityFence(session);
-    return new Outputs(gives, names, reply);
+    return new Outputs(outputSignature, names, reply);
   }
 
   /**
@@ -75,7 +75,7 @@ public final class Stream implements AutoCloseable {
     Reference.reachabilityFence(session);
   }
 
-  /** Gives up the stream. A call that is bound to it goes on working. */
+  /** Releases the stream. A call that is bound to it goes on working. */
   @Override
   public void close() {
     handle.close();

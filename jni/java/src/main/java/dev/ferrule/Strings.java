@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.util.Arrays;
 import java.util.List;
 
-/** Moves the elements of string tensors, all in one crossing. */
+/** Copies the elements of a string tensor to or from Java, all in one native call. */
 final class Strings {
   private interface Decoder<T> {
     T decode(byte[] bytes, int start, int length);
@@ -38,18 +38,18 @@ final class Strings {
   }
 
   static String[] read(Blob blob, long first, long count) {
-    String[] strings = new String[blob.layout.arrayLength(count)];
+    String[] strings = new String[blob.info.arrayLength(count)];
     return read(blob, first, strings, (bytes, at, length) -> new String(bytes, at, length, UTF_8));
   }
 
   static byte[][] readRaw(Blob blob) {
-    byte[][] strings = new byte[blob.layout.arrayLength(blob.count())][];
+    byte[][] strings = new byte[blob.info.arrayLength(blob.count())][];
     return read(
         blob, 0, strings, (bytes, at, length) -> Arrays.copyOfRange(bytes, at, at + length));
   }
 
-  /** The strings of the one blob in a reply. */
-  static List<String> take(byte[] reply) {
+  /** Reads and closes the one blob in a reply, a string tensor. */
+  static List<String> fromReply(byte[] reply) {
     try (Blob blob = Reply.blob(reply)) {
       return List.of(blob.toStringArray());
     }
@@ -66,7 +66,7 @@ final class Strings {
     return strings;
   }
 
-  /** Unlike {@code getBytes} alone, which would put a question mark for half a surrogate pair. */
+  /** Refuses an unpaired surrogate, which {@code getBytes} would turn into a question mark. */
   private byte[] encode(String value) {
     for (int i = 0; i < value.length(); i++) {
       if (Character.isSurrogate(value.charAt(i))

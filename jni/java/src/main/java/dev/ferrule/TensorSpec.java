@@ -20,7 +20,7 @@ public final class TensorSpec implements Serializable {
       List<Object> labels)
       implements Serializable {}
 
-  /** All that the spec says. */
+  /** The contents, in a record for its {@code equals}. */
   private final Fields fields;
 
   private TensorSpec(Fields fields) {
@@ -28,7 +28,7 @@ public final class TensorSpec implements Serializable {
   }
 
   /** Copies a native spec, and releases it. */
-  static TensorSpec take(long spec) {
+  static TensorSpec fromNative(long spec) {
     try {
       long[] info = Native.specDescribe(spec);
       Kind kind = Kind.of(info[0]);
@@ -50,7 +50,7 @@ public final class TensorSpec implements Serializable {
               DType.orNull(info[1]),
               info[2] < 0 ? null : List.of(dims),
               info[3] != 0,
-              isTensor ? null : take(Native.specElement(spec)),
+              isTensor ? null : fromNative(Native.specElement(spec)),
               info[4] == 0 ? List.of() : labels(spec)));
     } finally {
       Native.specRelease(spec);
@@ -74,7 +74,7 @@ public final class TensorSpec implements Serializable {
     return fields.type;
   }
 
-  /** Returns what the value is. */
+  /** Returns the kind of value: a tensor, a sequence and so on. */
   public Kind kind() {
     return fields.kind;
   }

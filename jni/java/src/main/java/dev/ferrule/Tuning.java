@@ -54,7 +54,7 @@ public final class Tuning {
     try (Blob entries = blobs[0];
         Blob report = blobs[1]) {
       best = new SessionOptions(given);
-      // The entries only describe blobs, which the given options hold in full.
+      // For a blob the entries have only a description, so keep the blob from the given options.
       entries
           .toMap(String.class, String.class)
           .forEach(
@@ -75,7 +75,7 @@ public final class Tuning {
     return new SessionOptions(best);
   }
 
-  /** Returns all that was tried. */
+  /** Returns every candidate that was tried. */
   public List<Candidate> candidates() {
     return candidates;
   }

@@ -46,7 +46,8 @@ class BoundCallTest extends FerruleTest {
       call.run();
       y.read(values);
     }
-    // Any object a call would take 16 bytes or more. The JVM itself takes a few to link the calls.
+    // One object for each call would take 16 bytes or more. The JVM itself takes a few to link the
+    // calls.
     assertTrue(threads.getCurrentThreadAllocatedBytes() - before < 20_000);
   }
 

@@ -5,15 +5,20 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.io.IOException;
 import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -131,5 +136,16 @@ class BufferTest extends FerruleTest {
     fails(IndexOutOfBoundsException.class, () -> row(1, 2).asByteBuffer(4, 5));
     fails(IndexOutOfBoundsException.class, () -> row(1, 2).asByteBuffer(-1, 1));
     fails(ArgumentException.class, closing(Blob.of("text"))::asByteBuffer, "string[]");
+  }
+
+  @Test
+  void theMappingOfAnEmptyFileWrapsAndGivesAnEmptyBuffer(@TempDir Path folder) throws IOException {
+    try (FileChannel file = FileChannel.open(Files.createFile(folder.resolve("empty")))) {
+      ByteBuffer mapping = file.map(FileChannel.MapMode.READ_ONLY, 0, 0);
+      try (Blob empty = Blob.wrap(mapping, 0)) {
+        assertEquals(0, empty.asByteBuffer().capacity());
+      }
+    }
+    afterCollections("the buffer's blob is freed", this::isBackAtStart);
   }
 }

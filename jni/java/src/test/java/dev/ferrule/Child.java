@@ -10,7 +10,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 
-/** Another process, for what would disturb this one. */
+/** A child process, for tests that would disturb this JVM. */
 record Child(Process process, Path output) {
   static final String JAVA = Path.of(System.getProperty("java.home"), "bin", "java").toString();
 
@@ -30,7 +30,7 @@ record Child(Process process, Path output) {
         builder.redirectErrorStream(true).redirectOutput(output.toFile()).start(), output);
   }
 
-  /** Runs it to a clean end, and gives all that it printed. */
+  /** Runs the process, checks that it exits with 0, and returns all that it printed. */
   static String run(ProcessBuilder builder) throws Exception {
     return start(builder).finish(0);
   }

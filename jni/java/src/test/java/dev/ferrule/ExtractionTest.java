@@ -11,6 +11,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -69,6 +70,22 @@ class ExtractionTest extends FerruleTest {
     assertTrue(holder.finish(0).endsWith("2.0"));
     Child.run(scenario("once"));
     assertFalse(Files.exists(old));
+  }
+
+  @Test
+  @Tag("once")
+  void theWaitForAJvmThatStalledWhileExtractingEnds() throws Exception {
+    Files.createDirectory(
+        home(), PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+    Path lock = home().resolve("lock");
+    Child holder = Child.start(Child.scenario("holdsTheExtractionLock", "-Dlock=" + lock));
+    try {
+      eventually("the lock is taken", () -> !holder.printed().isEmpty());
+      fails(IOException.class, () -> Extraction.into(root, Duration.ofMillis(50)), lock.toString());
+    } finally {
+      holder.process().getOutputStream().close();
+    }
+    assertEquals("true", holder.finish(0));
   }
 
   @Test

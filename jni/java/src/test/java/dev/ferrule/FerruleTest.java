@@ -29,7 +29,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.function.Executable;
 
-/** Helpers, and what every test must hold to: no native leak, and no warning from the JVM. */
+/** Helpers, and two checks on every test: no native leak, and no JNI warning from the JVM. */
 @Timeout(value = 180, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 abstract class FerruleTest {
   static final Path ROOT = Path.of(System.getProperty("ferrule.root", "../..")).toAbsolutePath();
@@ -212,7 +212,10 @@ abstract class FerruleTest {
         });
   }
 
-  /** Starts work that reads {@code trips}, again if it collides with the probe, and awaits it. */
+  /**
+   * Starts a run that reads {@code trips}, and returns once it is running. The run is retried if a
+   * write by {@link #awaitRunOn} makes it fail as busy.
+   */
   static <T> Future<T> whileRunning(Blob trips, Callable<T> work) {
     trips.getLong();
     Future<T> running =
@@ -230,7 +233,7 @@ abstract class FerruleTest {
     return running;
   }
 
-  /** Fills the one lane of a session of the endless model until the future is cancelled. */
+  /** Starts a run of the endless model that keeps a runner thread busy until it is cancelled. */
   final CompletableFuture<Outputs> occupy(Session session) {
     CompletableFuture<Outputs> future = session.submit(trips(FOR_EVER));
     closing(() -> future.cancel(true));

@@ -13,8 +13,10 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Living in someone else's JVM. */
+/** Ferrule as a guest in a JVM: its output, exit, threads, memory and other libraries. */
 class HostTest extends FerruleTest {
+  private static final String COLLECT_AT_16_MIB = "-Dferrule.collect.bytes=" + (16 << 20);
+
   @Test
   void nothingIsPrintedOrWrittenAtHome(@TempDir File home) throws Exception {
     ProcessBuilder child = Child.scenario("once");
@@ -71,6 +73,37 @@ class HostTest extends FerruleTest {
         Child.scenario("neverCloses", explicitGc, "-Dferrule.collect.bytes=" + (64 << 20));
     int peak = Integer.parseInt(Child.run(child));
     assertTrue(peak < 128, peak + " MiB");
+  }
+
+  @Test
+  void theCollectionThresholdFallsAfterALargeBlobIsClosed() throws Exception {
+    int peak =
+        Integer.parseInt(Child.run(Child.scenario("closesALargeBlobThenLeaks", COLLECT_AT_16_MIB)));
+    assertTrue(peak < 32, peak + " MiB");
+  }
+
+  @Test
+  @Tag("once")
+  void aLoopThatClosesItsLargeBlobsSoonCausesNoMoreCollections() throws Exception {
+    int collections =
+        Integer.parseInt(
+            Child.run(Child.scenario("reusesLargeBlobs", COLLECT_AT_16_MIB, "-Xms256m")));
+    assertTrue(collections < 8, collections + " collections");
+  }
+
+  @Test
+  void futuresCompleteWhenTheSystemRefusesMoreThreads() throws Exception {
+    ProcessBuilder child =
+        Child.scenario("completesFuturesWithNoThreadToSpare", "-Xss1g", "-Xlog:disable");
+    // Each of malloc's arenas would take 64 MiB of the limited address space.
+    child.environment().put("MALLOC_ARENA_MAX", "1");
+    assertEquals("20.0", Child.run(child));
+  }
+
+  @Test
+  @Tag("once")
+  void aResultThatTheJavaHeapCannotHoldIsAnOutOfMemoryError() throws Exception {
+    assertEquals("2.0", Child.run(Child.scenario("fillsTheHeap", "-Xmx16m")));
   }
 
   @Test

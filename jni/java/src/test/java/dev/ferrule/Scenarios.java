@@ -1,5 +1,7 @@
 package dev.ferrule;
 
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.WRITE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -9,12 +11,19 @@ import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
 import java.io.IOException;
+import java.lang.management.GarbageCollectorMXBean;
+import java.lang.management.ManagementFactory;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 import java.util.logging.Logger;
 
@@ -165,6 +174,98 @@ final class Scenarios {
       peak = Math.max(peak, Ferrule.counters().liveBytes());
     }
     System.out.println(peak >> 20);
+  }
+
+  /** Closes a 256 MiB blob, then drops 256 MiB in small blobs, and prints their peak in MiB. */
+  static void closesALargeBlobThenLeaks() {
+    Blob.zeros(DType.UINT8, 256 << 20).close();
+    long peak = 0;
+    for (int i = 0; i < 1024; i++) {
+      Blob.zeros(DType.UINT8, 256 << 10);
+      peak = Math.max(peak, Ferrule.counters().liveBytes());
+    }
+    System.out.println(peak >> 20);
+  }
+
+  /** Makes and closes the same large blobs 50 times, and prints the number of collections. */
+  @SuppressWarnings("try")
+  static void reusesLargeBlobs() {
+    for (int i = 0; i < 50; i++) {
+      try (Blob small = Blob.zeros(DType.UINT8, 1 << 20);
+          Blob input = Blob.zeros(DType.UINT8, 20 << 20);
+          Blob output = Blob.zeros(DType.UINT8, 30 << 20)) {
+        // All three are open at once, as in a run.
+      }
+    }
+    System.out.println(
+        ManagementFactory.getGarbageCollectorMXBeans().stream()
+            .mapToLong(GarbageCollectorMXBean::getCollectionCount)
+            .sum());
+  }
+
+  /** Needs {@code -Xss1g}. It then limits the address space so that no new Java thread fits. */
+  static void completesFuturesWithNoThreadToSpare() throws Exception {
+    Session session = open("endless", new SessionOptions().threads(1).concurrency(1));
+    Map<String, Blob> noTrips = Map.of("trips", Blob.of(0L));
+    Map<String, Blob> forEver = Map.of("trips", Blob.of(1L << 62));
+    // Blocks the only thread that the pool has, so that the next future needs a new one.
+    CountDownLatch blocked = new CountDownLatch(1);
+    try (RunOptions options = new RunOptions()) {
+      session
+          .submit(forEver, options)
+          .whenComplete(
+              (outputs, failure) -> {
+                blocked.countDown();
+                new CompletableFuture<>().join();
+              });
+      options.terminate();
+      blocked.await();
+    }
+    String status = Files.readString(Path.of("/proc/self/status"));
+    long size = Long.parseLong(status.replaceAll("(?s).*VmSize:\\s*(\\d+).*", "$1")) << 10;
+    String limit = "--as=" + (size + (512 << 20));
+    String pid = "--pid=" + ProcessHandle.current().pid();
+    assertEquals(0, new ProcessBuilder("prlimit", pid, limit).start().waitFor());
+    assertThrows(OutOfMemoryError.class, () -> new Thread(() -> {}).start());
+
+    List<CompletableFuture<Float>> futures = new ArrayList<>();
+    try (RunOptions options = new RunOptions()) {
+      // This run holds back the others until their continuations are attached.
+      session.submit(forEver, options);
+      for (int i = 0; i < 20; i++) {
+        futures.add(
+            session
+                .submit(noTrips)
+                .thenApply(first -> session.submit(noTrips).thenApply(Scenarios::first).join()));
+      }
+      options.terminate();
+    }
+    float sum = 0;
+    for (CompletableFuture<Float> future : futures) {
+      sum += future.get(30, TimeUnit.SECONDS);
+    }
+    System.out.println(sum);
+  }
+
+  private static float first(Outputs outputs) {
+    return outputs.get(0).toFloatArray()[0];
+  }
+
+  /** Locks the file that guards extraction, until its input ends. */
+  static void holdsTheExtractionLock() throws IOException {
+    Path file = Path.of(System.getProperty("lock"));
+    try (FileChannel channel = FileChannel.open(file, CREATE, WRITE)) {
+      System.out.println(channel.lock().isValid());
+      System.in.readAllBytes();
+    }
+  }
+
+  static void fillsTheHeap() {
+    try (Blob strings = Blob.zeros(DType.STRING, 2 << 20)) {
+      assertThrows(
+          OutOfMemoryError.class, () -> Native.blobReadStrings(strings.handle().id(), 0, 2 << 20));
+    }
+    once();
   }
 
   static void classifiesMany() throws IOException {

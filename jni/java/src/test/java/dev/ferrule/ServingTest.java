@@ -9,7 +9,9 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -22,7 +24,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ServingTest extends FerruleTest {
   private static final Duration SHORT = Duration.ofMillis(30);
 
-  private Session oneLane() {
+  private Session oneRunAtATime() {
     return open("endless", oneThread().concurrency(1).maxQueue(1));
   }
 
@@ -82,7 +84,7 @@ class ServingTest extends FerruleTest {
 
   @Test
   void cancellingAFutureOrTimingItOutStopsTheRun() {
-    Session session = oneLane();
+    Session session = oneRunAtATime();
     assertTrue(occupy(session).cancel(false));
     fails(TimeoutException.class, occupy(session).orTimeout(10, TimeUnit.MILLISECONDS));
     session.drain();
@@ -91,7 +93,7 @@ class ServingTest extends FerruleTest {
 
   @Test
   void aFullQueueRefusesAtOnceAndCloseFailsWhatIsQueued() {
-    Session session = oneLane();
+    Session session = oneRunAtATime();
     occupy(session);
     CompletableFuture<Outputs> queued = session.submit(trips(1));
     fails(OverloadedException.class, () -> session.submit(trips(1)));
@@ -106,14 +108,14 @@ class ServingTest extends FerruleTest {
 
   @Test
   void aTimeoutCoversTimeInTheQueue() {
-    Session session = oneLane();
+    Session session = oneRunAtATime();
     occupy(session);
     fails(DeadlineException.class, session.submit(trips(1), SHORT));
   }
 
   @Test
   void aContinuationMayWaitForAnotherFutureOfItsSession() throws Exception {
-    Session session = oneLane();
+    Session session = oneRunAtATime();
     CompletableFuture<Outputs> blocker = occupy(session);
     CompletableFuture<Float> chained =
         session
@@ -121,6 +123,34 @@ class ServingTest extends FerruleTest {
             .thenApply(first -> floats(first)[0] + floats(session.submit(trips(0)).join())[0]);
     blocker.cancel(true);
     assertEquals(2, chained.get());
+  }
+
+  @Test
+  void continuationsThatAllBlockUseABoundedNumberOfThreadsAndStillFinish() throws Exception {
+    Session session = open("endless", oneThread().concurrency(1));
+    Map<String, Blob> noTrips = trips(0);
+    CompletableFuture<Outputs> firstBlocker = occupy(session);
+    Set<Thread> threads = ConcurrentHashMap.newKeySet();
+    List<CompletableFuture<Float>> futures = new ArrayList<>();
+    for (int i = 0; i < 400; i++) {
+      futures.add(
+          session
+              .submit(noTrips)
+              .thenApply(
+                  first -> {
+                    threads.add(Thread.currentThread());
+                    return floats(first)[0] + floats(session.submit(noTrips).join())[0];
+                  }));
+    }
+    // The runs that the continuations submit queue behind this one.
+    CompletableFuture<Outputs> secondBlocker = session.submit(trips(FOR_EVER));
+    firstBlocker.cancel(true);
+    eventually("the pool is full", () -> threads.size() > 256);
+    secondBlocker.cancel(true);
+    for (CompletableFuture<Float> future : futures) {
+      assertEquals(2, future.get());
+    }
+    assertEquals(257, threads.size(), "the pool's threads and the fallback thread");
   }
 
   @ParameterizedTest

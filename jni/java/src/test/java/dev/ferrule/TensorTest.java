@@ -2,6 +2,7 @@ package dev.ferrule;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.Arrays;
@@ -228,5 +229,34 @@ class TensorTest extends FerruleTest {
   @Test
   void anImpossibleAllocationIsAnException() {
     fails(OutOfMemoryException.class, () -> Blob.zeros(DType.UINT8, 1L << 60));
+  }
+
+  @Test
+  void theAdviceForSignedBytesGivenToAUint8InputWorks() {
+    Session session = open("identity_uint8");
+    byte[] pixels = {1, (byte) 200};
+    SpecException refusal =
+        fails(SpecException.class, () -> run(session, closing(Blob.of(pixels))), "Blob.ofBytes");
+    assertFalse(refusal.getMessage().contains("cast"), refusal::getMessage);
+    assertArrayEquals(
+        new int[] {1, 200},
+        run(session, closing(Blob.ofBytes(DType.UINT8, pixels, 2))).toIntArray());
+  }
+
+  @Test
+  void aCastIsAdvisedOnlyBetweenDtypesThatCanBeCast() {
+    Session session = open("identity_float32");
+    for (DType dtype : DType.values()) {
+      if (dtype != DType.FLOAT32) {
+        Blob given = closing(Blob.zeros(dtype, 4));
+        if (fails(SpecException.class, () -> run(session, given))
+            .getMessage()
+            .contains("cast it")) {
+          assertEquals(4, run(session, closing(given.cast(DType.FLOAT32))).count());
+        } else {
+          fails(FerruleException.class, () -> given.cast(DType.FLOAT32));
+        }
+      }
+    }
   }
 }

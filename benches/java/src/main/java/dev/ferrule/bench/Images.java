@@ -31,7 +31,7 @@ final class Images {
     ImageTransform transform =
         new ImageTransform(
             options.filter(ImageOptions.Filter.LINEAR).color(ImageOptions.Color.BGR));
-    // The blob is the result, so each call closes that of the call before.
+    // The blob is the result, so it stays open until the next call.
     Blob[] last = {Blob.absent()};
     return () -> {
       last[0].close();
@@ -56,7 +56,7 @@ final class Images {
     return planes;
   }
 
-  /** Waves of colour under grain, which compresses about as a photograph does. */
+  /** Smooth waves of colour plus noise, which compress about as a photograph does. */
   private static byte[] photo() throws IOException {
     BufferedImage image = new BufferedImage(500, 375, BufferedImage.TYPE_INT_RGB);
     Random random = new Random(0);

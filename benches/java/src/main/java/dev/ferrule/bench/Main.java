@@ -96,7 +96,7 @@ public final class Main {
   private static void garbage(Report report) throws Exception {
     ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
     Callable<Object> call = Work.BOUND_RELU.opener.open(true);
-    // The JVM itself allocates a little while it links and compiles, so the least pass counts.
+    // The JVM itself allocates a little while it links and compiles, so take the lowest pass.
     double perCall = Double.MAX_VALUE;
     for (int pass = 0; pass < 5; pass++) {
       long before = threads.getCurrentThreadAllocatedBytes();
@@ -115,7 +115,10 @@ public final class Main {
         .toArray();
   }
 
-  /** The peer's median, times the median ratio of adjacent turns. */
+  /**
+   * Estimates Ferrule's time as the peer's median times the median ratio of adjacent turns, which
+   * cancels changes in the machine's speed.
+   */
   private static double paired(double[] ours, double[] peer) {
     return median(DoubleStream.of(peer))
         * median(IntStream.range(0, ours.length).mapToDouble(i -> ours[i] / peer[i]));
@@ -132,7 +135,7 @@ public final class Main {
     return (int) Math.max(3, rounds * scale);
   }
 
-  /** What a program prints, if it ends well. */
+  /** Runs a program and returns what it prints. Throws if it fails. */
   static String output(List<String> command) throws Exception {
     Process process =
         new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();

@@ -8,7 +8,9 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.Objects;
 
-/** Appends rows to {@code java.jsonl}. Their texts are our own, and need no escaping. */
+/**
+ * Appends rows to {@code java.jsonl}. Their text is fixed in this package and needs no escaping.
+ */
 final class Report {
   private final Path file;
   private final String versions =
@@ -21,7 +23,7 @@ final class Report {
     file = Files.createDirectories(folder).resolve("java.jsonl");
   }
 
-  /** Without a peer's figure, the target bounds our own. */
+  /** The target applies to the ratio or, if {@code peer} is null, to Ferrule's own figure. */
   void add(
       String work,
       String against,

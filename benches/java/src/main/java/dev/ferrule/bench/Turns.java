@@ -13,7 +13,7 @@ import org.openjdk.jmh.annotations.State;
 
 /**
  * One JMH fork whose iterations take turns, Ferrule's first and then the peer's, so that a change
- * in the machine's speed meets both alike.
+ * in the machine's speed affects both equally.
  */
 @State(Scope.Thread)
 public class Turns {

@@ -52,7 +52,7 @@ public enum Work {
     };
   }
 
-  /** The model and mode in which {@code raw-run} does the same, or nothing. */
+  /** The model and mode with which {@code raw-run} does the same work, or an empty list. */
   List<String> raw() {
     return switch (this) {
       case RELU -> List.of("relu", "fresh");
@@ -63,7 +63,7 @@ public enum Work {
     };
   }
 
-  /** JPEG decoders round, and fill in colour between samples, each in their own way. */
+  /** JPEG decoders differ in rounding and in chroma upsampling. */
   double tolerance() {
     return this == JPEG ? 8 : 1e-4;
   }

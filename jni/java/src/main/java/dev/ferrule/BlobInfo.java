@@ -2,13 +2,13 @@ package dev.ferrule;
 
 import java.util.Arrays;
 
-/** What never changes about a blob. {@code size} is in bytes. */
-record Layout(
+/** The immutable description of a blob. {@code size} is in bytes. */
+record BlobInfo(
     Kind kind, DType dtype, long[] shape, long count, long size, long parts, boolean readOnly) {
   /** The longest array that every JVM can make. */
   private static final int MAX_ARRAY = Integer.MAX_VALUE - 8;
 
-  /** {@code length} as the length of an array that is to hold part of this blob. */
+  /** Returns {@code length} as an int, or throws if no Java array can be that long. */
   int arrayLength(long length) {
     if (length > MAX_ARRAY) {
       throw new LimitException(this + " is too large for one Java array; read it in parts");

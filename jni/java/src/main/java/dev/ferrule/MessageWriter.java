@@ -2,12 +2,15 @@ package dev.ferrule;
 
 import java.util.Arrays;
 
-/** Writes the 64-bit words and bytes that describe a run. {@code run.rs} reads them. */
-final class Frame {
+/**
+ * Encodes the arguments of a run as 64-bit words in one {@code byte[]}, so that one JNI call copies
+ * them all. {@code hot.rs} and {@code request.rs} decode them.
+ */
+final class MessageWriter {
   private byte[] bytes;
   private int at;
 
-  Frame(int capacity) {
+  MessageWriter(int capacity) {
     bytes = new byte[Reply.padded(capacity)];
   }
 
@@ -23,26 +26,26 @@ final class Frame {
     at += Reply.padded(size);
   }
 
-  /** An input of a blocking run: by value if it is on the heap, else by its handle. */
+  /** Writes an input of a blocking run: by value if it is on the heap, else by its handle. */
   void input(int position, Blob blob) {
     word(position);
-    byte[] onHeap = blob.contents.onHeap();
+    byte[] onHeap = blob.storage.onHeap();
     if (onHeap == null) {
       word(blob.handle().id());
       return;
     }
-    Layout layout = blob.layout;
+    BlobInfo info = blob.info;
     word(0);
-    word(layout.dtype().code());
-    word(layout.size());
-    word(layout.shape().length);
-    for (long size : layout.shape()) {
+    word(info.dtype().code());
+    word(info.size());
+    word(info.shape().length);
+    for (long size : info.shape()) {
       word(size);
     }
-    bytes(onHeap, blob.contents.offset, (int) layout.size());
+    bytes(onHeap, blob.storage.offset, (int) info.size());
   }
 
-  /** The array, of which the first {@link #words} are written. */
+  /** Returns the array. Only its first {@link #words} words belong to the message. */
   byte[] array() {
     return bytes;
   }
