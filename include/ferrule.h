@@ -44,7 +44,7 @@ enum {
   FERRULE_LIMIT = 7, /* A stated limit was exceeded. */
   FERRULE_OUT_OF_MEMORY = 8, /* Memory could not be allocated. */
   FERRULE_BUFFER_TOO_SMALL = 9, /* The caller's buffer is too small. */
-  FERRULE_IO = 10, /* Reading or writing a file failed. */
+  FERRULE_IO = 10, /* ReadGuard or writing a file failed. */
   FERRULE_BUSY = 11, /* Another call is using the object. */
   FERRULE_DEADLINE = 12, /* The timeout passed. */
   FERRULE_CANCELLED = 13, /* The run was cancelled or terminated. */
@@ -112,9 +112,16 @@ enum {
   FERRULE_LOG_ERROR = 3,
 };
 
+/* Whether a model's rows are independent */
+enum {
+  FERRULE_ROWS_UNKNOWN = 0,
+  FERRULE_ROWS_INDEPENDENT = 1,
+  FERRULE_ROWS_DEPENDENT = 2,
+};
+
 /* Others */
 enum {
-  FERRULE_ABI_VERSION = 1, /* The version of this header. */
+  FERRULE_ABI_VERSION = 2, /* The version of this header. */
   FERRULE_INPUTS = 1, /* The side of a session's specs. */
   FERRULE_OUTPUTS = 2,
   FERRULE_READ_ONLY = 1, /* A flag of a blob. */
@@ -161,7 +168,8 @@ typedef struct ferrule_error {
    */
   uint64_t reserved[3];
   /**
-   * NUL-terminated UTF-8. A longer message is cut at a character boundary.
+   * NUL-terminated UTF-8. A longer message is cut at a character boundary. The bytes after the NUL
+   * are for `ferrule_error_field`.
    */
   char message[2048];
 } ferrule_error;
@@ -712,6 +720,19 @@ ferrule_status ferrule_blob_read_strings(struct ferrule_blob blob,
                                          struct ferrule_error *error);
 
 /**
+ * Copies out a field of `failure`, which a failed call has filled in. The text is empty if that error does not
+ * have the field. `input` and `output` are the name at fault, and `file` is the path at fault. `option` is the
+ * key at fault, or the one that would supply what is missing. For an error with an `index`, `detail` says what
+ * is wrong with that item, without its position.
+ */
+ferrule_status ferrule_error_field(const struct ferrule_error *failure,
+                                   const char *field,
+                                   char *buffer,
+                                   size_t capacity,
+                                   size_t *length,
+                                   struct ferrule_error *error);
+
+/**
  * Queues a run and returns at once. Borrowed inputs are copied and the others retained, so the caller may
  * release them now. Inputs are checked here, and a full queue gives `FERRULE_OVERLOADED`.
  */
@@ -809,6 +830,17 @@ ferrule_status ferrule_session_transform(struct ferrule_session session,
                                          struct ferrule_error *error);
 
 /**
+ * Gives the transform that feeds the input named `input`, or with null the first input of rank 4. `options` are
+ * image options or zero. They are laid over the model's own transform or, if it has none or their `inherit` is
+ * false, over the layout, colours and size that the input's spec implies.
+ */
+ferrule_status ferrule_session_input_transform(struct ferrule_session session,
+                                               const char *input,
+                                               struct ferrule_options options,
+                                               struct ferrule_transform *out,
+                                               struct ferrule_error *error);
+
+/**
  * Gives a copy of the options that the transform was made from.
  */
 ferrule_status ferrule_transform_options(struct ferrule_transform transform,
@@ -881,6 +913,14 @@ ferrule_status ferrule_options_get(struct ferrule_options options,
                                    size_t capacity,
                                    size_t *length,
                                    struct ferrule_error *error);
+
+/**
+ * Gives the read-only value of a key that was set as a blob, or `FERRULE_NOT_FOUND`.
+ */
+ferrule_status ferrule_options_get_blob(struct ferrule_options options,
+                                        const char *key,
+                                        struct ferrule_blob *out,
+                                        struct ferrule_error *error);
 
 /**
  * Gives the keys that were set as a map blob from string to string. A blob value is only described.
@@ -1056,6 +1096,36 @@ ferrule_status ferrule_session_providers(struct ferrule_session session,
 ferrule_status ferrule_session_inner_names(struct ferrule_session session,
                                            struct ferrule_blob *out,
                                            struct ferrule_error *error);
+
+/**
+ * Gives the session options in force, as new options: the caller's over a package's defaults, with those of
+ * each reload merged in and every path absolute. They leave out `external_data`, and `weights` given as bytes.
+ */
+ferrule_status ferrule_session_options(struct ferrule_session session,
+                                       struct ferrule_options *out,
+                                       struct ferrule_error *error);
+
+/**
+ * Gives the absolute paths of the files that the model was read from, as a string tensor. For a model that is
+ * not a folder, its own file comes first.
+ */
+ferrule_status ferrule_session_files(struct ferrule_session session,
+                                     struct ferrule_blob *out,
+                                     struct ferrule_error *error);
+
+/**
+ * Says whether each row's result depends on that row alone, so that rows may be batched. `answer` gets a
+ * `FERRULE_ROWS_` value, and the text is the reason why they are dependent or why that is unknown. If the graph
+ * leaves it unknown and `sample` is not null, a few of the sample's rows are run alone and together, and
+ * compared. The answer stays unknown if the sample lacks two different rows, or if the model fails on it.
+ */
+ferrule_status ferrule_session_row_independence(struct ferrule_session session,
+                                                const struct ferrule_request *sample,
+                                                int32_t *answer,
+                                                char *buffer,
+                                                size_t capacity,
+                                                size_t *length,
+                                                struct ferrule_error *error);
 
 /**
  * Gives cumulative statistics as a map blob from string to float64: `runs`, `errors`, `errors.<status>`,

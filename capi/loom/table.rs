@@ -2,6 +2,9 @@
 
 #![allow(dead_code, clippy::undocumented_unsafe_blocks, reason = "the source is linted in its own crate")]
 
+#[path = "../../core/src/sync.rs"]
+mod sync;
+
 #[path = "../src"]
 mod capi {
     mod table;

@@ -1,8 +1,8 @@
 //! Checked ways from raw arguments to Rust values, and back.
 
-use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -114,7 +114,7 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a 
 }
 
 pub(crate) unsafe fn path<'a>(pointer: *const c_char, name: &str) -> Result<&'a Path> {
-    Ok(Path::new(OsStr::from_bytes(unsafe { c_bytes(pointer, name) }?)))
+    Ok(ferrule_core::internal::path_from_bytes(unsafe { c_bytes(pointer, name) }?))
 }
 
 /// Copies text out, with a NUL after it.
@@ -141,7 +141,7 @@ pub(crate) fn timeout(seconds: f64) -> Result<Option<Duration>> {
 }
 
 /// How long to wait: 0 is not at all, and a negative number is for ever.
-pub(crate) fn patience(seconds: f64) -> Result<Option<Duration>> {
+pub(crate) fn wait_time(seconds: f64) -> Result<Option<Duration>> {
     if seconds.is_nan() {
         return Err(bad("the time to wait is not a number"));
     }

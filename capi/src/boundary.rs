@@ -1,24 +1,11 @@
 //! The edge of the library: no panic gets past it, and every failure becomes a status and a message.
 
-use std::ffi::c_char;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ferrule_core::{Error, Result};
 
-use crate::{FERRULE_OK, ferrule_status};
-
-/// Where a failed call says what went wrong. The caller owns it, and it needs no initialising or freeing.
-#[repr(C)]
-pub struct ferrule_error {
-    /// The status that the call returned.
-    pub code: ferrule_status,
-    /// The position of the image at fault in `ferrule_transform_apply`; otherwise -1.
-    pub index: i32,
-    /// Ferrule writes zeros here.
-    pub reserved: [u64; 3],
-    /// NUL-terminated UTF-8. A longer message is cut at a character boundary.
-    pub message: [c_char; 2048],
-}
+use crate::error::report;
+use crate::{FERRULE_OK, ferrule_error, ferrule_status};
 
 /// Runs the body of an export.
 #[inline]
@@ -36,22 +23,6 @@ pub(crate) unsafe fn guard(error: *mut ferrule_error, body: impl FnOnce() -> Res
         Ok(Err(failure)) => unsafe { report(&failure, error) },
         Err(panic) => unsafe { report(&Error::from_panic(&*panic), error) },
     }
-}
-
-#[cold]
-unsafe fn report(failure: &Error, error: *mut ferrule_error) -> ferrule_status {
-    let code = failure.status() as ferrule_status;
-    if !error.is_null() {
-        let index = failure.index().and_then(|index| index.try_into().ok()).unwrap_or(-1);
-        let mut filled = ferrule_error { code, index, reserved: [0; 3], message: [0; 2048] };
-        let mut text = failure.message().replace('\0', "\\0");
-        while text.len() >= filled.message.len() {
-            text.pop();
-        }
-        filled.message.iter_mut().zip(text.bytes()).for_each(|(to, byte)| *to = byte as c_char);
-        unsafe { error.write_unaligned(filled) };
-    }
-    code
 }
 
 /// cbindgen:ignore

@@ -16,7 +16,7 @@ pub type ferrule_scope = i32;
 mod values {
     use super::*;
 
-    pub const FERRULE_ABI_VERSION: u32 = 1;
+    pub const FERRULE_ABI_VERSION: u32 = 2;
     pub const FERRULE_OK: ferrule_status = 0;
     pub const FERRULE_BAD_ARGUMENT: ferrule_status = Status::BadArgument as i32;
     pub const FERRULE_BUFFER_TOO_SMALL: ferrule_status = Status::BufferTooSmall as i32;
@@ -26,6 +26,9 @@ mod values {
     pub const FERRULE_READ_ONLY: u32 = 1;
     pub const FERRULE_INPUTS: i32 = 1;
     pub const FERRULE_OUTPUTS: i32 = 2;
+    pub const FERRULE_ROWS_UNKNOWN: i32 = 0;
+    pub const FERRULE_ROWS_INDEPENDENT: i32 = 1;
+    pub const FERRULE_ROWS_DEPENDENT: i32 = 2;
     pub const FERRULE_VIEW_RANK: usize = 8;
 }
 pub use values::*;

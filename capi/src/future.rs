@@ -34,7 +34,7 @@ pub unsafe extern "C" fn ferrule_session_drain(
     seconds: f64,
     error: *mut ferrule_error,
 ) -> ferrule_status {
-    unsafe { guard(error, || get(session)?.drain(args::patience(seconds)?)) }
+    unsafe { guard(error, || get(session)?.drain(args::wait_time(seconds)?)) }
 }
 
 /// Waits up to `seconds` for the run to end, well or badly, and sets `done` to 1 or 0. With 0 seconds this
@@ -48,7 +48,7 @@ pub unsafe extern "C" fn ferrule_future_wait(
 ) -> ferrule_status {
     unsafe {
         guard(error, || {
-            args::out(done, "done")?.write(get(future)?.wait(args::patience(seconds)?)?.into());
+            args::out(done, "done")?.write(get(future)?.wait(args::wait_time(seconds)?)?.into());
             Ok(())
         })
     }
@@ -148,7 +148,7 @@ pub unsafe extern "C" fn ferrule_inbox_take(
         guard(error, || {
             let (count, tags) =
                 (args::out(count, "count")?, args::room(tags, capacity, capacity.max(1), "tags")?);
-            let taken = get(inbox)?.take(args::patience(seconds)?, tags.len())?;
+            let taken = get(inbox)?.take(args::wait_time(seconds)?, tags.len())?;
             count.write(taken.len());
             tags.iter_mut().zip(taken).for_each(|(to, tag)| _ = to.write(tag));
             Ok(())

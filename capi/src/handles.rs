@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 
+use ferrule_core::internal::{ForkRegistration, Mutex};
 use ferrule_core::{
     Blob, BoundCall, Error, Future, ImageTransform, Inbox, Options, Result, RunOptions, Session, Spec,
     Status, Stream,
 };
-use parking_lot::RwLock;
 
 use crate::table::{self, Entry, Table};
 use crate::{args, ferrule_error, ferrule_status, guard};
@@ -140,7 +140,7 @@ kinds! {
     1, ferrule_blob, Blob(Blob);
     2, ferrule_session, Session(Session);
     3, ferrule_spec, Spec(Box<Spec>);
-    4, ferrule_options, Options(Box<RwLock<Options>>);
+    4, ferrule_options, Options(Box<Mutex<Options>>);
     5, ferrule_run_options, RunOptions(RunOptions);
     6, ferrule_call, Call(Box<BoundCall>);
     7, ferrule_future, Future(Future);
@@ -150,6 +150,14 @@ kinds! {
 }
 
 static TABLE: Table<Object> = Table::new();
+
+/// The table, for a call that may be the first to take its lock. A forked child must find that unlocked.
+#[inline]
+fn fork_safe_table() -> &'static Table<Object> {
+    static REGISTRATION: ForkRegistration = ForkRegistration::new();
+    REGISTRATION.ensure(&TABLE.vacancies);
+    &TABLE
+}
 
 /// The object behind a handle, which stays alive while this does, even if the handle is released.
 pub(crate) struct Held<H>(Entry<'static, Object>, PhantomData<H>);
@@ -167,7 +175,7 @@ fn hold<H: Handle>(handle: H, find: impl FnOnce(u64) -> Option<Entry<'static, Ob
     let entry = (table::kind_of(handle.id()) == H::KIND).then(|| find(handle.id())).flatten();
     let entry = entry.ok_or_else(|| refusal(H::KIND, handle.id()))?;
     #[cfg(feature = "fault-injection")]
-    crate::fault::reach(crate::fault::HOLDING_A_HANDLE);
+    crate::boundary::fault::reach(crate::boundary::fault::HOLDING_A_HANDLE);
     Ok(Held(entry, PhantomData))
 }
 
@@ -198,7 +206,7 @@ pub(crate) fn optional<H: Handle>(handle: H) -> Result<Option<Held<H>>> {
 
 #[inline]
 pub(crate) fn insert<H: Handle>(target: H::Target) -> Result<H> {
-    let id = TABLE.insert(H::KIND, H::wrap(target));
+    let id = fork_safe_table().insert(H::KIND, H::wrap(target));
     id.map(H::from_id).ok_or_else(|| Error::new(Status::OutOfMemory, "there is no room for another handle"))
 }
 
@@ -224,7 +232,7 @@ pub(crate) fn give_blobs(
 }
 
 pub(crate) fn live() -> usize {
-    TABLE.len()
+    fork_safe_table().len()
 }
 
 /// The whole of an export that makes one object.

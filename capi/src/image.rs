@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use ferrule_core::{Error, ImageTransform, Options, Scope, Status};
+use ferrule_core::{Error, ImageTransform, Key, Options, Scope, Status};
 
 use crate::composite::blobs;
 use crate::handles::{create, get, optional, release};
@@ -39,6 +39,26 @@ pub unsafe extern "C" fn ferrule_session_transform(
                 .transform()?
                 .map(Box::new)
                 .ok_or_else(|| Error::new(Status::NotFound, "the model has no image transform"))
+        })
+    }
+}
+
+/// Gives the transform that feeds the input named `input`, or with null the first input of rank 4. `options` are
+/// image options or zero. They are laid over the model's own transform or, if it has none or their `inherit` is
+/// false, over the layout, colours and size that the input's spec implies.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_session_input_transform(
+    session: ferrule_session,
+    input: *const c_char,
+    options: ferrule_options,
+    out: *mut ferrule_transform,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        create(out, error, || {
+            let input = (!input.is_null()).then(|| args::c_bytes(input, "input")).transpose()?;
+            let options = read_options(options)?.unwrap_or(Options::new(Scope::Image));
+            get(session)?.input_transform(input.map(Key::Name), &options).map(Box::new)
         })
     }
 }

@@ -14,6 +14,7 @@ mod composite;
 mod constants;
 mod dlpack;
 mod elements;
+mod error;
 mod future;
 mod handles;
 mod image;
@@ -27,12 +28,15 @@ mod table;
 mod view;
 
 pub use blob::*;
-pub use boundary::*;
+#[cfg(feature = "fault-injection")]
+pub use boundary::ferrule_test_panic;
+pub(crate) use boundary::guard;
 pub use call::*;
 pub use composite::*;
 pub use constants::*;
 pub use dlpack::*;
 pub use elements::*;
+pub use error::*;
 pub use future::*;
 pub use handles::*;
 pub use image::*;

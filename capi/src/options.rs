@@ -12,7 +12,7 @@ use crate::{
 
 /// A snapshot, so that a long load holds no lock; `None` for a zero handle.
 pub(crate) fn read_options(options: ferrule_options) -> Result<Option<Options>> {
-    Ok(optional(options)?.map(|options| options.read().clone()))
+    Ok(optional(options)?.map(|options| options.lock().clone()))
 }
 
 fn entries(options: &Options) -> Result<Blob> {
@@ -68,7 +68,7 @@ pub unsafe extern "C" fn ferrule_options_set(
 ) -> ferrule_status {
     unsafe {
         guard(error, || {
-            get(options)?.write().set(args::text(key, "key")?, args::text(value, "value")?).map(drop)
+            get(options)?.lock().set(args::text(key, "key")?, args::text(value, "value")?).map(drop)
         })
     }
 }
@@ -84,7 +84,7 @@ pub unsafe extern "C" fn ferrule_options_set_blob(
     unsafe {
         guard(error, || {
             let value = get(value)?;
-            get(options)?.write().set_blob(args::text(key, "key")?, &value).map(drop)
+            get(options)?.lock().set_blob(args::text(key, "key")?, &value).map(drop)
         })
     }
 }
@@ -101,9 +101,20 @@ pub unsafe extern "C" fn ferrule_options_get(
 ) -> ferrule_status {
     unsafe {
         guard(error, || {
-            args::give_text(&get(options)?.read().get(args::text(key, "key")?)?, buffer, capacity, length)
+            args::give_text(&get(options)?.lock().get(args::text(key, "key")?)?, buffer, capacity, length)
         })
     }
+}
+
+/// Gives the read-only value of a key that was set as a blob, or `FERRULE_NOT_FOUND`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_options_get_blob(
+    options: ferrule_options,
+    key: *const c_char,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe { create(out, error, || get(options)?.lock().get_blob(args::text(key, "key")?)) }
 }
 
 /// Gives the keys that were set as a map blob from string to string. A blob value is only described.
@@ -113,7 +124,7 @@ pub unsafe extern "C" fn ferrule_options_entries(
     out: *mut ferrule_blob,
     error: *mut ferrule_error,
 ) -> ferrule_status {
-    unsafe { create(out, error, || entries(&get(options)?.read())) }
+    unsafe { create(out, error, || entries(&get(options)?.lock())) }
 }
 
 /// Releases options. What was made with them is unaffected.

@@ -2,13 +2,13 @@
 
 use std::ffi::{c_char, c_void};
 
-use ferrule_core::{Blob, Options, Request, Result, Session, Source};
+use ferrule_core::{Blob, Options, Request, Result, RowIndependence, Session, Source};
 
 use crate::handles::{self, create, get};
 use crate::options::read_options;
 use crate::{
-    args, ferrule_blob, ferrule_error, ferrule_options, ferrule_request, ferrule_session, ferrule_status,
-    guard, run,
+    FERRULE_ROWS_DEPENDENT, FERRULE_ROWS_INDEPENDENT, FERRULE_ROWS_UNKNOWN, args, ferrule_blob,
+    ferrule_error, ferrule_options, ferrule_request, ferrule_session, ferrule_status, guard, run,
 };
 
 /// Opens a model: an ONNX or ORT file, a Caffe prototxt, a package, or a TensorFlow SavedModel. `options` are
@@ -139,6 +139,64 @@ pub unsafe extern "C" fn ferrule_session_inner_names(
     error: *mut ferrule_error,
 ) -> ferrule_status {
     unsafe { create(out, error, || Blob::from_texts(get(session)?.inner_names())) }
+}
+
+/// Gives the session options in force, as new options: the caller's over a package's defaults, with those of
+/// each reload merged in and every path absolute. They leave out `external_data`, and `weights` given as bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_session_options(
+    session: ferrule_session,
+    out: *mut ferrule_options,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe { create(out, error, || Ok(Box::new(get(session)?.options().into()))) }
+}
+
+/// Gives the absolute paths of the files that the model was read from, as a string tensor. For a model that is
+/// not a folder, its own file comes first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_session_files(
+    session: ferrule_session,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        create(out, error, || {
+            let files = get(session)?.files();
+            let paths = files.iter().map(|path| path.as_os_str().as_encoded_bytes());
+            Blob::from_strings(&[files.len() as i64], paths.collect())
+        })
+    }
+}
+
+/// Says whether each row's result depends on that row alone, so that rows may be batched. `answer` gets a
+/// `FERRULE_ROWS_` value, and the text is the reason why they are dependent or why that is unknown. If the graph
+/// leaves it unknown and `sample` is not null, a few of the sample's rows are run alone and together, and
+/// compared. The answer stays unknown if the sample lacks two different rows, or if the model fails on it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_session_row_independence(
+    session: ferrule_session,
+    sample: *const ferrule_request,
+    answer: *mut i32,
+    buffer: *mut c_char,
+    capacity: usize,
+    length: *mut usize,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        guard(error, || {
+            let answer = args::out(answer, "answer")?;
+            let sample = (!sample.is_null()).then(|| run::request(sample)).transpose()?;
+            let (code, reason) = match get(session)?.row_independence(sample.as_ref())? {
+                RowIndependence::Independent => (FERRULE_ROWS_INDEPENDENT, String::new()),
+                RowIndependence::Dependent(reason) => (FERRULE_ROWS_DEPENDENT, reason),
+                RowIndependence::Unknown(reason) => (FERRULE_ROWS_UNKNOWN, reason),
+            };
+            args::give_text(&reason, buffer, capacity, length)?;
+            answer.write(code);
+            Ok(())
+        })
+    }
 }
 
 /// Gives cumulative statistics as a map blob from string to float64: `runs`, `errors`, `errors.<status>`,

@@ -6,12 +6,14 @@
 use std::ops::Deref;
 use std::sync::OnceLock;
 
-#[cfg(loom)]
-use loom::{cell::UnsafeCell, sync::atomic::AtomicU64};
-use parking_lot::Mutex;
 use std::sync::atomic::Ordering;
+#[cfg(loom)]
+use {
+    crate::sync::Mutex,
+    loom::{cell::UnsafeCell, sync::atomic::AtomicU64},
+};
 #[cfg(not(loom))]
-use {plain::UnsafeCell, std::sync::atomic::AtomicU64};
+use {ferrule_core::internal::Mutex, plain::UnsafeCell, std::sync::atomic::AtomicU64};
 
 /// cbindgen:ignore
 #[cfg(not(loom))]
@@ -45,7 +47,7 @@ struct Slot<T> {
     value: UnsafeCell<Option<T>>,
 }
 
-struct Vacancies {
+pub(crate) struct Vacancies {
     free: Vec<u32>,
     /// How many slots were ever handed out.
     used: u32,
@@ -54,7 +56,7 @@ struct Vacancies {
 
 pub(crate) struct Table<T> {
     chunks: [OnceLock<Box<[Slot<T>]>>; CHUNKS],
-    vacancies: Mutex<Vacancies>,
+    pub vacancies: Mutex<Vacancies>,
 }
 
 // A value is written only while its slot is dead and unused, and is otherwise only shared.

@@ -41,6 +41,15 @@ fn constants() -> String {
             "Log levels",
             LogLevel::ALL.iter().map(|&level| (format!("LOG_{}", level.name()), level as i32, "")),
         ),
+        enumeration(
+            "Whether a model's rows are independent",
+            [
+                ("ROWS_UNKNOWN", ferrule::FERRULE_ROWS_UNKNOWN),
+                ("ROWS_INDEPENDENT", ferrule::FERRULE_ROWS_INDEPENDENT),
+                ("ROWS_DEPENDENT", ferrule::FERRULE_ROWS_DEPENDENT),
+            ]
+            .map(|(name, value)| (name.into(), value, "")),
+        ),
         enumeration("Others", others.map(|(name, value, meaning)| (name.into(), value, meaning))),
         "\n/* Defined by dlpack.h. */\nstruct DLManagedTensorVersioned;\n".into(),
     ]

@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use parking_lot::Mutex;
+use crate::sys::GlobalMutex;
 
 use crate::error::{Result, bail, error};
 use crate::sys;
@@ -37,8 +37,13 @@ struct Arena {
     limit: usize,
 }
 
-static ARENA: Mutex<Arena> =
-    Mutex::new(Arena { idle: Vec::new(), idle_bytes: 0, used_bytes: 0, peak_bytes: 0, limit: usize::MAX });
+static ARENA: GlobalMutex<Arena> = GlobalMutex::new(Arena {
+    idle: Vec::new(),
+    idle_bytes: 0,
+    used_bytes: 0,
+    peak_bytes: 0,
+    limit: usize::MAX,
+});
 
 thread_local!(static IS_LOADING: Cell<bool> = const { Cell::new(false) });
 
@@ -70,8 +75,7 @@ impl Block {
         if size >= LARGE {
             return Ok(Self::large(size)?.0);
         }
-        // SAFETY: `malloc` has no preconditions.
-        match NonNull::new(unsafe { libc::malloc(size.max(16)) }.cast()) {
+        match sys::heap_allocate(size) {
             Some(start) => Ok(Self { start, capacity: size }),
             None => Err(error!(OutOfMemory, "cannot allocate {size} bytes")),
         }
@@ -131,7 +135,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         if self.capacity < LARGE {
             // SAFETY: small blocks come from `malloc`, and this is their only owner.
-            return unsafe { libc::free(self.start.as_ptr().cast()) };
+            return unsafe { sys::heap_free(self.start) };
         }
         let mut arena = ARENA.lock();
         arena.used_bytes -= self.capacity;

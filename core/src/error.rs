@@ -41,7 +41,7 @@ statuses! {
     Limit = 7, "limit", "A stated limit was exceeded.";
     OutOfMemory = 8, "out_of_memory", "Memory could not be allocated.";
     BufferTooSmall = 9, "buffer_too_small", "The caller's buffer is too small.";
-    Io = 10, "io", "Reading or writing a file failed.";
+    Io = 10, "io", "ReadGuard or writing a file failed.";
     Busy = 11, "busy", "Another call is using the object.";
     Deadline = 12, "deadline", "The timeout passed.";
     Cancelled = 13, "cancelled", "The run was cancelled or terminated.";
@@ -53,7 +53,7 @@ statuses! {
     Closed = 19, "closed", "The session behind this call was closed.";
 }
 
-/// A status and a message that says what to fix.
+/// A status, a message that says what to fix, and fields that name what is at fault.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Error(Box<Details>);
 
@@ -62,6 +62,11 @@ struct Details {
     status: Status,
     message: String,
     index: Option<usize>,
+    input: Option<String>,
+    output: Option<String>,
+    file: Option<String>,
+    option: Option<String>,
+    detail: Option<String>,
 }
 
 /// The result of every fallible call.
@@ -71,7 +76,17 @@ impl Error {
     /// An error with this status and message.
     #[cold]
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { status, message: message.into(), index: None }))
+        let (index, input, output, file, option, detail) = Default::default();
+        Self(Box::new(Details {
+            status,
+            message: message.into(),
+            index,
+            input,
+            output,
+            file,
+            option,
+            detail,
+        }))
     }
 
     /// The status.
@@ -89,6 +104,42 @@ impl Error {
         self.0.index
     }
 
+    /// The name of the input at fault.
+    pub fn input(&self) -> Option<&str> {
+        self.0.input.as_deref()
+    }
+
+    /// The name of the output at fault.
+    pub fn output(&self) -> Option<&str> {
+        self.0.output.as_deref()
+    }
+
+    /// The path of the file at fault, such as a missing one.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The key of the option at fault, or of the one that would supply what is missing.
+    pub fn option(&self) -> Option<&str> {
+        self.0.option.as_deref()
+    }
+
+    /// For an error with an [index](Self::index), what is wrong with that item, without its position.
+    pub fn detail(&self) -> Option<&str> {
+        self.0.detail.as_deref()
+    }
+
+    /// The text fields that are set, by their names in the C ABI.
+    #[doc(hidden)]
+    pub fn fields(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let values = [self.input(), self.output(), self.option(), self.file(), self.detail()];
+        Self::FIELDS.into_iter().zip(values).filter_map(|(name, value)| Some((name, value?)))
+    }
+
+    /// The names of the text fields in the C ABI.
+    #[doc(hidden)]
+    pub const FIELDS: [&str; 5] = ["input", "output", "option", "file", "detail"];
+
     /// The same error with `context: ` before its message.
     #[cold]
     pub fn context(mut self, context: impl fmt::Display) -> Self {
@@ -104,9 +155,47 @@ impl Error {
         Self::new(Status::Internal, format!("a bug in Ferrule caused a panic: {text}"))
     }
 
-    pub(crate) fn at_index(mut self, index: usize) -> Self {
-        self.0.index = Some(index);
+    /// The same error, about the item at `index` of a batch of `noun`s.
+    pub(crate) fn at_index(mut self, noun: &str, index: usize) -> Self {
+        (self.0.index, self.0.detail) = (Some(index), Some(self.0.message.clone()));
+        self.context(format_args!("{noun} {index}"))
+    }
+
+    /// The same error with `text` after its message.
+    pub(crate) fn followed_by(mut self, text: impl fmt::Display) -> Self {
+        self.0.message = format!("{}{text}", self.0.message);
         self
+    }
+
+    pub(crate) fn with_status(mut self, status: Status) -> Self {
+        self.0.status = status;
+        self
+    }
+
+    /// Sets the `output` field if `noun` is "output", and else the `input` field.
+    pub(crate) fn with_name(mut self, noun: &str, name: &str) -> Self {
+        *(if noun == "output" { &mut self.0.output } else { &mut self.0.input }) = Some(name.into());
+        self
+    }
+
+    pub(crate) fn with_file(mut self, path: impl AsRef<std::path::Path>) -> Self {
+        self.0.file = Some(path.as_ref().display().to_string());
+        self
+    }
+
+    pub(crate) fn with_option(mut self, key: &str) -> Self {
+        self.0.option = Some(key.into());
+        self
+    }
+
+    /// Names the input at fault, both in the message and in the field.
+    pub(crate) fn in_input(self, name: &str) -> Self {
+        self.context(format_args!("input \"{name}\"")).with_name("input", name)
+    }
+
+    /// Names the option at fault, both in the message and in the field.
+    pub(crate) fn in_option(self, key: &str) -> Self {
+        self.context(format_args!("option \"{key}\"")).with_option(key)
     }
 
     /// An I/O failure, worded as `cannot <verb> "<path>": <cause>`.
@@ -116,7 +205,7 @@ impl Error {
             std::io::ErrorKind::OutOfMemory => Status::OutOfMemory,
             _ => Status::Io,
         };
-        Self::new(status, format!("cannot {verb} \"{}\": {cause}", path.display()))
+        Self::new(status, format!("cannot {verb} \"{}\": {cause}", path.display())).with_file(path)
     }
 }
 

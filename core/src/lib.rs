@@ -14,13 +14,14 @@ mod interrupt;
 mod log;
 mod model;
 mod options;
+mod pack;
 mod parallel;
 mod process;
 mod serving;
 mod session;
 mod spec;
+mod sync;
 mod sys;
-mod waiting;
 
 pub use arena::trim;
 pub use blob::{Blob, Elements, ElementsMut, Kind, MAX_RANK, Strings, element_count};
@@ -28,14 +29,22 @@ pub use dtype::{DType, Element};
 pub use engine::isolated::worker_main;
 pub use engine::{providers, runtime_path, runtime_version};
 pub use error::{Error, Result, Status};
-pub use format::Source;
-pub use format::package::pack;
+pub use format::{RowIndependence, Source};
+
 pub use half;
 pub use image::ImageTransform;
 pub use log::{LogLevel, LogRecord, set_logger, take_logs};
 pub use ndarray;
 pub use options::{OPTIONS, OptionInfo, OptionType, Options, Scope};
+pub use pack::pack;
 pub use process::{Counters, configure, counters};
-pub use serving::{Future, Inbox, RunOptions};
-pub use session::{BoundCall, Candidate, Key, Outputs, Request, Session, Stream, Tuning, tune};
-pub use spec::{Dim, Labels, Spec, Type};
+pub use serving::{Future, Inbox, Outputs, RunOptions};
+pub use session::{BoundCall, Candidate, Request, Session, Stream, Tuning, tune};
+pub use spec::{Dim, Key, Labels, Spec, Type};
+
+/// For Ferrule's own crates. It is no part of the API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::sync::Mutex;
+    pub use crate::sys::{ForkRegistration, path_from_bytes, temp_file_in};
+}

@@ -2,11 +2,13 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::sync::{Arc, RwLock};
 
-use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, bail};
+use crate::options::LogThreshold;
+use crate::sys::{GlobalMutex, PerProcess};
 
 /// How severe a message is. The numbers are those of the C ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -48,8 +50,10 @@ type Logger = Box<dyn Fn(&LogRecord) + Send + Sync>;
 
 const KEPT_RECORDS: usize = 1024;
 
-static LOGGER: RwLock<Option<Logger>> = RwLock::new(None);
-static KEPT: Mutex<VecDeque<LogRecord>> = Mutex::new(VecDeque::new());
+static LOGGER: GlobalMutex<Option<Arc<Logger>>> = GlobalMutex::new(None);
+/// Held for reading during each call of the logger, so that [`set_logger`] can wait for those calls.
+static LOGGER_CALLS: PerProcess<RwLock<()>> = PerProcess::new();
+static KEPT: GlobalMutex<VecDeque<LogRecord>> = GlobalMutex::new(VecDeque::new());
 thread_local!(static IS_LOGGING: Cell<bool> = const { Cell::new(false) });
 
 /// Sends messages to `logger`, from any thread, or with `None` keeps them for [`take_logs`]. When this
@@ -58,7 +62,8 @@ pub fn set_logger(logger: Option<Logger>) -> Result<()> {
     if IS_LOGGING.get() {
         bail!(Busy, "a log callback cannot replace the log callback");
     }
-    *LOGGER.write() = logger;
+    let _no_calls = LOGGER_CALLS.get_or_init(RwLock::default).write();
+    let _previous = std::mem::replace(&mut *LOGGER.lock(), logger.map(Arc::new));
     Ok(())
 }
 
@@ -72,7 +77,9 @@ pub(crate) fn emit(record: LogRecord) {
     if IS_LOGGING.replace(true) {
         return;
     }
-    if let Some(logger) = &*LOGGER.read() {
+    let _call = LOGGER_CALLS.get_or_init(RwLock::default).read();
+    let logger = LOGGER.lock().clone();
+    if let Some(logger) = logger {
         // This may be an engine's thread, whose frames a panic must not cross.
         _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| logger(&record)));
     } else {
@@ -85,9 +92,9 @@ pub(crate) fn emit(record: LogRecord) {
     IS_LOGGING.set(false);
 }
 
-/// Logs a warning of Ferrule's own, if the `log_level` of `options` or of the process asks for warnings.
-pub(crate) fn warn(options: &crate::Options, message: String) {
-    if !matches!(crate::process::log_level(options).as_str(), "error" | "off") {
+/// Logs a warning of Ferrule's own, if `threshold` lets warnings through.
+pub(crate) fn warn(threshold: LogThreshold, message: String) {
+    if threshold <= LogThreshold::Warning {
         emit(LogRecord { level: LogLevel::Warning, tag: String::new(), message });
     }
 }

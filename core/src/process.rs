@@ -1,20 +1,16 @@
 //! The options and counters of the whole process.
 
-use parking_lot::Mutex;
-
 use crate::error::Result;
-use crate::{Options, Scope, arena};
-
-static OPTIONS: Mutex<Options> = Mutex::new(Options::new(Scope::Process));
+use crate::{arena, engine, options};
 
 /// Sets a process option.
 pub fn configure(key: &str, value: &str) -> Result<()> {
-    let changed = options().with(key, value)?;
-    match key {
-        "arena_limit" => arena::set_limit(changed.count(key)),
-        _ => crate::engine::reconfigure(key, &changed)?,
-    }
-    OPTIONS.lock().set(key, value).map(drop)
+    options::process::set(key, value, |before, after| {
+        if after.arena_limit != before.arena_limit {
+            arena::set_limit(after.arena_limit.unwrap_or(0));
+        }
+        engine::reconfigure(before, after)
+    })
 }
 
 /// The memory that is alive in this process, for tests of leaks.
@@ -33,13 +29,4 @@ pub struct Counters {
 pub fn counters() -> Counters {
     let (arena_used_bytes, arena_idle_bytes) = arena::usage();
     Counters { live_bytes: crate::blob::live_bytes(), arena_used_bytes, arena_idle_bytes }
-}
-
-pub(crate) fn options() -> Options {
-    OPTIONS.lock().clone()
-}
-
-/// The `log_level` of a session, which is that of the process unless it has its own.
-pub(crate) fn log_level(session: &Options) -> String {
-    session.text("log_level").or_else(|| options().text("log_level")).unwrap_or_default()
 }

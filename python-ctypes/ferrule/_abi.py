@@ -98,7 +98,11 @@ FERRULE_LOG_INFO = 1
 FERRULE_LOG_WARNING = 2
 FERRULE_LOG_ERROR = 3
 
-FERRULE_ABI_VERSION = 1
+FERRULE_ROWS_UNKNOWN = 0
+FERRULE_ROWS_INDEPENDENT = 1
+FERRULE_ROWS_DEPENDENT = 2
+
+FERRULE_ABI_VERSION = 2
 FERRULE_INPUTS = 1
 FERRULE_OUTPUTS = 2
 FERRULE_READ_ONLY = 1
@@ -199,6 +203,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_blob_write": (c_int32, c_uint64, c_size_t, c_size_t, c_int32, c_void_p, c_size_t, POINTER(ferrule_error),),
     "ferrule_blob_copy_from": (c_int32, c_uint64, c_uint64, POINTER(ferrule_error),),
     "ferrule_blob_read_strings": (c_int32, c_uint64, c_size_t, c_size_t, c_char_p, c_size_t, POINTER(c_size_t), POINTER(c_size_t), POINTER(ferrule_error),),
+    "ferrule_error_field": (c_int32, POINTER(ferrule_error), c_char_p, c_char_p, c_size_t, POINTER(c_size_t), POINTER(ferrule_error),),
     "ferrule_session_submit": (c_int32, c_uint64, POINTER(ferrule_request), POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_drain": (c_int32, c_uint64, c_double, POINTER(ferrule_error),),
     "ferrule_future_wait": (c_int32, c_uint64, c_double, POINTER(c_int32), POINTER(ferrule_error),),
@@ -212,6 +217,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_inbox_release": (c_int32, c_uint64, POINTER(ferrule_error),),
     "ferrule_transform_new": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_transform": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_session_input_transform": (c_int32, c_uint64, c_char_p, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_transform_options": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_transform_apply": (c_int32, c_uint64, POINTER(c_uint64), c_size_t, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_transform_release": (c_int32, c_uint64, POINTER(ferrule_error),),
@@ -221,6 +227,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_options_set": (c_int32, c_uint64, c_char_p, c_char_p, POINTER(ferrule_error),),
     "ferrule_options_set_blob": (c_int32, c_uint64, c_char_p, c_uint64, POINTER(ferrule_error),),
     "ferrule_options_get": (c_int32, c_uint64, c_char_p, c_char_p, c_size_t, POINTER(c_size_t), POINTER(ferrule_error),),
+    "ferrule_options_get_blob": (c_int32, c_uint64, c_char_p, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_options_entries": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_options_release": (c_int32, c_uint64, POINTER(ferrule_error),),
     "ferrule_run_options_new": (c_int32, POINTER(c_uint64), POINTER(ferrule_error),),
@@ -245,6 +252,9 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_session_metadata": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_providers": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_inner_names": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_session_options": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_session_files": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_session_row_independence": (c_int32, c_uint64, POINTER(ferrule_request), POINTER(c_int32), c_char_p, c_size_t, POINTER(c_size_t), POINTER(ferrule_error),),
     "ferrule_session_stats": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_end_profiling": (c_int32, c_uint64, POINTER(ferrule_error),),
     "ferrule_session_check": (c_int32, c_uint64, POINTER(c_size_t), POINTER(ferrule_error),),

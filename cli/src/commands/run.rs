@@ -1,8 +1,8 @@
 //! `ferrule run`
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -85,9 +85,7 @@ struct Outputs(Named);
 impl Outputs {
     /// Replaces the file at `path`, or leaves it as it was.
     fn save(&self, path: &Path, format: Format) -> Result<()> {
-        let draft =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder_of(path));
-        let draft = draft.map_err(caused_by)?;
+        let draft = ferrule_core::internal::temp_file_in(folder_of(path)).map_err(caused_by)?;
         self.write(draft.as_file(), format)?;
         draft.as_file().sync_all().map_err(caused_by)?;
         draft.persist(path).map(drop).map_err(|failure| caused_by(failure.error))

@@ -73,9 +73,9 @@ impl<T> Drop for ElementsMut<'_, T> {
 }
 
 /// A blob, of any kind, that a run is reading. Writes to it are refused until this is dropped.
-pub(crate) struct Reading(Blob);
+pub(crate) struct ReadGuard(Blob);
 
-impl Reading {
+impl ReadGuard {
     #[inline]
     pub fn new(blob: Blob) -> Result<Self> {
         blob.begin_read()?;
@@ -95,7 +95,7 @@ impl Reading {
     }
 }
 
-impl Deref for Reading {
+impl Deref for ReadGuard {
     type Target = Blob;
     #[inline]
     fn deref(&self) -> &Blob {
@@ -103,7 +103,7 @@ impl Deref for Reading {
     }
 }
 
-impl Drop for Reading {
+impl Drop for ReadGuard {
     #[inline]
     fn drop(&mut self) {
         self.0.end_read();
@@ -218,7 +218,7 @@ impl Blob {
     /// The elements of a string tensor.
     pub fn strings(&self) -> Result<Arc<Strings>> {
         match &self.tensor()?.storage.owner {
-            Owner::Strings(strings) => Ok(strings.read().clone()),
+            Owner::Strings(strings) => Ok(strings.lock().clone()),
             _ => Err(error!(BadArgument, "the blob is {self}, not a string tensor")),
         }
     }
@@ -280,7 +280,10 @@ impl Blob {
         from.storage.begin_read()?;
         to.storage.begin_write().inspect_err(|_| from.storage.end_read())?;
         match (&to.storage.owner, &from.storage.owner) {
-            (Owner::Strings(to), Owner::Strings(from)) => *to.write() = from.read().clone(),
+            (Owner::Strings(to), Owner::Strings(from)) => {
+                let strings = from.lock().clone();
+                *to.lock() = strings;
+            }
             // SAFETY: both hold this many bytes and are claimed. Borrowed memory may overlap, which is allowed.
             _ => unsafe { to.storage.start.copy_from(from.storage.start, to.storage.size) },
         }

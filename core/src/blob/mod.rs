@@ -13,7 +13,7 @@ mod tensor;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use access::Reading;
+pub(crate) use access::ReadGuard;
 pub use access::{Elements, ElementsMut};
 pub(crate) use shape::Shape;
 pub use shape::{MAX_RANK, element_count};

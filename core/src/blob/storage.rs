@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 
-use parking_lot::RwLock;
+use crate::sync::Mutex;
 
 use super::Strings;
 use crate::arena::Block;
@@ -22,7 +22,7 @@ pub(super) enum Owner {
     Block(#[expect(dead_code, reason = "held for its drop")] Block),
     Borrowed,
     Adopted(#[expect(dead_code, reason = "held for its drop")] Box<dyn Any + Send + Sync>),
-    Strings(RwLock<Arc<Strings>>),
+    Strings(Mutex<Arc<Strings>>),
 }
 
 const WRITING: u32 = 1 << 31;

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use parking_lot::RwLock;
+use crate::sync::Mutex;
 
 use super::storage::{Owner, Storage};
 use super::{Blob, Shape, Strings, Tensor, Value, element_count};
@@ -111,7 +111,7 @@ impl Blob {
             );
         }
         let size = strings.bytes().len();
-        let storage = Storage::new(NOWHERE, size, Owner::Strings(RwLock::new(Arc::new(strings))));
+        let storage = Storage::new(NOWHERE, size, Owner::Strings(Mutex::new(Arc::new(strings))));
         Ok(Self::dense(DType::String, shape, count, storage))
     }
 

@@ -1,27 +1,51 @@
-//! Paths for the custom operator libraries that a package carries as bytes.
+//! Custom operator libraries: those of the `custom_ops` option, and those that a package carries as bytes.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use crate::error::{Result, error};
-use crate::{Options, sys};
+use crate::error::{Error, Result, error};
+use crate::options::SessionConfig;
+use crate::sync::Mutex;
+use crate::sys;
 
-/// The libraries of the `custom_ops` option, after those in `carried`.
-pub(super) fn paths(carried: &[Bytes], options: &Options) -> Result<Vec<String>> {
-    carried.iter().map(path_of).chain(options.list("custom_ops").into_iter().map(Ok)).collect()
+pub(super) struct Library {
+    /// What messages call it: the caller's path, or its place in the package.
+    name: String,
+    pub path: PathBuf,
+}
+
+impl Library {
+    /// The error for an engine's failure to load it.
+    pub fn load_error(&self, cause: &Error) -> Error {
+        let cause = cause.message().replace(&*self.path.to_string_lossy(), &self.name);
+        error!(Unsupported, "cannot load custom operators from \"{}\": {cause}", self.name)
+            .with_file(&self.name)
+    }
+}
+
+/// The `carried` libraries, each with its place in the package, and then those of the `custom_ops` option.
+pub(super) fn resolve(carried: &[(String, Bytes)], config: &SessionConfig) -> Result<Vec<Library>> {
+    let carried =
+        carried.iter().map(|(name, bytes)| Ok(Library { name: name.clone(), path: path_of(bytes)? }));
+    let named = config.custom_ops.iter().map(|path| match path.metadata() {
+        Ok(_) => Ok(Library { name: path.display().to_string(), path: path.clone() }),
+        Err(cause) => Err(Error::io("open the operator library", path, &cause)),
+    });
+    carried.chain(named).collect()
 }
 
 /// Equal bytes get one path for the life of the process, since an operator can be registered only once.
-fn path_of(library: &Bytes) -> Result<String> {
-    static PATHS: Mutex<BTreeMap<[u8; 32], String>> = Mutex::new(BTreeMap::new());
+fn path_of(library: &Bytes) -> Result<PathBuf> {
+    static PATHS: Mutex<BTreeMap<[u8; 32], PathBuf>> = Mutex::new(BTreeMap::new());
+    let _no_fork = sys::postpone_forks()?;
     let (checksum, mut paths) = (Sha256::digest(library).into(), PATHS.lock());
     if let Some(path) = paths.get(&checksum) {
-        return Ok(String::clone(path));
+        return Ok(PathBuf::clone(path));
     }
-    let path = sys::lasting_file(library)
+    let path = sys::library_from_bytes(library)
         .map_err(|cause| error!(Io, "cannot unpack a custom operator library: {cause}"))?;
     paths.insert(checksum, path.clone());
     Ok(path)

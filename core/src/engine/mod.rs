@@ -1,10 +1,10 @@
 //! Engines: what executes a loaded model, behind one small trait.
 
-mod cut;
 pub(crate) mod isolated;
 mod libraries;
 mod onnx;
-mod refusing;
+mod prune;
+mod specs_only;
 mod tensorflow;
 
 use std::any::Any;
@@ -14,17 +14,18 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 pub use onnx::{providers, runtime_path, runtime_version};
 pub(crate) use onnx::{reconfigure, register_plugins};
-pub(crate) use refusing::Refusal;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::blob::Reading;
+use crate::blob::ReadGuard;
 use crate::error::{Result, bail};
 use crate::format::Code;
 use crate::interrupt::Interrupt;
-use crate::{Blob, Options, Spec};
+use crate::options::{RunConfig, SessionConfig};
+use crate::{Blob, Spec};
 
-/// What an engine says of the model that it loaded.
+/// What an engine says of the model that it loaded. A *port* is an index into its `inputs` or `outputs`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Description {
     pub inputs: Vec<Spec>,
@@ -42,9 +43,9 @@ pub(crate) struct Description {
 pub(crate) struct Feed {
     /// Its position in the session's inputs, which engines ignore.
     pub position: usize,
-    /// Its position in [`Description::inputs`].
+    /// Its index in [`Description::inputs`].
     pub port: usize,
-    pub blob: Reading,
+    pub blob: ReadGuard,
 }
 
 /// The outputs of a run, in the order in which they were asked for.
@@ -52,7 +53,7 @@ pub(crate) type Results = SmallVec<[Blob; 2]>;
 
 /// A snapshot of run options.
 pub(crate) struct RunSettings {
-    pub options: Options,
+    pub config: RunConfig,
     /// The contents of the `adapters` files.
     pub adapters: Vec<Bytes>,
     /// Whatever the engine derives from the above and wants to reuse.
@@ -73,7 +74,7 @@ pub(crate) trait Engine: Send + Sync {
     fn description(&self) -> &Description;
 
     /// Runs the model, from any number of threads at once, and pushes a result for each of `outputs`, which
-    /// are distinct positions in [`Description::outputs`]. No result shares memory with an input or pins
+    /// are distinct ports. No result shares memory with an input or pins
     /// the engine. When this returns, nothing reads the inputs any more.
     fn run(
         &self,
@@ -106,20 +107,20 @@ pub(crate) trait Engine: Send + Sync {
 }
 
 /// Loads `code` into the engine that runs it.
-pub(crate) fn open(code: &Code, options: &Options) -> Result<Box<dyn Engine>> {
-    if options.flag("isolated") {
-        return isolated::open(code, options);
+pub(crate) fn open(code: &Code, config: &SessionConfig) -> Result<Box<dyn Engine>> {
+    if config.isolated {
+        return isolated::open(code, config);
     }
-    if options.count("worker_memory") > 0 {
+    if config.worker_memory.is_some() {
         bail!(BadArgument, "option \"worker_memory\" caps a worker process, so it needs \"isolated\"");
     }
-    open_here(code, options)
+    open_in_process(code, config)
 }
 
-fn open_here(code: &Code, options: &Options) -> Result<Box<dyn Engine>> {
+fn open_in_process(code: &Code, config: &SessionConfig) -> Result<Box<dyn Engine>> {
     match code {
-        Code::Onnx(code) => cut::open(code, options, onnx::open),
-        Code::TensorFlow(code) => tensorflow::open(code, options),
-        Code::Refused(refusal) => Ok(refusing::open(refusal)),
+        Code::Onnx(code) => prune::open(code, config, onnx::open),
+        Code::TensorFlow(code) => tensorflow::open(code, config),
+        Code::SpecsOnly(code) => Ok(specs_only::open(code)),
     }
 }

@@ -13,8 +13,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, bail};
-use crate::files::OpenFile;
+use crate::error::{Error, Result, bail};
+use crate::files::{ModelReader, OpenFile};
+use crate::options::SessionConfig;
 use crate::{Blob, Labels, Options, Spec, files};
 
 /// Where a model comes from.
@@ -33,7 +34,16 @@ pub enum Source<'a> {
 pub(crate) enum Code {
     Onnx(OnnxCode),
     TensorFlow(tensorflow::TensorFlowCode),
-    Refused(crate::engine::Refusal),
+    SpecsOnly(SpecsOnly),
+}
+
+/// A package whose specs can be shown, but whose model cannot run here.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SpecsOnly {
+    pub inputs: Vec<Spec>,
+    pub outputs: Vec<Spec>,
+    /// What each run fails with.
+    pub error: Error,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -44,8 +54,10 @@ pub(crate) struct OnnxCode {
     pub files: Vec<(String, Bytes)>,
     /// The outputs that `expose` added.
     pub exposed: Vec<String>,
-    /// A package's custom operator libraries.
-    pub libraries: Vec<Bytes>,
+    /// A package's custom operator libraries, by their places in it.
+    pub libraries: Vec<(String, Bytes)>,
+    /// The versions of ONNX Runtime that a package asks for.
+    pub versions: Option<String>,
     /// Set in place of `model` when the engine is to read the file itself. See [`onnx::leave_in_file`].
     #[serde(skip)]
     pub file: Option<Arc<OpenFile>>,
@@ -65,20 +77,39 @@ pub(crate) struct TestCase {
     pub tolerance: f64,
 }
 
-/// What a format knows of a model beyond what the engine will say.
+/// Whether each row of a model's outputs depends on the same row of its inputs alone, so that rows may be batched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RowIndependence {
+    /// It does.
+    Independent,
+    /// Rows affect each other, for this reason.
+    Dependent(String),
+    /// Ferrule cannot tell, for this reason.
+    Unknown(String),
+}
+
+impl Default for RowIndependence {
+    fn default() -> Self {
+        Self::Unknown("Ferrule does not follow rows through a graph of this format".into())
+    }
+}
+
+/// What a format knows of a model beyond what the engine will say. Each default is the safe answer for a
+/// format that knows nothing.
 #[derive(Default)]
-pub(crate) struct Facts {
+pub(crate) struct FormatInfo {
     pub declared: Option<Declared>,
     /// Class labels, by the engine's name for the output that holds the scores.
     pub labels: BTreeMap<String, Labels>,
-    /// Whether the engine gives those outputs as tensors, and the session is to make their maps.
+    /// Whether the engine gives those outputs as tensors, so that a stage must make their maps.
     pub defers_maps: bool,
     /// All class labels that the model holds, wherever they go, so that a reload notices a change.
     pub classes: Vec<Labels>,
-    /// Describes an operator that makes one row's result depend on other rows.
-    pub row_mixer: Option<String>,
-    /// False only if the graph is known to have no loop, by which inputs could make a run endless.
-    pub may_loop: bool,
+    pub rows: RowIndependence,
+    /// Whether the graph is known to have no loop, in which an input could make a run endless.
+    pub is_loop_free: bool,
+    /// Whether the graph needs a locale that is not installed.
+    pub lacks_locale: bool,
     /// The names that `expose` takes, in the order of the graph.
     pub inner_names: Vec<String>,
     /// The symbols that `dim.<symbol>` can fix, where the format knows them.
@@ -91,46 +122,89 @@ pub(crate) struct Facts {
 
 pub(crate) struct Loaded {
     pub code: Code,
-    pub facts: Facts,
+    pub format: FormatInfo,
     /// The caller's session options, over any defaults that the model carries.
-    pub options: Options,
+    pub config: SessionConfig,
+    /// What the files were read through.
+    pub reader: ModelReader,
 }
+
+/// What a format gives.
+type Parsed = (Code, FormatInfo);
 
 /// Reads a model in any format, and readies it for a session.
 pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
-    if let Source::Path(path) = source
-        && let Some((code, facts)) = onnx::leave_in_file(path, options)
-    {
-        return Ok(Loaded { code: Code::Onnx(code), facts, options: options.clone() });
-    }
-    let mut loaded = read(source, options)?;
+    let mut loaded = read(source, options, true)?;
     if let Code::Onnx(code) = &mut loaded.code {
-        onnx::defer_maps(code, &mut loaded.facts, &loaded.options);
+        onnx::adapt(code, &mut loaded.format, &loaded.config)?;
     }
     Ok(loaded)
 }
 
 /// The model in memory, with only the changes that `options` ask for.
-fn read(source: Source<'_>, options: &Options) -> Result<Loaded> {
-    match source {
-        Source::Path(path) if path.is_dir() => package::load_folder(path, options),
-        Source::Path(path) if path.ends_with(tensorflow::SAVED_MODEL) && path.exists() => {
-            package::load_folder(files::folder_of(path), options)
+pub(crate) fn read_whole(source: Source<'_>, options: &Options) -> Result<Loaded> {
+    read(source, options, false)
+}
+
+fn read(source: Source<'_>, options: &Options, may_skim: bool) -> Result<Loaded> {
+    // A package replaces this with one that has its defaults.
+    let mut config = SessionConfig::parse(options.clone().with_absolute_paths());
+    let (reader, parsed) = match source {
+        Source::Path(named) => {
+            let (reader, path) = ModelReader::for_path(named)?;
+            let subject = format!("\"{}\"", named.display());
+            let parsed = load_path(&path, &subject, may_skim, &mut config, &reader);
+            (reader, parsed)
         }
-        Source::Path(path) => load_file(files::read(path)?, Some(path), options),
-        Source::Bytes(bytes) => load_file(Bytes::copy_from_slice(bytes), None, options),
+        Source::Bytes(bytes) => {
+            let reader = ModelReader::default();
+            let parsed =
+                load_file(Bytes::copy_from_slice(bytes), None, "the data given", &mut config, &reader);
+            (reader, parsed)
+        }
+    };
+    // The engine loads these itself, but they are files of the model too. It reports one that is missing.
+    config.custom_ops.iter().for_each(|library| _ = reader.open(library));
+    let (code, mut format) = reader.check_one_version().and(parsed)?;
+    format.image = format.image.map(Options::with_absolute_paths);
+    Ok(Loaded { code, format, config, reader })
+}
+
+/// Reads a model from a file or folder. `subject` names it in messages.
+fn load_path(
+    path: &Path,
+    subject: &str,
+    may_skim: bool,
+    config: &mut SessionConfig,
+    reader: &ModelReader,
+) -> Result<Parsed> {
+    if path.is_dir() {
+        return package::load_folder(path, config, reader);
     }
+    if path.ends_with(tensorflow::SAVED_MODEL) {
+        return package::load_folder(files::folder_of(path), config, reader);
+    }
+    let file = Arc::new(reader.open(path)?);
+    if may_skim && let Some((code, format)) = onnx::leave_in_file(&file, config) {
+        return Ok((Code::Onnx(code), format));
+    }
+    load_file(file.read()?, Some(path), subject, config, reader)
 }
 
 /// Reads a model from the contents of one file. Files that it refers to are looked for beside `path`.
-fn load_file(bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Loaded> {
-    let subject = path.map_or("the data given".into(), |path| format!("\"{}\"", path.display()));
+fn load_file(
+    bytes: Bytes,
+    path: Option<&Path>,
+    subject: &str,
+    config: &mut SessionConfig,
+    reader: &ModelReader,
+) -> Result<Parsed> {
     if package::is_zip(&bytes) {
-        return package::load_zip(&bytes, &subject, options);
+        return package::load_zip(&bytes, subject, config, reader);
     }
     let is_ort_format = onnx::is_ort_format(&bytes);
     let document = if is_ort_format { None } else { onnx::Document::parse(bytes.clone()) };
-    if options.has_file("weights") && (is_ort_format || document.is_some()) {
+    if config.weights.is_some() && (is_ort_format || document.is_some()) {
         bail!(
             BadArgument,
             "option \"weights\" is for Caffe nets, but {subject} is an ONNX model; leave it out, or at a \
@@ -138,14 +212,14 @@ fn load_file(bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Loa
         );
     }
     let loaded = match document {
-        Some(document) => onnx::load(document, path, options),
-        None if is_ort_format => onnx::load_ort_format(bytes, options),
-        None if caffe::claims(&bytes, path, options) => caffe::load(&bytes, path, options),
+        Some(document) => onnx::load(document, path, config, reader),
+        None if is_ort_format => onnx::load_ort_format(bytes, config),
+        None if caffe::claims(&bytes, path, config) => caffe::load(&bytes, path, config, reader),
         None => {
-            let graph = tensorflow::Model::frozen(&bytes).ok_or_else(|| sniff::refuse(&subject, &bytes))?;
-            return graph.load(options).map_err(|error| error.context(subject));
+            let graph = tensorflow::Model::frozen(&bytes).ok_or_else(|| sniff::refuse(subject, &bytes))?;
+            return graph.load(config).map_err(|error| error.context(subject));
         }
     };
-    let (code, facts) = loaded.map_err(|error| error.context(subject))?;
-    Ok(Loaded { code: Code::Onnx(code), facts, options: options.clone() })
+    let (code, format) = loaded.map_err(|error| error.context(subject))?;
+    Ok((Code::Onnx(code), format))
 }

@@ -6,8 +6,8 @@ use ferrule_resize::{FilterType, Job, ResizeAlg, Resizer};
 use image::metadata::Orientation;
 
 use super::decode::{Picture, blank};
-use crate::Options;
 use crate::error::{Result, bail, error};
+use crate::options::{Filter, ImageConfig};
 
 /// The resizer's own tables grow with a side, and it aborts if it cannot allocate them.
 const MAX_SIDE: usize = 1 << 20;
@@ -107,8 +107,8 @@ pub(super) struct Geometry {
 }
 
 impl Geometry {
-    pub fn new(options: &Options) -> Result<Self> {
-        let resize = match ["width", "height", "shorter_side"].map(|key| options.count(key)) {
+    pub fn new(config: &ImageConfig) -> Result<Self> {
+        let resize = match [config.width, config.height, config.shorter_side] {
             [0, 0, 0] => Resize::Keep,
             [0, 0, side] => Resize::ShorterSide(side),
             [width, height, 0] if width > 0 && height > 0 => Resize::Exactly(Size { width, height }),
@@ -116,14 +116,14 @@ impl Geometry {
                 bail!(BadArgument, "to resize, set both \"width\" and \"height\", or \"shorter_side\" alone")
             }
         };
-        let algorithm = match options.text("filter").as_deref() {
-            Some("nearest") => ResizeAlg::Nearest,
-            Some("linear") => ResizeAlg::Interpolation(FilterType::Bilinear),
-            Some("bicubic") => ResizeAlg::Convolution(FilterType::CatmullRom),
-            _ => ResizeAlg::Convolution(FilterType::Bilinear),
+        let algorithm = match config.filter {
+            Filter::Nearest => ResizeAlg::Nearest,
+            Filter::Linear => ResizeAlg::Interpolation(FilterType::Bilinear),
+            Filter::Bicubic => ResizeAlg::Convolution(FilterType::CatmullRom),
+            Filter::Bilinear => ResizeAlg::Convolution(FilterType::Bilinear),
         };
-        let crop = Size { width: options.count("crop_width"), height: options.count("crop_height") };
-        let geometry = Self { resize, algorithm, crop, max_pixels: options.count("max_pixels") };
+        let crop = Size { width: config.crop_width, height: config.crop_height };
+        let geometry = Self { resize, algorithm, crop, max_pixels: config.max_pixels };
         if let Resize::Exactly(size) = resize {
             geometry.check_limit("the resize asks for", size)?;
             geometry.cropped(size)?;

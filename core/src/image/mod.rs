@@ -7,9 +7,11 @@ mod normalize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::files::ModelReader;
+use crate::options::ImageConfig;
+use crate::sync::Mutex;
 use bytes::Bytes;
 use ferrule_resize::Resizer;
-use parking_lot::Mutex;
 
 use self::decode::Picture;
 use self::geometry::{Geometry, Size};
@@ -24,19 +26,23 @@ pub struct ImageTransform {
     geometry: Geometry,
     normalizer: Normalizer,
     mean_file: Option<Bytes>,
+    threads: Option<usize>,
 }
 
 impl ImageTransform {
     /// A transform with these image options. A mean file is read now, and not again.
     pub fn new(options: &Options) -> Result<Self> {
         options.expect_scope(Scope::Image)?;
-        let geometry = Geometry::new(options)?;
-        let mean_file = options.file("mean_file")?;
-        let normalizer = Normalizer::new(options, mean_file.as_deref())?;
+        let options = options.clone().with_absolute_paths();
+        let config = ImageConfig::parse(&options)?;
+        let geometry = Geometry::new(&config)?;
+        let mean_file =
+            config.mean_file.as_ref().map(|file| ModelReader::default().read_option(file)).transpose()?;
+        let normalizer = Normalizer::new(&config, mean_file.as_deref())?;
         if let Some(size) = geometry.fixed_size() {
             normalizer.check_size(size)?;
         }
-        Ok(Self { options: options.clone(), geometry, normalizer, mean_file })
+        Ok(Self { options, geometry, normalizer, mean_file, threads: config.threads })
     }
 
     /// The options that it was made with.
@@ -88,10 +94,7 @@ impl ImageTransform {
                 }
             }
         };
-        let threads = match self.options.count("threads") {
-            0 if images.len() > 1 => sys::usable_cpus(),
-            threads => threads,
-        };
+        let threads = if images.len() > 1 { self.threads.unwrap_or_else(sys::usable_cpus) } else { 1 };
         parallel::share("ferrule-image", threads.min(images.len()), work);
         failures.into_inner().into_iter().min_by_key(Error::index).map_or(Ok(()), Err)
     }
@@ -115,5 +118,5 @@ impl ImageTransform {
 /// Puts the image's index on whatever goes wrong with it, a decoder's panic included.
 fn blame<T>(index: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
-    result.map_err(|error| error.context(format_args!("image {index}")).at_index(index))
+    result.map_err(|error| error.at_index("image", index))
 }

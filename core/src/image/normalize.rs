@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::geometry::{Size, Window};
-use crate::Options;
 use crate::error::{Result, bail};
 use crate::format::caffe;
+use crate::options::{self, ImageConfig};
 
 /// Where a channel of the result comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,34 +34,31 @@ pub(super) struct Normalizer {
 }
 
 impl Normalizer {
-    pub fn new(options: &Options, mean_file: Option<&[u8]>) -> Result<Self> {
+    pub fn new(config: &ImageConfig, mean_file: Option<&[u8]>) -> Result<Self> {
         use Channel::{Color, Luma};
-        let channels: &[Channel] = match options.text("color").as_deref() {
-            Some("gray") => &[Luma],
-            Some("bgr") => &[Color(2), Color(1), Color(0)],
-            _ => &[Color(0), Color(1), Color(2)],
+        let channels: &[Channel] = match config.color {
+            options::Color::Gray => &[Luma],
+            options::Color::Bgr => &[Color(2), Color(1), Color(0)],
+            options::Color::Rgb => &[Color(0), Color(1), Color(2)],
         };
-        if mean_file.is_some() && !options.list("mean").is_empty() {
+        if mean_file.is_some() && !config.mean.is_empty() {
             bail!(BadArgument, "set \"mean\" or \"mean_file\", not both");
         }
-        let deviations = per_channel(options, "deviation", channels.len(), 1.0)?;
+        let deviations = per_channel(&config.deviation, "deviation", channels.len(), 1.0)?;
         if deviations.contains(&0.0) {
             bail!(BadArgument, "option \"deviation\": values are divided by it, so it cannot be 0");
         }
         let mean_image = mean_file.map(|bytes| MeanImage::parse(bytes, channels.len())).transpose();
         Ok(Self {
             channels,
-            means: per_channel(options, "mean", channels.len(), 0.0)?
+            means: per_channel(&config.mean, "mean", channels.len(), 0.0)?
                 .iter()
                 .map(|&mean| mean as f32)
                 .collect(),
-            mean_image: mean_image.map_err(|error| error.context("option \"mean_file\""))?.map(Arc::new),
-            factors: deviations
-                .iter()
-                .map(|deviation| (options.number("scale") / deviation) as f32)
-                .collect(),
-            mirror: options.flag("mirror"),
-            channels_last: options.text("layout").as_deref() == Some("nhwc"),
+            mean_image: mean_image.map_err(|error| error.in_option("mean_file"))?.map(Arc::new),
+            factors: deviations.iter().map(|deviation| (config.scale / deviation) as f32).collect(),
+            mirror: config.mirror,
+            channels_last: config.channels_last,
         })
     }
 
@@ -150,15 +147,10 @@ fn gather(pixels: &[u8], window: &Window, y: usize, channel: Channel, row: &mut 
     }
 }
 
-fn per_channel(options: &Options, key: &str, channels: usize, default: f64) -> Result<Vec<f64>> {
-    let parse = |item: &String| match item.parse::<f64>() {
-        Ok(number) if (number as f32).is_finite() => Ok(number),
-        _ => bail!(BadArgument, "option \"{key}\": expected a number, not \"{item}\""),
-    };
-    let numbers = options.list(key).iter().map(parse).collect::<Result<Vec<_>>>()?;
+fn per_channel(numbers: &[f64], key: &str, channels: usize, default: f64) -> Result<Vec<f64>> {
     match numbers.len() {
         0 | 1 => Ok(vec![numbers.first().copied().unwrap_or(default); channels]),
-        count if count == channels => Ok(numbers),
+        count if count == channels => Ok(numbers.to_vec()),
         count => bail!(BadArgument, "option \"{key}\" has {count} numbers for {channels} channel(s)"),
     }
 }

@@ -1,7 +1,7 @@
 //! Input and output buffers that are checked once, and then run on again and again.
 
-use super::{Feeds, Model, Positions, Work};
-use crate::blob::Reading;
+use super::{CheckedRun, Feeds, Model, Positions};
+use crate::blob::ReadGuard;
 use crate::engine::{Binding, Control, Feed};
 use crate::error::{Result, bail};
 use crate::spec::check;
@@ -41,7 +41,7 @@ impl Buffers {
         names: Option<&[Key<'_>]>,
         buffers: &[Blob],
     ) -> Result<Self> {
-        let mut work = Work::default();
+        let mut work = CheckedRun::default();
         model.check(inputs, names, &mut work)?;
         if buffers.len() != work.outputs.len() {
             bail!(
@@ -54,11 +54,11 @@ impl Buffers {
         let inputs: Vec<_> = work.feeds.iter().map(|feed| (feed.position, feed.blob.clone())).collect();
         let outputs: Vec<_> = work.outputs.iter().copied().zip(buffers.iter().cloned()).collect();
 
-        let face = &*model.face;
+        let info = &*model.info;
         let named_inputs =
-            inputs.iter().map(|(position, blob)| ("input", &face.inputs.list[*position], blob));
+            inputs.iter().map(|(position, blob)| ("input", &info.inputs.list[*position], blob));
         let named_outputs =
-            outputs.iter().map(|(position, blob)| ("output", &face.outputs.list[*position], blob));
+            outputs.iter().map(|(position, blob)| ("output", &info.outputs.list[*position], blob));
         let named: Vec<_> = named_inputs.chain(named_outputs).collect();
         for (at, &(noun, spec, blob)) in named.iter().enumerate() {
             let name = &spec.name;
@@ -80,8 +80,8 @@ impl Buffers {
                 );
             }
         }
-        if face.is_declared {
-            check::symbols(&face.outputs, outputs.iter().map(|(position, blob)| (*position, blob)))?;
+        if info.is_declared {
+            check::symbols(&info.outputs, outputs.iter().map(|(position, blob)| (*position, blob)))?;
         }
         let mut buffers = Self { inputs, outputs, binding: None, generation: 0 };
         buffers.move_to(model)?;
@@ -91,15 +91,15 @@ impl Buffers {
     /// Has this model's engine wrap the buffers, unless it has.
     #[inline]
     pub fn move_to(&mut self, model: &Model) -> Result<()> {
-        if self.generation != model.face.generation {
+        if self.generation != model.info.generation {
             let ported = |buffers: &[(usize, Blob)], ports: &[usize]| -> Vec<_> {
                 buffers.iter().map(|(position, blob)| (ports[*position], blob.clone())).collect()
             };
-            let face = &*model.face;
+            let info = &*model.info;
             self.binding = model
                 .engine
-                .bind(&ported(&self.inputs, &face.input_ports), &ported(&self.outputs, &face.output_ports))?;
-            self.generation = face.generation;
+                .bind(&ported(&self.inputs, &info.input_ports), &ported(&self.outputs, &info.output_ports))?;
+            self.generation = info.generation;
         }
         Ok(())
     }
@@ -123,7 +123,7 @@ impl Buffers {
 
     fn run_and_copy(&self, model: &Model, control: Control<'_>) -> Result<()> {
         let feed = |(position, blob): &(usize, Blob)| {
-            Ok(Feed { position: *position, port: 0, blob: Reading::new(blob.clone())? })
+            Ok(Feed { position: *position, port: 0, blob: ReadGuard::new(blob.clone())? })
         };
         let mut feeds: Feeds = self.inputs.iter().map(feed).collect::<Result<_>>()?;
         let positions: Positions = self.outputs.iter().map(|(position, _)| *position).collect();
@@ -134,7 +134,7 @@ impl Buffers {
                 bail!(
                     SpecMismatch,
                     "output \"{}\" is {result}, but its buffer is {buffer}",
-                    model.face.outputs.list[*position].name
+                    model.info.outputs.list[*position].name
                 );
             }
             buffer.copy_from(result)?;

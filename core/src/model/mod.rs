@@ -1,23 +1,25 @@
-//! One generation of a model: its engine behind its specs. Every run goes through here.
+//! One generation of a model: its engine and stages behind its specs. Every run goes through here.
 
 mod buffers;
-mod face;
-mod zipper;
+mod info;
+mod probe;
+mod stages;
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use buffers::Buffers;
-pub(crate) use face::Face;
+pub(crate) use info::ModelInfo;
 use smallvec::SmallVec;
 
-use crate::blob::Reading;
+use crate::blob::ReadGuard;
 use crate::engine::{self, Control, Engine, Feed, Results};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Result, bail};
 use crate::log::{self, LogLevel, LogRecord};
+use crate::options::{LogThreshold, RunConfig, SessionConfig};
 use crate::spec::check;
-use crate::sys::{self, ProcessMark};
+use crate::sys::{self, ForkEpoch};
 use crate::{Blob, Key, Kind, Options, Source, Status, arena, format};
 
 /// Walking the host's heap to give its free pages back is worth it only for weights of this size.
@@ -28,21 +30,21 @@ pub(crate) type Positions = SmallVec<[usize; 4]>;
 
 /// Checked inputs, and the positions of the outputs to give.
 #[derive(Default)]
-pub(crate) struct Work {
+pub(crate) struct CheckedRun {
     pub feeds: Feeds,
     pub outputs: Positions,
 }
 
 pub(crate) struct Model {
-    pub face: Arc<Face>,
+    pub info: Arc<ModelInfo>,
     engine: ManuallyDrop<Box<dyn Engine>>,
-    mark: ProcessMark,
+    epoch: ForkEpoch,
     survives_fork: bool,
 }
 
 impl Model {
     /// Loads a model, as the successor of `previous` if there is one.
-    pub fn load(source: Source<'_>, options: &Options, previous: Option<&Face>) -> Result<Self> {
+    pub fn load(source: Source<'_>, options: &Options, previous: Option<&ModelInfo>) -> Result<Self> {
         let (used_before, _) = arena::usage();
         let model = arena::without_reuse(|| Self::assemble(source, options, previous));
         if arena::usage().0 >= used_before + LARGE_MODEL {
@@ -52,28 +54,29 @@ impl Model {
         model
     }
 
-    fn assemble(source: Source<'_>, options: &Options, previous: Option<&Face>) -> Result<Self> {
-        let loaded = format::load(source, options)?;
-        let engine = engine::open(&loaded.code, &loaded.options).map_err(|error| match source {
+    fn assemble(source: Source<'_>, options: &Options, previous: Option<&ModelInfo>) -> Result<Self> {
+        let format::Loaded { code, format, config, reader } = format::load(source, options)?;
+        let engine = engine::open(&code, &config).map_err(|error| match source {
             Source::Path(path) if error.status() == Status::BadModel => {
                 error.context(format_args!("\"{}\"", path.display()))
             }
             _ => error,
-        })?;
-        let face =
-            Face::new(engine.description(), loaded.facts, loaded.options.without_side_files(), previous)?;
-        let survives_fork = engine.description().survives_fork && face.options.count("max_batch") <= 1;
+        });
+        let engine = stages::around(reader.check_not_rewritten().and(engine)?, &format);
+        let config = SessionConfig::parse(config.options.without_side_files());
+        let info = ModelInfo::new(engine.description(), format, config, reader.paths(), previous)?;
+        let survives_fork = engine.description().survives_fork && info.config.queue.max_batch.is_none();
         Ok(Self {
-            face: Arc::new(face),
+            info: Arc::new(info),
             engine: ManuallyDrop::new(engine),
-            mark: ProcessMark::current(),
+            epoch: ForkEpoch::current(),
             survives_fork,
         })
     }
 
     #[inline]
     pub fn check_process(&self) -> Result<()> {
-        if !self.survives_fork && !self.mark.is_current() {
+        if !self.survives_fork && !self.epoch.is_current() {
             bail!(
                 Forked,
                 "the session was opened before a fork, and its threads or its worker stayed in the parent; \
@@ -89,92 +92,84 @@ impl Model {
         &self,
         inputs: impl Iterator<Item = (Key<'a>, Blob)>,
         outputs: Option<&[Key<'_>]>,
-        work: &mut Work,
+        run: &mut CheckedRun,
     ) -> Result<()> {
-        let face = &*self.face;
+        let info = &*self.info;
         for (key, blob) in inputs {
-            let position = key.position_in(&face.inputs, work.feeds.len())?;
-            let spec = &face.inputs.list[position];
+            let position = key.position_in(&info.inputs, run.feeds.len())?;
+            let spec = &info.inputs.list[position];
             if !(spec.optional && blob.kind() == Kind::Optional) {
                 check::value("input", spec, &blob)?;
             }
-            let blob =
-                Reading::new(blob).map_err(|error| error.context(format_args!("input \"{}\"", spec.name)))?;
-            work.feeds.push(Feed { position, port: 0, blob });
+            let blob = ReadGuard::new(blob).map_err(|error| error.in_input(&spec.name))?;
+            run.feeds.push(Feed { position, port: 0, blob });
         }
         // A package's input may be left out if its model runs without it, which only the engine knows.
-        check::positions(&face.inputs, work.feeds.iter().map(|feed| feed.position), !face.is_declared)?;
-        if face.has_strict_symbols {
-            self.check_symbols(&work.feeds)?;
+        check::positions(&info.inputs, run.feeds.iter().map(|feed| feed.position), !info.is_declared)?;
+        if info.has_strict_symbols {
+            self.check_symbols(&run.feeds)?;
         }
         match outputs {
-            None => work.outputs.extend(0..face.outputs.list.len()),
+            None => run.outputs.extend(0..info.outputs.list.len()),
             Some([]) => bail!(BadArgument, "a run must ask for at least one output"),
             Some(keys) => {
                 for key in keys {
-                    work.outputs.push(key.position_in(&face.outputs, work.outputs.len())?);
+                    run.outputs.push(key.position_in(&info.outputs, run.outputs.len())?);
                 }
-                check::positions(&face.outputs, work.outputs.iter().copied(), false)?;
+                check::positions(&info.outputs, run.outputs.iter().copied(), false)?;
             }
         }
         Ok(())
     }
 
     fn check_symbols(&self, feeds: &[Feed]) -> Result<()> {
-        check::symbols(&self.face.inputs, feeds.iter().map(|feed| (feed.position, &*feed.blob)))
+        check::symbols(&self.info.inputs, feeds.iter().map(|feed| (feed.position, &*feed.blob)))
     }
 
-    /// Runs work that this model, or an earlier generation of it, has checked.
+    /// Runs inputs that this model, or an earlier generation of it, has checked.
     #[inline]
     pub fn run(&self, feeds: &mut [Feed], outputs: &[usize], control: Control<'_>) -> Result<Results> {
-        let face = &*self.face;
-        feeds.iter_mut().for_each(|feed| feed.port = face.input_ports[feed.position]);
-        let ports: Positions = outputs.iter().map(|&position| face.output_ports[position]).collect();
+        let info = &*self.info;
+        feeds.iter_mut().for_each(|feed| feed.port = info.input_ports[feed.position]);
+        let ports: Positions = outputs.iter().map(|&position| info.output_ports[position]).collect();
         let mut results = Results::new();
-        let logged = control.settings.and_then(|settings| self.debug_tag(&settings.options));
+        let logged = control.settings.and_then(|settings| self.debug_tag(&settings.config));
         let outcome = self.engine.run(feeds, &ports, control, &mut results);
         if let Some((tag, start)) = logged {
-            let message = format!("the run took {:?} on generation {}", start.elapsed(), face.generation);
+            let message = format!("the run took {:?} on generation {}", start.elapsed(), info.generation);
             log::emit(LogRecord { level: LogLevel::Debug, tag, message });
         }
         outcome
             .map_err(|error| self.explain(error, feeds.iter().map(|feed| (feed.position, &*feed.blob))))?;
-        for (port, zipper) in &face.zippers {
-            if let Some(at) = ports.iter().position(|asked| asked == port) {
-                results[at] = zipper.zip(&results[at])?;
-            }
-        }
-        if face.is_declared {
+        if info.is_declared {
             let results = || outputs.iter().copied().zip(&results);
             results().try_for_each(|(position, blob)| {
-                check::value("output", &face.outputs.list[position], blob)
+                check::value("output", &info.outputs.list[position], blob)
             })?;
-            check::symbols(&face.outputs, results())?;
+            check::symbols(&info.outputs, results())?;
         }
-        results.iter_mut().for_each(|blob| blob.set_generation(face.generation));
+        results.iter_mut().for_each(|blob| blob.set_generation(info.generation));
         Ok(results)
     }
 
     /// The tag to log a run under, and the time now, if its options or the session's ask for debug messages.
-    fn debug_tag(&self, run: &Options) -> Option<(String, Instant)> {
-        let is_debug = if run.is_set("log_level") {
-            run.text("log_level").as_deref() == Some("debug")
-        } else {
-            self.face.logs_debug
-        };
-        is_debug.then(|| (run.text("tag").unwrap_or_default(), Instant::now()))
+    fn debug_tag(&self, run: &RunConfig) -> Option<(String, Instant)> {
+        let is_debug = run.log_threshold.unwrap_or(self.info.config.log_threshold) == LogThreshold::Debug;
+        is_debug.then(|| (run.tag.clone().unwrap_or_default(), Instant::now()))
     }
 
-    /// Leads an engine's failure with the mismatch that probably caused it.
+    /// Puts the mismatch that probably caused an engine's failure at the start of its message.
     #[cold]
     fn explain<'a>(&self, error: Error, inputs: impl Iterator<Item = (usize, &'a Blob)> + Clone) -> Error {
-        let specs = &self.face.inputs;
+        let specs = &self.info.inputs;
         let cause = match error.status() {
             Status::Engine => check::symbols(specs, inputs).err(),
             Status::SpecMismatch => check::positions(specs, inputs.map(|(position, _)| position), true).err(),
             _ => None,
         };
-        cause.map_or(error.clone(), |cause| error!(SpecMismatch, "{cause}. The engine then failed: {error}"))
+        cause.map_or(error.clone(), |cause| {
+            cause.followed_by(format_args!(". The engine then failed: {error}"))
+        })
     }
 
     pub fn end_profiling(&self) -> Result<()> {

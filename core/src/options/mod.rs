@@ -1,18 +1,31 @@
-//! Options: string keys and values, checked against one table.
+//! Options: string keys and values, checked against one table, and the typed structs that they are parsed into.
+//!
+//! Only this module reads an option by its key. The rest of the core takes a struct such as [`SessionConfig`].
 
+mod image;
+mod merge;
+mod package;
+pub(crate) mod process;
+mod read;
+mod run;
+mod session;
 mod table;
 mod value;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use bytes::Bytes;
+pub(crate) use image::{Color, Filter, ImageConfig};
+pub(crate) use package::PackageConfig;
+pub(crate) use process::ProcessConfig;
+pub(crate) use read::{FileOption, LogThreshold};
+pub(crate) use run::RunConfig;
+pub(crate) use session::{Optimization, QueueOptions, SessionConfig, provider_name};
 pub use table::{OPTIONS, OptionInfo};
 pub use value::OptionType;
 pub(crate) use value::Value;
 
+use crate::Blob;
 use crate::error::{Result, bail, error, suggest};
-use crate::{Blob, files};
 
 /// What a set of options configures. The numbers are those of the C ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +54,7 @@ impl Scope {
     }
 
     /// The row of the option table that `key` belongs to.
-    pub(crate) fn lookup(self, key: &str) -> Result<&'static OptionInfo> {
+    fn lookup(self, key: &str) -> Result<&'static OptionInfo> {
         let matches = |info: &&OptionInfo| match info.key.split_once('<') {
             Some((prefix, _)) => key.strip_prefix(prefix).is_some_and(|member| !member.is_empty()),
             None => info.key == key,
@@ -52,7 +65,7 @@ impl Scope {
                 Some(other) => format!("it is one of the {} options", other.scope.name()),
                 None => suggest(key, own().map(|info| info.key)),
             };
-            error!(BadArgument, "unknown {} option \"{key}\"; {hint}", self.name())
+            error!(BadArgument, "unknown {} option \"{key}\"; {hint}", self.name()).with_option(key)
         })
     }
 }
@@ -88,9 +101,9 @@ impl Options {
         if key.contains('\0') || text.contains('\0') {
             bail!(BadArgument, "option {key:?} holds a NUL character");
         }
-        let value = info.ty.parse(text).map_err(|error| error.context(format_args!("option \"{key}\"")))?;
+        let value = info.ty.parse(text).map_err(|error| error.in_option(key))?;
         let value = match text {
-            // The runtime's own switches know only 1 and 0, and ignore all else. Providers' entries differ.
+            // ONNX Runtime's own switches take 1 and 0, and ignore other text. Its providers' entries may not.
             "true" | "false" if info.key.starts_with("config.") && !key.starts_with("config.ep.") => {
                 Value::Text(u8::from(text == "true").to_string())
             }
@@ -112,7 +125,11 @@ impl Options {
             OptionType::Blob => {}
             OptionType::PathOrBytes
                 if blob.is_plain() && blob.dtype().is_some_and(|dtype| dtype.bits() == 8) => {}
-            other => bail!(BadArgument, "option \"{key}\" takes {other}, not {blob}"),
+            other => {
+                return Err(
+                    error!(BadArgument, "option \"{key}\" takes {other}, not {blob}").with_option(key)
+                );
+            }
         }
         let copy = blob.deep_copy()?;
         copy.freeze();
@@ -120,21 +137,19 @@ impl Options {
         Ok(self)
     }
 
-    /// Gives a key that takes a path or bytes the contents of a file, without a copy.
-    pub(crate) fn set_contents(&mut self, key: &str, contents: Bytes) -> Result<()> {
-        let (start, size) = (contents.as_ptr().cast_mut(), contents.len());
-        // SAFETY: `Bytes` keep their memory in place, and the blob is frozen before anything can write to it.
-        let blob =
-            unsafe { Blob::adopt(crate::DType::Uint8, &[size as i64], start, size, Box::new(contents)) }?;
-        blob.freeze();
-        self.values.insert(key.into(), Value::Blob(blob));
-        Ok(())
-    }
-
     /// The value of a key as text that [`Self::set`] takes, or its default. A blob is only described.
     pub fn get(&self, key: &str) -> Result<String> {
         let info = self.scope.lookup(key)?;
         Ok(self.values.get(key).map_or_else(|| info.default.into(), Value::to_string))
+    }
+
+    /// The value of a key that was set with [`Self::set_blob`]. It is read-only.
+    pub fn get_blob(&self, key: &str) -> Result<Blob> {
+        self.scope.lookup(key)?;
+        match self.values.get(key) {
+            Some(Value::Blob(blob)) => Ok(blob.clone()),
+            _ => Err(error!(NotFound, "option \"{key}\" does not hold a blob").with_option(key)),
+        }
     }
 
     /// The keys that were set, in order, each with its value as text.
@@ -154,103 +169,21 @@ impl Options {
         Ok(())
     }
 
+    /// Whether `key`, which is in the table, has `flag` there.
+    fn has_flag(&self, key: &str, flag: u8) -> bool {
+        self.scope.lookup(key).is_ok_and(|info| info.has(flag))
+    }
+
+    /// The keys that were set, with their values, to store them.
     pub(crate) fn values(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.values.iter().map(|(key, value)| (key.as_str(), value))
     }
 
-    pub(crate) fn is_set(&self, key: &str) -> bool {
+    fn is_set(&self, key: &str) -> bool {
         self.values.contains_key(key)
     }
 
-    pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+    fn retain(&mut self, keep: impl Fn(&str) -> bool) {
         self.values.retain(|key, _| keep(key));
-    }
-
-    /// Without the keys that hold one model's side files, which must not reach the next model or stay in memory.
-    pub(crate) fn without_side_files(mut self) -> Self {
-        self.values.retain(|key, value| {
-            !(key.starts_with("external_data.") || key == "weights" && matches!(value, Value::Blob(_)))
-        });
-        self
-    }
-
-    /// Takes over every key that `other` has set. A new list of providers drops the settings of those it omits.
-    pub(crate) fn overlay(&mut self, other: &Self) {
-        if other.is_set("provider") {
-            let listed: Vec<String> = other.list("provider").iter().map(|name| provider_name(name)).collect();
-            self.retain(|key| {
-                let owner = key.strip_prefix("provider.").and_then(|key| key.split('.').next());
-                owner.is_none_or(|owner| listed.contains(&provider_name(owner)))
-            });
-        }
-        self.values.extend(other.values.clone());
-    }
-
-    /// The members of a family such as `dim.`, by what follows that prefix.
-    pub(crate) fn family<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Value)> {
-        self.values().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value)))
-    }
-
-    /// The value or default of a key that the table has. Asking for another key is a bug.
-    fn value(&self, key: &str) -> Option<Value> {
-        let info = self.scope.lookup(key).expect("the key is in the option table");
-        let default =
-            || (!info.default.is_empty()).then(|| info.ty.parse(info.default).expect("defaults parse"));
-        self.values.get(key).cloned().or_else(default)
-    }
-
-    pub(crate) fn flag(&self, key: &str) -> bool {
-        matches!(self.value(key), Some(Value::Bool(true)))
-    }
-
-    /// An integer option; none of them is negative.
-    pub(crate) fn count(&self, key: &str) -> usize {
-        if let Some(Value::Integer(value)) = self.value(key) { value as usize } else { 0 }
-    }
-
-    pub(crate) fn number(&self, key: &str) -> f64 {
-        if let Some(Value::Number(value)) = self.value(key) { value } else { 0.0 }
-    }
-
-    /// A text or choice option; `None` when it is empty.
-    pub(crate) fn text(&self, key: &str) -> Option<String> {
-        if let Some(Value::Text(text)) = self.value(key) {
-            Some(text).filter(|text| !text.is_empty())
-        } else {
-            None
-        }
-    }
-
-    pub(crate) fn list(&self, key: &str) -> Vec<String> {
-        if let Some(Value::List(items)) = self.value(key) { items } else { Vec::new() }
-    }
-
-    /// Whether an option that takes a path or bytes has either. An empty path takes an earlier value back.
-    pub(crate) fn has_file(&self, key: &str) -> bool {
-        self.values.get(key).is_some_and(|value| !matches!(value, Value::Text(path) if path.is_empty()))
-    }
-
-    /// The contents of an option that takes a path or bytes.
-    pub(crate) fn file(&self, key: &str) -> Result<Option<Bytes>> {
-        match self.value(key).filter(|_| self.has_file(key)) {
-            Some(Value::Text(path)) => files::read(Path::new(&path)).map(Some),
-            Some(Value::Blob(blob)) => {
-                Ok(Some(Bytes::from_owner(FrozenBytes(crate::blob::Reading::new(blob)?))))
-            }
-            _ => Ok(None),
-        }
-    }
-}
-
-/// Ferrule's name for a provider: `CUDAExecutionProvider` is `cuda`.
-pub(crate) fn provider_name(name: &str) -> String {
-    name.to_lowercase().replace("executionprovider", "")
-}
-
-struct FrozenBytes(crate::blob::Reading);
-
-impl AsRef<[u8]> for FrozenBytes {
-    fn as_ref(&self) -> &[u8] {
-        self.0.plain_bytes()
     }
 }

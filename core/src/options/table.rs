@@ -1,4 +1,4 @@
-//! Every option: its scope, key, type, default and meaning. Keys are only ever added.
+//! Every option: its scope, key, type, default, meaning and handling. Keys are only ever added.
 
 use super::OptionType::{Blob, Bool, Choice, Integer, List, Number, PathOrBytes, Text};
 use super::Scope::{Image, Package, Process, Run, Session};
@@ -18,22 +18,41 @@ pub struct OptionInfo {
     pub default: &'static str,
     /// What it does.
     pub help: &'static str,
-    /// Whether it names files or native code, or can. A package sets it only if the caller trusts the package.
-    pub(crate) reaches_out: bool,
+    flags: u8,
 }
+
+/// Its text is a path, or a list of paths. They are made absolute when the options are used.
+pub(super) const PATH: u8 = 1;
+/// It can name files or native code, so a package sets it only if the caller trusts the package.
+pub(super) const NEEDS_TRUST: u8 = 1 << 1;
+/// It is about this machine or about the model's source files, so `pack` does not store it.
+pub(super) const NOT_PACKED: u8 = 1 << 2;
+/// It can change the optimised model, so it is part of the key in `cache_dir`.
+pub(super) const CACHE_KEY: u8 = 1 << 3;
+/// A reload cannot change it.
+pub(super) const FIXED_AT_OPEN: u8 = 1 << 4;
+/// It supplies a file of one model, so a reload does not inherit it.
+pub(super) const SIDE_FILE: u8 = 1 << 5;
+/// The same, but only when it is given as bytes.
+pub(super) const SIDE_FILE_AS_BYTES: u8 = 1 << 6;
+/// The handling of most paths.
+const LOCAL_PATH: u8 = PATH | NEEDS_TRUST | NOT_PACKED;
 
 const fn option(
     scope: Scope,
     key: &'static str,
     ty: OptionType,
     default: &'static str,
+    flags: u8,
     help: &'static str,
 ) -> OptionInfo {
-    OptionInfo { scope, key, ty, default, help, reaches_out: false }
+    OptionInfo { scope, key, ty, default, help, flags }
 }
 
-const fn outward(scope: Scope, key: &'static str, ty: OptionType, help: &'static str) -> OptionInfo {
-    OptionInfo { reaches_out: true, ..option(scope, key, ty, "", help) }
+impl OptionInfo {
+    pub(super) fn has(&self, flag: u8) -> bool {
+        self.flags & flag != 0
+    }
 }
 
 const LOG_LEVELS: OptionType = Choice(&["debug", "info", "warning", "error", "off"]);
@@ -44,75 +63,76 @@ const PIXELS: OptionType = Integer(0, 1 << 16);
 /// The option table.
 #[rustfmt::skip]
 pub static OPTIONS: &[OptionInfo] = &[
-    option(Session, "threads", THREADS, "0", "Threads within one operator, the caller's included. 0 takes the shared pool if there is one, else the CPUs that affinity and the cgroup quota allow."),
-    option(Session, "inter_threads", THREADS, "0", "Threads between operators when `execution_mode` is `parallel`. 0 takes the usable CPUs."),
-    option(Session, "execution_mode", Choice(&["sequential", "parallel"]), "sequential", "Whether independent operators of one run may overlap."),
-    option(Session, "optimization", Choice(&["none", "basic", "extended", "all"]), "all", "How far the engine rewrites the graph at load."),
-    option(Session, "arena", Bool, "true", "Reuse large blocks of memory between runs. Off, the engine calls `malloc` each time and `arena_limit` does not apply to it."),
-    option(Session, "memory_pattern", Bool, "true", "Plan a run's memory from earlier runs of the same shapes."),
-    option(Session, "deterministic", Bool, "false", "Prefer kernels whose results do not vary between runs."),
-    option(Session, "strict_symbols", Bool, "false", "Refuse inputs that give one symbol two sizes. Off, a disagreement is reported only if the engine fails."),
-    option(Session, "dense_maps", Bool, "false", "Give a classifier's ZipMap output as one `[rows, classes]` tensor, with the labels on its spec."),
-    option(Session, "dim.<symbol>", Integer(0, i64::MAX), "", "Fixes a symbolic dim to this size."),
-    option(Session, "provider", List, "cpu", "Execution providers in order of preference. One that is unavailable is an error, unless a later one works."),
-    outward(Session, "provider.<name.setting>", Text, "A setting of one provider, such as `provider.cuda.device_id`."),
-    outward(Session, "plugins", List, "Paths of plugin provider libraries to register."),
-    outward(Session, "custom_ops", List, "Paths of custom operator libraries."),
-    outward(Session, "config.<key>", Text, "A raw session config entry of ONNX Runtime."),
-    option(Session, "initializer.<name>", Blob, "", "Replaces a weight of the model with this tensor."),
-    outward(Session, "external_data.<file>", PathOrBytes, "The contents of a file of external weights, under the name that the model uses for it."),
-    outward(Session, "cache_dir", Text, "A folder that keeps the optimised, prepacked model for faster loads."),
-    outward(Session, "save_optimized", Text, "Saves the optimised model to this path at load; a name that ends in `.ort` gives the ORT format."),
-    outward(Session, "save_onnx", Text, "Saves the ONNX graph, before optimisation, to this path at load. This converts a Caffe net."),
-    outward(Session, "profile", Text, "Records a Chrome trace, written to this path when profiling is ended or the session is closed."),
-    option(Session, "log_level", LOG_LEVELS, "", "The least severe messages to log. Unset, it is that of the process."),
-    option(Session, "log_verbosity", Integer(0, 100), "0", "The detail of `debug` messages."),
-    option(Session, "max_batch", Integer(0, 1 << 20), "0", "Joins concurrent runs along axis 0, up to this many rows. 0 and 1 turn batching off."),
-    option(Session, "assume_independent_rows", Bool, "false", "Batch even a model with an operator that is known to mix rows."),
-    option(Session, "max_queue", Integer(1, 1 << 24), "1024", "How many async or batched runs may wait. One more gets the overloaded status."),
-    option(Session, "concurrency", THREADS, "0", "How many async runs or batches execute at once. 0 takes the usable CPUs divided by `threads`."),
-    option(Session, "isolated", Bool, "false", "Runs the model in a worker process, so that a fault in the engine cannot kill the host."),
-    option(Session, "worker_memory", BYTES, "0", "Caps the private memory of an isolated session's worker, in bytes. 0 is no cap."),
-    option(Session, "expose", List, "", "Inner blobs to offer as outputs, after the model's own."),
-    outward(Session, "weights", PathOrBytes, "A Caffe net's `.caffemodel`."),
-    option(Session, "input_shape.<name>", List, "", "The shape of a Caffe data layer's input, where the net does not state it."),
-    option(Session, "signature", Text, "serving_default", "The signature to serve from a bare TensorFlow SavedModel."),
-    OptionInfo { reaches_out: true, ..option(Session, "trust_package", Bool, "false", "Lets a package load its custom operators and set options that name files or native code.") },
-    OptionInfo { reaches_out: true, ..option(Session, "max_package_size", BYTES, "17179869184", "The most bytes that a package may expand to.") },
+    option(Session, "threads", THREADS, "0", 0, "Threads within one operator, the caller's included. 0 takes the shared pool if there is one, else the CPUs that affinity and the cgroup quota allow."),
+    option(Session, "inter_threads", THREADS, "0", 0, "Threads between operators when `execution_mode` is `parallel`. 0 takes the usable CPUs."),
+    option(Session, "execution_mode", Choice(&["sequential", "parallel"]), "sequential", CACHE_KEY, "Whether independent operators of one run may overlap."),
+    option(Session, "optimization", Choice(&["none", "basic", "extended", "all"]), "all", CACHE_KEY, "How far the engine rewrites the graph at load."),
+    option(Session, "arena", Bool, "true", 0, "Reuse large blocks of memory between runs. Off, the engine calls `malloc` each time and `arena_limit` does not apply to it."),
+    option(Session, "memory_pattern", Bool, "true", 0, "Plan a run's memory from earlier runs of the same shapes."),
+    option(Session, "deterministic", Bool, "false", CACHE_KEY, "Prefer kernels whose results do not vary between runs."),
+    option(Session, "strict_symbols", Bool, "false", 0, "Refuse inputs that give one symbol two sizes. Off, a disagreement is reported only if the engine fails."),
+    option(Session, "dense_maps", Bool, "false", 0, "Give a classifier's ZipMap output as one `[rows, classes]` tensor, with the labels on its spec."),
+    option(Session, "dim.<symbol>", Integer(0, i64::MAX), "", CACHE_KEY, "Fixes a symbolic dim to this size."),
+    option(Session, "provider", List, "cpu", 0, "Execution providers in order of preference. One that is unavailable is an error, unless a later one works."),
+    option(Session, "provider.<name.setting>", Text, "", NEEDS_TRUST, "A setting of one provider, such as `provider.cuda.device_id`."),
+    option(Session, "plugins", List, "", LOCAL_PATH, "Paths of plugin provider libraries to register."),
+    option(Session, "custom_ops", List, "", LOCAL_PATH, "Paths of custom operator libraries."),
+    option(Session, "config.<key>", Text, "", NEEDS_TRUST | CACHE_KEY, "A raw session config entry of ONNX Runtime."),
+    option(Session, "initializer.<name>", Blob, "", 0, "Replaces a weight of the model with this tensor."),
+    option(Session, "external_data.<file>", PathOrBytes, "", LOCAL_PATH | SIDE_FILE, "The contents of a file of external weights, under the name that the model uses for it."),
+    option(Session, "cache_dir", Text, "", LOCAL_PATH, "A folder that keeps the optimised, prepacked model for faster loads."),
+    option(Session, "save_optimized", Text, "", LOCAL_PATH, "Saves the optimised model to this path at load; a name that ends in `.ort` gives the ORT format."),
+    option(Session, "save_onnx", Text, "", LOCAL_PATH, "Saves the ONNX graph, before optimisation, to this path at load. This converts a Caffe net."),
+    option(Session, "profile", Text, "", LOCAL_PATH, "Records a Chrome trace, written to this path when profiling is ended or the session is closed."),
+    option(Session, "log_level", LOG_LEVELS, "", 0, "The least severe messages to log. Unset, it is that of the process."),
+    option(Session, "log_verbosity", Integer(0, 100), "0", 0, "The detail of `debug` messages."),
+    option(Session, "max_batch", Integer(0, 1 << 20), "0", FIXED_AT_OPEN, "Joins concurrent runs along axis 0, up to this many rows. 0 and 1 turn batching off."),
+    option(Session, "assume_independent_rows", Bool, "false", 0, "Take the rows to be independent, whatever the graph shows, and batch without a probe."),
+    option(Session, "max_queue", Integer(1, 1 << 24), "1024", FIXED_AT_OPEN, "How many async or batched runs may wait. One more gets the overloaded status."),
+    option(Session, "concurrency", THREADS, "0", FIXED_AT_OPEN, "How many async runs or batches execute at once. 0 takes the usable CPUs divided by `threads`."),
+    option(Session, "isolated", Bool, "false", 0, "Runs the model in a worker process, so that a fault in the engine cannot kill the host."),
+    option(Session, "worker_memory", BYTES, "0", 0, "Caps the private memory of an isolated session's worker, in bytes. 0 is no cap."),
+    option(Session, "expose", List, "", 0, "Inner blobs to offer as outputs, after the model's own."),
+    option(Session, "weights", PathOrBytes, "", LOCAL_PATH | SIDE_FILE_AS_BYTES, "A Caffe net's `.caffemodel`."),
+    option(Session, "input_shape.<name>", List, "", NOT_PACKED, "The shape of a Caffe data layer's input, where the net does not state it."),
+    option(Session, "signature", Text, "serving_default", NOT_PACKED, "The signature to serve from a bare TensorFlow SavedModel."),
+    option(Session, "trust_package", Bool, "false", NEEDS_TRUST | NOT_PACKED, "Lets a package load its custom operators and set options that name files or native code."),
+    option(Session, "max_package_size", BYTES, "17179869184", NEEDS_TRUST | NOT_PACKED, "The most bytes that a package may expand to."),
 
-    option(Run, "tag", Text, "", "Marks this run's log messages."),
-    option(Run, "log_level", LOG_LEVELS, "", "The least severe messages to log. Unset, it is that of the session."),
-    option(Run, "log_verbosity", Integer(0, 100), "0", "The detail of `debug` messages."),
-    option(Run, "config.<key>", Text, "", "A raw run config entry of ONNX Runtime."),
-    option(Run, "adapters", List, "", "Paths of LoRA adapters (`.onnx_adapter`) to apply. Each is read once, when it is set."),
-    option(Run, "terminate", Bool, "false", "While true, runs that use these options stop with the cancelled status. May be set from any thread."),
+    option(Run, "tag", Text, "", 0, "Marks this run's log messages."),
+    option(Run, "log_level", LOG_LEVELS, "", 0, "The least severe messages to log. Unset, it is that of the session."),
+    option(Run, "log_verbosity", Integer(0, 100), "0", 0, "The detail of `debug` messages."),
+    option(Run, "config.<key>", Text, "", 0, "A raw run config entry of ONNX Runtime."),
+    option(Run, "adapters", List, "", PATH, "Paths of LoRA adapters (`.onnx_adapter`) to apply. Each is read once, when it is set."),
+    option(Run, "terminate", Bool, "false", 0, "While true, runs that use these options stop with the cancelled status. May be set from any thread."),
 
-    option(Process, "log_level", LOG_LEVELS, "off", "The least severe messages to log, for sessions opened later and for the runtime itself. Importing the Python package sets it to `warning`."),
-    option(Process, "shared_pool_threads", THREADS, "0", "Gives all sessions that do not set `threads` one pool of this size. Set it before the first session."),
-    option(Process, "arena_limit", BYTES, "0", "Caps the bytes that blobs, weights and runs hold in blocks of 64 KiB and more. 0 is no cap."),
-    option(Process, "plugins", List, "", "Paths of plugin provider libraries to register."),
-    option(Process, "tensorflow", Text, "", "The TensorFlow C library to use when `FERRULE_TENSORFLOW` is not set."),
+    option(Process, "log_level", LOG_LEVELS, "off", 0, "The least severe messages to log, for sessions opened later and for the runtime itself. Importing the Python package sets it to `warning`."),
+    option(Process, "shared_pool_threads", THREADS, "0", 0, "Gives all sessions that do not set `threads` one pool of this size. Set it before the first session."),
+    option(Process, "arena_limit", BYTES, "0", 0, "Caps the bytes that blobs, weights and runs hold in blocks of 64 KiB and more. 0 is no cap."),
+    option(Process, "plugins", List, "", PATH, "Paths of plugin provider libraries to register."),
+    option(Process, "tensorflow", Text, "", PATH, "The TensorFlow C library to use when `FERRULE_TENSORFLOW` is not set."),
 
-    option(Image, "width", PIXELS, "0", "Resizes to this width, with `height`. 0 keeps the size."),
-    option(Image, "height", PIXELS, "0", "Resizes to this height, with `width`. 0 keeps the size."),
-    option(Image, "shorter_side", PIXELS, "0", "Resizes so that the shorter side has this length, keeping the proportions."),
-    option(Image, "filter", Choice(&["nearest", "linear", "bilinear", "bicubic"]), "bilinear", "The resize filter. `bilinear` and `bicubic` smooth when shrinking, as Pillow does; `linear` does not, as OpenCV's default."),
-    option(Image, "crop_width", PIXELS, "0", "Keeps the centre at this width, after resizing. 0 keeps all."),
-    option(Image, "crop_height", PIXELS, "0", "Keeps the centre at this height, after resizing. 0 keeps all."),
-    option(Image, "mirror", Bool, "false", "Swaps left and right."),
-    option(Image, "color", Choice(&["rgb", "bgr", "gray"]), "rgb", "The channels of the result."),
-    option(Image, "mean", List, "", "Subtracted from pixels of 0 to 255: one number, or one a channel in the order of `color`."),
-    outward(Image, "mean_file", PathOrBytes, "A Caffe mean image (`.binaryproto`, in BGR order) to subtract. It is cropped at its centre to the size of the result."),
-    option(Image, "scale", Number, "1", "Multiplies each value after the mean is subtracted."),
-    option(Image, "deviation", List, "", "Divides each value last: one number, or one a channel."),
-    option(Image, "layout", Choice(&["nchw", "nhwc"]), "nchw", "The order of the result's axes."),
-    option(Image, "max_pixels", Integer(1, i64::MAX), "134217728", "Refuses an image with more pixels than this, before decoding it."),
-    option(Image, "threads", THREADS, "0", "Threads over the batch. 0 takes the usable CPUs."),
+    option(Image, "width", PIXELS, "0", 0, "Resizes to this width, with `height`. 0 keeps the size."),
+    option(Image, "height", PIXELS, "0", 0, "Resizes to this height, with `width`. 0 keeps the size."),
+    option(Image, "shorter_side", PIXELS, "0", 0, "Resizes so that the shorter side has this length, keeping the proportions."),
+    option(Image, "filter", Choice(&["nearest", "linear", "bilinear", "bicubic"]), "bilinear", 0, "The resize filter. `bilinear` and `bicubic` smooth when shrinking, as Pillow does; `linear` does not, as OpenCV's default."),
+    option(Image, "crop_width", PIXELS, "0", 0, "Keeps the centre at this width, after resizing. 0 keeps all."),
+    option(Image, "crop_height", PIXELS, "0", 0, "Keeps the centre at this height, after resizing. 0 keeps all."),
+    option(Image, "mirror", Bool, "false", 0, "Swaps left and right."),
+    option(Image, "color", Choice(&["rgb", "bgr", "gray"]), "rgb", 0, "The channels of the result."),
+    option(Image, "mean", List, "", 0, "Subtracted from pixels of 0 to 255: one number, or one a channel in the order of `color`."),
+    option(Image, "mean_file", PathOrBytes, "", LOCAL_PATH, "A Caffe mean image (`.binaryproto`, in BGR order) to subtract. It is cropped at its centre to the size of the result."),
+    option(Image, "scale", Number, "1", 0, "Multiplies each value after the mean is subtracted."),
+    option(Image, "deviation", List, "", 0, "Divides each value last: one number, or one a channel."),
+    option(Image, "layout", Choice(&["nchw", "nhwc"]), "nchw", 0, "The order of the result's axes."),
+    option(Image, "inherit", Bool, "true", 0, "When a session makes the transform for an input, start from the model's own transform. Off, start from the input's spec alone."),
+    option(Image, "max_pixels", Integer(1, i64::MAX), "134217728", 0, "Refuses an image with more pixels than this, before decoding it."),
+    option(Image, "threads", THREADS, "0", 0, "Threads over the batch. 0 takes the usable CPUs."),
 
-    option(Package, "name", Text, "", "The package's name. Unset, it is the model file's."),
-    option(Package, "rename.<name>", Text, "", "A friendlier name for an input or output of the model."),
-    option(Package, "dims.<name>", List, "", "Tighter dims for an input or output, by its packaged name: sizes, symbols, or `?` for any."),
-    option(Package, "test_input.<case.name>", Blob, "", "An input of a test case, such as `test_input.0.x`."),
-    option(Package, "test_output.<case.name>", Blob, "", "An expected output of a test case. A case with none records what the model gives when it is packed."),
-    option(Package, "tolerance", Number, "0.0001", "A float in the self-check may be off by this, times one plus its size."),
+    option(Package, "name", Text, "", 0, "The package's name. Unset, it is the model file's."),
+    option(Package, "rename.<name>", Text, "", 0, "A friendlier name for an input or output of the model."),
+    option(Package, "dims.<name>", List, "", 0, "Tighter dims for an input or output, by its packaged name: sizes, symbols, or `?` for any."),
+    option(Package, "test_input.<case.name>", Blob, "", 0, "An input of a test case, such as `test_input.0.x`."),
+    option(Package, "test_output.<case.name>", Blob, "", 0, "An expected output of a test case. A case with none records what the model gives when it is packed."),
+    option(Package, "tolerance", Number, "0.0001", 0, "A float in the self-check may be off by this, times one plus its size."),
 ];

@@ -6,31 +6,33 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Served;
+use super::Shared;
 use super::job::{Group, Job};
-use crate::blob::{Reading, rows};
+use crate::blob::{ReadGuard, rows};
 use crate::engine::{Control, Feed, Results, RunSettings};
 use crate::error::{Error, Result, bail, error};
-use crate::model::{Face, Feeds, Model, Work};
-use crate::{Blob, Dim, Type};
+use crate::model::{CheckedRun, Feeds, Model, ModelInfo};
+use crate::{Blob, Dim, RowIndependence, Type};
 
 /// Refuses a model whose runs cannot be joined, with the reason.
-pub(crate) fn check_model(face: &Face) -> Result<()> {
-    // This comes first, because a caller who batches by hand needs to hear it whatever the shapes are.
-    if !face.options.flag("assume_independent_rows")
-        && let Some(mixer) = face.facts.row_mixer.clone().or_else(|| misplaced_batch(face))
-    {
+pub(crate) fn check_model(info: &ModelInfo) -> Result<()> {
+    let mixer = match &info.rows {
+        RowIndependence::Independent => None,
+        RowIndependence::Dependent(reason) => Some(reason.clone()),
+        RowIndependence::Unknown(_) => misplaced_batch(info),
+    };
+    if let Some(mixer) = mixer {
         bail!(
             Unsupported,
             "max_batch: one caller's results would depend on the others' rows, because of {mixer}; \
              set assume_independent_rows to batch anyway"
         );
     }
-    let inputs = face.inputs.list.iter().filter(|spec| !spec.optional).map(|spec| ("input", spec));
+    let inputs = info.inputs.list.iter().filter(|spec| !spec.optional).map(|spec| ("input", spec));
     if inputs.clone().next().is_none() {
         bail!(Unsupported, "max_batch: the model has no input to join");
     }
-    for (noun, spec) in inputs.chain(face.outputs.list.iter().map(|spec| ("output", spec))) {
+    for (noun, spec) in inputs.chain(info.outputs.list.iter().map(|spec| ("output", spec))) {
         let reason = match &spec.ty {
             Type::Tensor(dtype, _) if dtype.is_packed() => "its elements share bytes",
             Type::Tensor(_, Some(dims)) => match dims.first() {
@@ -55,11 +57,11 @@ pub(crate) fn check_model(face: &Face) -> Result<()> {
 }
 
 /// Describes an output that has a value for each input row on another axis than its first.
-fn misplaced_batch(face: &Face) -> Option<String> {
+fn misplaced_batch(info: &ModelInfo) -> Option<String> {
     let firsts =
-        face.inputs.list.iter().filter(|spec| !spec.optional).filter_map(|spec| spec.ty.dims()?.first());
+        info.inputs.list.iter().filter(|spec| !spec.optional).filter_map(|spec| spec.ty.dims()?.first());
     let batches: Vec<&Dim> = firsts.filter(|dim| matches!(dim, Dim::Symbol(_))).collect();
-    face.outputs.list.iter().find_map(|spec| {
+    info.outputs.list.iter().find_map(|spec| {
         let dim = spec.ty.dims()?.iter().skip(1).find(|dim| batches.contains(dim))?;
         Some(format!(
             "output \"{}\", {}, in which the inputs' rows ({dim}) are not axis 0",
@@ -69,7 +71,7 @@ fn misplaced_batch(face: &Face) -> Option<String> {
 }
 
 /// How a run fits into a batch.
-pub(super) struct Fit {
+pub(super) struct BatchShape {
     rows: usize,
     /// Its inputs' positions and their dims after the first. Runs are joined only if these are equal.
     outline: SmallVec<[i64; 12]>,
@@ -79,14 +81,14 @@ pub(super) fn rows_of(feeds: &[Feed]) -> usize {
     feeds.first().and_then(|feed| rows::count(&feed.blob)).unwrap_or(0)
 }
 
-impl Fit {
+impl BatchShape {
     /// `None` for a run whose inputs disagree on their rows, or that overrides a default.
-    pub fn of(model: &Model, work: &Work) -> Option<Self> {
+    pub fn of(model: &Model, work: &CheckedRun) -> Option<Self> {
         let rows = rows_of(&work.feeds);
         let mut outline = SmallVec::new();
         for feed in by_position(&work.feeds) {
             let (&first, others) = feed.blob.shape().split_first()?;
-            if first != rows as i64 || rows == 0 || model.face.inputs.list[feed.position].optional {
+            if first != rows as i64 || rows == 0 || model.info.inputs.list[feed.position].optional {
                 return None;
             }
             outline.push(!(feed.position as i64));
@@ -103,9 +105,7 @@ fn by_position(feeds: &[Feed]) -> SmallVec<[&Feed; 4]> {
 }
 
 fn settings_agree(a: Option<&RunSettings>, b: Option<&RunSettings>) -> bool {
-    let same = |a: &RunSettings, b: &RunSettings| {
-        a.options.entries().eq(b.options.entries()) && a.adapters == b.adapters
-    };
+    let same = |a: &RunSettings, b: &RunSettings| a.config == b.config && a.adapters == b.adapters;
     match (a, b) {
         (Some(a), Some(b)) => std::ptr::eq(a, b) || same(a, b),
         _ => a.is_none() && b.is_none(),
@@ -116,7 +116,7 @@ fn settings_agree(a: Option<&RunSettings>, b: Option<&RunSettings>) -> bool {
 pub(super) fn take(waiting: &mut VecDeque<Arc<Job>>, max_batch: usize, most_jobs: usize) -> Vec<Arc<Job>> {
     let Some(first) = waiting.pop_front() else { return Vec::new() };
     let mut jobs = vec![first.clone()];
-    if let Some(lead) = &first.fit {
+    if let Some(lead) = &first.shape {
         let mut room = max_batch.saturating_sub(lead.rows);
         let mut at = 0;
         while room > 0
@@ -125,9 +125,13 @@ pub(super) fn take(waiting: &mut VecDeque<Arc<Job>>, max_batch: usize, most_jobs
         {
             let agrees = job.outputs == first.outputs
                 && settings_agree(job.settings.as_deref(), first.settings.as_deref());
-            match job.fit.as_ref().filter(|fit| agrees && fit.rows <= room && fit.outline == lead.outline) {
-                Some(fit) => {
-                    room -= fit.rows;
+            match job
+                .shape
+                .as_ref()
+                .filter(|shape| agrees && shape.rows <= room && shape.outline == lead.outline)
+            {
+                Some(shape) => {
+                    room -= shape.rows;
                     jobs.extend(waiting.remove(at));
                 }
                 None => at += 1,
@@ -138,13 +142,13 @@ pub(super) fn take(waiting: &mut VecDeque<Arc<Job>>, max_batch: usize, most_jobs
 }
 
 /// Runs jobs that [`take`] put together, and finishes each of them whatever happens.
-pub(super) fn execute(served: &Served, jobs: Vec<Arc<Job>>, is_batching: bool) {
+pub(super) fn execute(shared: &Shared, jobs: Vec<Arc<Job>>, is_batching: bool) {
     let run = || {
         let claimed: Vec<(&Job, Feeds)> =
             jobs.iter().filter_map(|job| Some((&**job, job.claim()?))).collect();
-        let model = served.current()?;
+        let model = shared.current()?;
         if is_batching && !claimed.is_empty() {
-            served.stats.note_batch(claimed.iter().map(|(_, feeds)| rows_of(feeds)).sum());
+            shared.stats.note_batch(claimed.iter().map(|(_, feeds)| rows_of(feeds)).sum());
         }
         match (claimed.len() > 1).then(|| join(&claimed)) {
             Some(Ok(joined)) => run_joined(&model, claimed.into_iter().map(|(job, _)| job).collect(), joined),
@@ -166,7 +170,7 @@ pub(super) fn execute(served: &Served, jobs: Vec<Arc<Job>>, is_batching: bool) {
 }
 
 fn like(feed: &Feed, blob: Blob) -> Result<Feed> {
-    Ok(Feed { position: feed.position, port: feed.port, blob: Reading::new(blob)? })
+    Ok(Feed { position: feed.position, port: feed.port, blob: ReadGuard::new(blob)? })
 }
 
 fn join(claimed: &[(&Job, Feeds)]) -> Result<Feeds> {
@@ -179,7 +183,7 @@ fn join(claimed: &[(&Job, Feeds)]) -> Result<Feeds> {
 
 fn run_joined(model: &Model, jobs: Vec<&Job>, mut joined: Feeds) {
     let run_for = |members: &[&Job], feeds: &mut Feeds| {
-        let group = Group::new(members, model.face.facts.may_loop);
+        let group = Group::new(members, !model.info.format.is_loop_free);
         members.iter().for_each(|job| job.join(&group));
         let control = Control { settings: members[0].settings.as_deref(), interrupt: Some(&group.interrupt) };
         model.run(feeds, &members[0].outputs, control)
@@ -195,7 +199,7 @@ fn run_joined(model: &Model, jobs: Vec<&Job>, mut joined: Feeds) {
     });
     let mut start = 0;
     for job in jobs {
-        let own = start..start + job.fit.as_ref().map_or(0, |fit| fit.rows);
+        let own = start..start + job.shape.as_ref().map_or(0, |shape| shape.rows);
         start = own.end;
         let result: Result<Results> = match &batch {
             Ok(results) => results.iter().map(|blob| rows::slice(blob, own.clone())).collect(),

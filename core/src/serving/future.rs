@@ -2,21 +2,21 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, mpsc};
+use std::sync::{Arc, Condvar, mpsc};
 use std::time::Duration;
 
 use super::job::Job;
 use super::limits::Stop;
 use crate::error::{Result, bail};
-use crate::sys::{self, PerProcess, ProcessMark};
-use crate::waiting::{lock, wait_until};
+use crate::sync::{Mutex, wait_until};
+use crate::sys::{self, ForkEpoch, PerProcess};
 use crate::{Outputs, Status};
 
 /// A run that was submitted. Dropping it does not cancel the run.
 pub struct Future(pub(super) Arc<Job>);
 
-fn check_process(mark: ProcessMark, noun: &str) -> Result<()> {
-    if !mark.is_current() {
+fn check_process(epoch: ForkEpoch, noun: &str) -> Result<()> {
+    if !epoch.is_current() {
         bail!(Forked, "the {noun} belongs to the process that this one was forked from");
     }
     Ok(())
@@ -24,7 +24,7 @@ fn check_process(mark: ProcessMark, noun: &str) -> Result<()> {
 
 impl Future {
     fn job(&self) -> Result<&Job> {
-        check_process(self.0.queue.mark, "future").map(|()| &*self.0)
+        check_process(self.0.queue.epoch, "future").map(|()| &*self.0)
     }
 
     /// How many outputs the run gives.
@@ -32,9 +32,9 @@ impl Future {
         self.0.outputs.len()
     }
 
-    /// Whether the run has ended, well or badly, after waiting for at most `patience`; `None` is for ever.
-    pub fn wait(&self, patience: Option<Duration>) -> Result<bool> {
-        Ok(self.job()?.wait(patience))
+    /// Whether the run has ended, well or badly, after waiting for at most `timeout`; `None` is for ever.
+    pub fn wait(&self, timeout: Option<Duration>) -> Result<bool> {
+        Ok(self.job()?.wait(timeout))
     }
 
     /// Waits for the run to end, and gives what a blocking run would have.
@@ -56,10 +56,10 @@ impl Future {
 
     /// Has `tag` put into `inbox` once the run is done.
     pub fn post(&self, inbox: &Inbox, tag: u64) -> Result<()> {
-        check_process(inbox.0.mark, "inbox")?;
+        check_process(inbox.0.epoch, "inbox")?;
         let inbox = inbox.0.clone();
         self.job()?.listen(Box::new(move || {
-            lock(&inbox.state).tags.push_back(tag);
+            inbox.state.lock().tags.push_back(tag);
             inbox.changed.notify_one();
         }));
         Ok(())
@@ -75,7 +75,7 @@ pub(super) fn drop_elsewhere(value: impl Send + 'static) {
 
 fn notifier() -> Result<mpsc::Sender<Callback>> {
     static NOTIFIER: PerProcess<Mutex<Option<mpsc::Sender<Callback>>>> = PerProcess::new();
-    let mut notifier = lock(NOTIFIER.get_or_init(Mutex::default));
+    let mut notifier = NOTIFIER.get_or_init(Mutex::default).lock();
     if let Some(sender) = &*notifier {
         return Ok(sender.clone());
     }
@@ -91,7 +91,7 @@ pub struct Inbox(Arc<Mailbox>);
 struct Mailbox {
     state: Mutex<Mail>,
     changed: Condvar,
-    mark: ProcessMark,
+    epoch: ForkEpoch,
 }
 
 #[derive(Default)]
@@ -112,23 +112,23 @@ impl Inbox {
         Self(Arc::new(Mailbox {
             state: Mutex::default(),
             changed: Condvar::new(),
-            mark: ProcessMark::current(),
+            epoch: ForkEpoch::current(),
         }))
     }
 
-    /// Up to `most` tags, oldest first, after waiting at most `patience` for the first; `None` is for ever.
-    pub fn take(&self, patience: Option<Duration>, most: usize) -> Result<Vec<u64>> {
-        check_process(self.0.mark, "inbox")?;
+    /// Up to `most` tags, oldest first, after waiting at most `timeout` for the first; `None` is for ever.
+    pub fn take(&self, timeout: Option<Duration>, most: usize) -> Result<Vec<u64>> {
+        check_process(self.0.epoch, "inbox")?;
         let has_news = |mail: &Mail| mail.is_closed || !mail.tags.is_empty();
-        let mut mail = wait_until(&self.0.changed, lock(&self.0.state), patience, has_news);
+        let mut mail = wait_until(&self.0.changed, self.0.state.lock(), timeout, has_news);
         let count = mail.tags.len().min(most);
         Ok(mail.tags.drain(..count).collect())
     }
 
     /// Wakes whoever waits, and makes later calls of [`Self::take`] return at once.
     pub fn close(&self) {
-        if self.0.mark.is_current() {
-            lock(&self.0.state).is_closed = true;
+        if self.0.epoch.is_current() {
+            self.0.state.lock().is_closed = true;
             self.0.changed.notify_all();
         }
     }

@@ -1,18 +1,18 @@
 //! One queued run, from its submission to its result.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, Weak};
+use std::sync::{Arc, Condvar, Weak};
 use std::time::Duration;
 
-use super::batch::Fit;
+use super::batch::BatchShape;
 use super::limits::{Armed, Limits, Stop};
 use super::queue::Queue;
 use super::stats::Stopwatch;
 use crate::engine::{Control, Results, RunSettings};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
-use crate::model::{Feeds, Positions, Work};
-use crate::waiting::{lock, wait_until};
+use crate::model::{CheckedRun, Feeds, Positions};
+use crate::sync::{Mutex, wait_until};
 use crate::{Blob, Status};
 
 type Listener = Box<dyn FnOnce() + Send>;
@@ -22,7 +22,7 @@ pub(super) struct Job {
     pub outputs: Positions,
     pub settings: Option<Arc<RunSettings>>,
     /// `None` if it cannot be joined with others.
-    pub fit: Option<Fit>,
+    pub shape: Option<BatchShape>,
     pub queue: Arc<Queue>,
     interrupt: Interrupt,
     /// Set for an async run. A blocking caller keeps its own record.
@@ -74,8 +74,8 @@ impl Group {
 impl Job {
     pub fn new(
         queue: &Arc<Queue>,
-        work: Work,
-        fit: Option<Fit>,
+        work: CheckedRun,
+        shape: Option<BatchShape>,
         limits: &Limits,
         stopwatch: Option<Stopwatch>,
     ) -> Arc<Self> {
@@ -83,7 +83,7 @@ impl Job {
             serial: queue.next_serial(),
             outputs: work.outputs,
             settings: limits.settings(),
-            fit,
+            shape,
             queue: queue.clone(),
             interrupt: limits.interrupt(),
             stopwatch,
@@ -98,7 +98,7 @@ impl Job {
 
     pub fn arm(self: &Arc<Self>, limits: &Limits) -> Result<()> {
         let armed = limits.arm(self.interrupt.deadline(), Arc::downgrade(self) as Weak<dyn Stop>)?;
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if !matches!(state.stage, Stage::Done(_)) {
             state.armed = Some(armed);
         }
@@ -111,7 +111,7 @@ impl Job {
 
     /// Takes the inputs of a waiting job, and with them the duty to finish it.
     pub fn claim(&self) -> Option<Feeds> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         match std::mem::replace(&mut state.stage, Stage::Claimed) {
             Stage::Waiting(feeds) => Some(feeds),
             other => {
@@ -123,7 +123,7 @@ impl Job {
 
     /// Moves a job whose inputs were copied into a group. It leaves again at once if it was stopped.
     pub fn join(&self, group: &Arc<Group>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if matches!(state.stage, Stage::Done(_)) {
             return group.leave(Status::Cancelled);
         }
@@ -153,13 +153,13 @@ impl Job {
 
     /// Gives the job its result, unless it has one.
     pub fn finish(&self, result: Result<Results>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if matches!(state.stage, Stage::Done(_)) {
             return;
         }
         let failure = result.as_ref().err().map(Error::status);
         if let Some(stopwatch) = &self.stopwatch {
-            self.queue.served.stats.finish(stopwatch, failure);
+            self.queue.shared.stats.finish(stopwatch, failure);
         }
         let before = std::mem::replace(&mut state.stage, Stage::Done(result));
         let (armed, listeners) = (state.armed.take(), std::mem::take(&mut state.listeners));
@@ -177,7 +177,7 @@ impl Job {
 
     /// Has `listener`, which must be quick, called when the job is done, or now if it is.
     pub fn listen(&self, listener: Listener) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if matches!(state.stage, Stage::Done(_)) {
             drop(state);
             return listener();
@@ -185,16 +185,16 @@ impl Job {
         state.listeners.push(listener);
     }
 
-    /// Whether the job is done, after waiting for at most `patience`.
-    pub fn wait(&self, patience: Option<Duration>) -> bool {
+    /// Whether the job is done, after waiting for at most `timeout`.
+    pub fn wait(&self, timeout: Option<Duration>) -> bool {
         let is_done = |state: &State| matches!(state.stage, Stage::Done(_));
-        is_done(&wait_until(&self.finished, lock(&self.state), patience, is_done))
+        is_done(&wait_until(&self.finished, self.state.lock(), timeout, is_done))
     }
 
     /// Waits for the result. With `take`, the job lets go of the outputs.
     pub fn result(&self, take: bool) -> Result<Results> {
         self.wait(None);
-        match &mut lock(&self.state).stage {
+        match &mut self.state.lock().stage {
             Stage::Done(Ok(results)) if take => Ok(std::mem::take(results)),
             Stage::Done(result) => result.clone(),
             _ => unreachable!("a job stays done"),
@@ -207,7 +207,7 @@ impl Stop for Job {
         // A claimed job is stopped by this alone: its engine is listening, or `join` will look.
         self.interrupt.fire(reason);
         let Err(error) = self.interrupt.check() else { return };
-        if matches!(lock(&self.state).stage, Stage::Joined(_)) {
+        if matches!(self.state.lock().stage, Stage::Joined(_)) {
             return self.finish(Err(error));
         }
         self.refuse(error);

@@ -6,6 +6,7 @@ pub(crate) mod batch;
 mod future;
 mod job;
 mod limits;
+mod outputs;
 mod queue;
 mod run_options;
 mod stats;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use arc_swap::{ArcSwapOption, Guard};
 pub use future::{Future, Inbox};
 pub(crate) use limits::Limits;
+pub use outputs::Outputs;
 pub(crate) use queue::{Queue, QueueConfig};
 pub use run_options::RunOptions;
 pub(crate) use stats::Stats;
@@ -23,8 +25,8 @@ pub(crate) use stats::Stats;
 use crate::error::{Result, bail};
 use crate::model::Model;
 
-/// The model that serves new runs, and the record of them. Sessions share it with their calls and queues.
-pub(crate) struct Served {
+/// What a session shares with its bound calls, streams and queue: the model that serves new runs, and statistics.
+pub(crate) struct Shared {
     /// `None` once the session is closed.
     pub model: ArcSwapOption<Model>,
     /// For streams, which have a model of their own and must not touch this one.
@@ -39,11 +41,11 @@ impl std::ops::Deref for Current {
     type Target = Arc<Model>;
     #[inline]
     fn deref(&self) -> &Arc<Model> {
-        self.0.as_ref().expect("`Served::current` saw a model")
+        self.0.as_ref().expect("`Shared::current` saw a model")
     }
 }
 
-impl Served {
+impl Shared {
     #[inline]
     pub fn current(&self) -> Result<Current> {
         let guard = self.model.load();

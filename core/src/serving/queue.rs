@@ -5,18 +5,19 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, MutexGuard};
 use std::time::Duration;
 
-use super::batch::{self, Fit};
+use super::batch::{self, BatchShape};
 use super::job::Job;
 use super::stats::Stopwatch;
-use super::{Current, Future, Limits, Served};
+use super::{Current, Future, Limits, Shared};
 use crate::engine::Results;
 use crate::error::{Result, bail, error};
-use crate::model::{Model, Work};
-use crate::sys::{self, ProcessMark};
-use crate::waiting::{lock, wait_until};
+use crate::model::{CheckedRun, Model};
+use crate::options::QueueOptions;
+use crate::sync::{Mutex, wait_until};
+use crate::sys::{self, ForkEpoch};
 
 #[derive(Clone, Copy)]
 pub(crate) struct QueueConfig {
@@ -27,20 +28,20 @@ pub(crate) struct QueueConfig {
 }
 
 impl QueueConfig {
-    /// The options that shape a queue, and so are fixed for the life of a session.
-    pub const KEYS: [&str; 3] = ["max_batch", "max_queue", "concurrency"];
-
     pub fn new(model: &Model) -> Self {
-        let [max_batch, max_queue, concurrency] = Self::KEYS.map(|key| model.face.options.count(key));
-        let by_cpus = || (sys::usable_cpus() / model.face.threads.max(1)).max(1);
-        let max_batch = if max_batch > 1 { max_batch } else { 0 };
-        Self { max_batch, max_queue, concurrency: if concurrency == 0 { by_cpus() } else { concurrency } }
+        let QueueOptions { max_batch, max_queue, concurrency } = model.info.config.queue;
+        let by_cpus = || (sys::usable_cpus() / model.info.threads.max(1)).max(1);
+        Self {
+            max_batch: max_batch.unwrap_or(0),
+            max_queue,
+            concurrency: concurrency.unwrap_or_else(by_cpus),
+        }
     }
 }
 
 pub(crate) struct Queue {
-    pub(super) served: Arc<Served>,
-    pub(super) mark: ProcessMark,
+    pub(super) shared: Arc<Shared>,
+    pub(super) epoch: ForkEpoch,
     config: QueueConfig,
     serial: AtomicU64,
     state: Mutex<State>,
@@ -68,18 +69,18 @@ struct Place<'a>(&'a Arc<Queue>);
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let mut state = lock(&self.0.state);
+        let mut state = self.0.state.lock();
         state.executing -= 1;
         self.0.dispatch(state);
     }
 }
 
 impl Queue {
-    pub fn new(served: Arc<Served>, config: QueueConfig) -> Arc<Self> {
+    pub fn new(shared: Arc<Shared>, config: QueueConfig) -> Arc<Self> {
         let (state, has_work, progressed) = Default::default();
         Arc::new(Self {
-            served,
-            mark: ProcessMark::current(),
+            shared,
+            epoch: ForkEpoch::current(),
             config,
             serial: 0.into(),
             state,
@@ -93,20 +94,20 @@ impl Queue {
     }
 
     /// A blocking run that may be joined with others.
-    pub fn run(self: &Arc<Self>, model: Current, mut work: Work, limits: &Limits) -> Result<Results> {
-        let mut state = lock(&self.state);
+    pub fn run(self: &Arc<Self>, model: Current, mut work: CheckedRun, limits: &Limits) -> Result<Results> {
+        let mut state = self.state.lock();
         if state.waiting.is_empty() && state.executing < self.config.concurrency {
             state.executing += 1;
             drop(state);
             let _place = Place(self);
-            self.served.stats.note_batch(batch::rows_of(&work.feeds));
+            self.shared.stats.note_batch(batch::rows_of(&work.feeds));
             return limits.apply(|control| model.run(&mut work.feeds, &work.outputs, control));
         }
         drop(state);
-        let fit = Fit::of(&model, &work);
+        let shape = BatchShape::of(&model, &work);
         // A waiting caller must not keep a replaced model loaded.
         drop(model);
-        let job = Job::new(self, work, fit, limits, None);
+        let job = Job::new(self, work, shape, limits, None);
         self.enqueue(&job, limits, false)?;
         job.result(true)
     }
@@ -114,20 +115,20 @@ impl Queue {
     pub fn submit(
         self: &Arc<Self>,
         model: &Model,
-        work: Work,
+        work: CheckedRun,
         limits: &Limits,
         stopwatch: Stopwatch,
     ) -> Result<Future> {
-        let fit = if self.config.max_batch > 0 { Fit::of(model, &work) } else { None };
-        let job = Job::new(self, work, fit, limits, Some(stopwatch));
+        let shape = if self.config.max_batch > 0 { BatchShape::of(model, &work) } else { None };
+        let job = Job::new(self, work, shape, limits, Some(stopwatch));
         self.enqueue(&job, limits, true)?;
         Ok(Future(job))
     }
 
     /// Fails, with the job untouched, if there is no room. Any later failure is the job's result.
     fn enqueue(self: &Arc<Self>, job: &Arc<Job>, limits: &Limits, is_async: bool) -> Result<()> {
-        let mut state = lock(&self.state);
-        if state.is_closed || self.served.model.load().is_none() {
+        let mut state = self.state.lock();
+        if state.is_closed || self.shared.model.load().is_none() {
             bail!(Closed, "the session is closed");
         }
         self.refuse_if_full(&state)?;
@@ -152,7 +153,7 @@ impl Queue {
     }
 
     pub fn check_room(&self) -> Result<()> {
-        self.refuse_if_full(&lock(&self.state))
+        self.refuse_if_full(&self.state.lock())
     }
 
     fn refuse_if_full(&self, state: &State) -> Result<()> {
@@ -169,7 +170,7 @@ impl Queue {
 
     fn add_thread(self: &Arc<Self>, state: &mut State) -> Result<()> {
         let queue = self.clone();
-        sys::spawn("ferrule-run", move || queue.serve()).map(|()| state.threads += 1)
+        sys::spawn("ferrule-run", move || queue.serve()).map(|_| state.threads += 1)
     }
 
     /// Sets a thread going if there is work and a place for it.
@@ -186,7 +187,7 @@ impl Queue {
     }
 
     fn serve(self: Arc<Self>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         loop {
             let has_turn =
                 |state: &State| !state.waiting.is_empty() && state.executing < self.config.concurrency;
@@ -202,8 +203,8 @@ impl Queue {
             state.busy_threads += 1;
             state.taken += count;
             self.dispatch(state);
-            batch::execute(&self.served, jobs, self.config.max_batch > 0);
-            state = lock(&self.state);
+            batch::execute(&self.shared, jobs, self.config.max_batch > 0);
+            state = self.state.lock();
             state.executing -= 1;
             state.busy_threads -= 1;
             state.taken -= count;
@@ -211,14 +212,14 @@ impl Queue {
     }
 
     pub(super) fn withdraw(&self, serial: u64) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let job =
             state.waiting.iter().position(|job| job.serial == serial).and_then(|at| state.waiting.remove(at));
         drop((state, job));
     }
 
     pub(super) fn note_finished(&self, serial: u64) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.unfinished.remove(&serial);
         if state.drainers > 0 {
             self.progressed.notify_all();
@@ -226,15 +227,15 @@ impl Queue {
     }
 
     pub fn depth(&self) -> usize {
-        lock(&self.state).waiting.len()
+        self.state.lock().waiting.len()
     }
 
     /// Waits for the async runs that were submitted before now.
-    pub fn drain(&self, patience: Option<Duration>) -> Result<()> {
+    pub fn drain(&self, timeout: Option<Duration>) -> Result<()> {
         let end = self.serial.load(Ordering::Relaxed);
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.drainers += 1;
-        state = wait_until(&self.progressed, state, patience, |state| {
+        state = wait_until(&self.progressed, state, timeout, |state| {
             state.unfinished.range(..end).next().is_none()
         });
         state.drainers -= 1;
@@ -246,7 +247,7 @@ impl Queue {
 
     /// Fails what waits, and lets the threads end.
     pub fn close(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.is_closed = true;
         let waiting = std::mem::take(&mut state.waiting);
         drop(state);

@@ -1,10 +1,11 @@
 //! Reusable run options.
 
 use std::collections::HashMap;
-use std::path::Path;
+
 use std::sync::{Arc, OnceLock, Weak};
 
-use parking_lot::Mutex;
+use crate::options::RunConfig;
+use crate::sync::Mutex;
 
 use super::limits::Stop;
 use crate::engine::RunSettings;
@@ -14,13 +15,18 @@ use crate::{Options, Scope, Status, files};
 /// Settings that any number of runs may use at once, and a switch that terminates those runs.
 /// A clone is the same object.
 #[derive(Clone, Default)]
-pub struct RunOptions(Arc<Shared>);
+pub struct RunOptions(Arc<Inner>);
 
-#[derive(Default)]
-struct Shared {
-    /// Held while a key is set, which may read files, so that `state` never waits for that.
-    setting: Mutex<()>,
+struct Inner {
+    /// The keys as they were set. Setting one may read files, so this lock is apart from that of `state`.
+    options: Mutex<Options>,
     state: Mutex<State>,
+}
+
+impl Default for Inner {
+    fn default() -> Self {
+        Self { options: Options::new(Scope::Run).into(), state: Mutex::default() }
+    }
 }
 
 #[derive(Default)]
@@ -49,35 +55,27 @@ impl RunOptions {
 
     /// Sets a key for the runs that start later; `terminate` also acts on those under way.
     pub fn set(&self, key: &str, value: &str) -> Result<()> {
-        if key == "terminate" {
-            self.terminate(Options::new(Scope::Run).with(key, value)?.flag(key));
-            return Ok(());
+        if key == RunConfig::TERMINATE {
+            return RunConfig::parse_terminate(value).map(|terminate| self.terminate(terminate));
         }
-        let _alone = self.0.setting.lock();
-        let before = self.settings();
-        let options = before
-            .as_ref()
-            .map_or(Options::new(Scope::Run), |before| before.options.clone())
-            .with(key, value)?;
-        let adapters = match &before {
-            Some(before) if key != "adapters" => before.adapters.clone(),
-            _ => options
-                .list("adapters")
-                .iter()
-                .map(|path| files::read(Path::new(path)))
-                .collect::<Result<_>>()?,
+        let mut options = self.0.options.lock();
+        let changed = options.clone().with(key, value)?.with_absolute_paths();
+        let config = RunConfig::parse(&changed);
+        let adapters = match self.settings() {
+            Some(before) if key != RunConfig::ADAPTERS => before.adapters.clone(),
+            _ => config.adapters.iter().map(|path| files::read(path)).collect::<Result<_>>()?,
         };
         self.0.state.lock().settings =
-            Some(Arc::new(RunSettings { options, adapters, prepared: OnceLock::new() }));
+            Some(Arc::new(RunSettings { config, adapters, prepared: OnceLock::new() }));
+        *options = changed;
         Ok(())
     }
 
     /// The value of a key as text, or its default.
     pub fn get(&self, key: &str) -> Result<String> {
-        match self.settings() {
-            _ if key == "terminate" => Ok(self.0.state.lock().is_terminated.to_string()),
-            Some(settings) => settings.options.get(key),
-            None => Options::new(Scope::Run).get(key),
+        match key {
+            RunConfig::TERMINATE => Ok(self.0.state.lock().is_terminated.to_string()),
+            _ => self.0.options.lock().get(key),
         }
     }
 

@@ -1,14 +1,14 @@
 //! The one thread that fires the deadlines of all runs.
 
 use std::collections::BTreeMap;
-use std::sync::{Condvar, Mutex, Weak};
+use std::sync::{Condvar, Weak};
 use std::time::Instant;
 
 use super::limits::Stop;
 use crate::Status;
 use crate::error::Result;
+use crate::sync::{Mutex, wait_until};
 use crate::sys::{self, PerProcess};
-use crate::waiting::{lock, wait_until};
 
 #[derive(Default)]
 struct Timer {
@@ -32,7 +32,7 @@ pub(super) struct Alarm(&'static Timer, (Instant, u64));
 
 pub(super) fn set(deadline: Instant, target: Weak<dyn Stop>) -> Result<Alarm> {
     let timer = TIMER.get_or_init(Timer::default);
-    let mut state = lock(&timer.state);
+    let mut state = timer.state.lock();
     if !state.is_started {
         sys::spawn("ferrule-timer", || timer.serve())?;
         state.is_started = true;
@@ -49,13 +49,13 @@ pub(super) fn set(deadline: Instant, target: Weak<dyn Stop>) -> Result<Alarm> {
 
 impl Drop for Alarm {
     fn drop(&mut self) {
-        lock(&self.0.state).alarms.remove(&self.1);
+        self.0.state.lock().alarms.remove(&self.1);
     }
 }
 
 impl Timer {
     fn serve(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         loop {
             let now = Instant::now();
             if let Some(due) = state.alarms.first_entry().filter(|alarm| alarm.key().0 <= now) {
@@ -64,7 +64,7 @@ impl Timer {
                 if let Some(target) = target.upgrade() {
                     target.stop(Status::Deadline);
                 }
-                state = lock(&self.state);
+                state = self.state.lock();
                 continue;
             }
             let first = state.alarms.first_key_value().map(|(key, _)| key.0);

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 
 use super::stream::StreamState;
 use super::{Request, Session};
 use crate::Blob;
 use crate::error::{Result, error};
 use crate::model::Buffers;
-use crate::serving::{Limits, Served};
+use crate::serving::{Limits, Shared};
 
 /// A run whose buffers were checked once. It keeps them alive, and follows its session through reloads.
 pub struct BoundCall {
-    served: Arc<Served>,
+    shared: Arc<Shared>,
     target: Target,
     limits: Limits,
     generation: AtomicU64,
@@ -29,34 +29,34 @@ impl Session {
     /// Binds the request's inputs, and a buffer for each of its outputs. All are dense tensors of numbers with
     /// the specs' own dtypes, and no output overlaps another buffer.
     pub fn bind(&self, request: &Request<'_>, outputs: &[Blob]) -> Result<BoundCall> {
-        let served = &self.0.served;
+        let shared = &self.0.shared;
         let buffers = Buffers::new(
-            served.current()?.as_ref(),
+            shared.current()?.as_ref(),
             request.inputs.iter().cloned(),
             request.outputs.as_deref(),
             outputs,
         )?;
-        Ok(BoundCall::new(served, Target::Plain(buffers.into()), request))
+        Ok(BoundCall::new(shared, Target::Plain(buffers.into()), request))
     }
 }
 
 impl BoundCall {
-    pub(super) fn new(served: &Arc<Served>, target: Target, request: &Request<'_>) -> Self {
-        Self { served: served.clone(), target, limits: request.limits.clone(), generation: 0.into() }
+    pub(super) fn new(shared: &Arc<Shared>, target: Target, request: &Request<'_>) -> Self {
+        Self { shared: shared.clone(), target, limits: request.limits.clone(), generation: 0.into() }
     }
 
     /// Runs on what the buffers hold now, and writes the outputs in place. A second thread gets the busy status.
     #[inline]
     pub fn run(&self) -> Result<()> {
-        let generation = self.served.stats.record(|| match &self.target {
+        let generation = self.shared.stats.record(|| match &self.target {
             Target::Plain(buffers) => {
                 let mut buffers = buffers
                     .try_lock()
                     .ok_or_else(|| error!(Busy, "another thread is running this bound call"))?;
-                let model = self.served.current()?;
-                self.limits.apply(|control| buffers.run(&model, control)).map(|()| model.face.generation)
+                let model = self.shared.current()?;
+                self.limits.apply(|control| buffers.run(&model, control)).map(|()| model.info.generation)
             }
-            Target::Step(stream) => StreamState::enter(stream, &self.served)?.bound_step(&self.limits),
+            Target::Step(stream) => StreamState::enter(stream, &self.shared)?.bound_step(&self.limits),
         })?;
         self.generation.store(generation, Ordering::Relaxed);
         Ok(())

@@ -7,8 +7,8 @@ use crate::spec::compare::difference;
 impl Session {
     /// Replays the test cases of the session's package, and gives how many passed: 0 if it has none.
     pub fn check(&self) -> Result<usize> {
-        let face = self.0.face.load_full();
-        for case in &face.facts.tests {
+        let info = self.0.info.load_full();
+        for case in &info.format.tests {
             let mut request = Request::new();
             case.inputs.iter().for_each(|(name, blob)| _ = request.input(name.as_str(), blob.clone()));
             request.outputs(case.outputs.iter().map(|(name, _)| name.as_str()));
@@ -21,6 +21,6 @@ impl Session {
                 }
             }
         }
-        Ok(face.facts.tests.len())
+        Ok(info.format.tests.len())
     }
 }

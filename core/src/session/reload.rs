@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Key, Request, Session};
+use super::{Request, Session};
 use crate::error::{Result, bail};
-use crate::model::{Model, Work};
-use crate::serving::{QueueConfig, batch};
-use crate::waiting::lock;
-use crate::{Options, Scope, Source, Status};
+use crate::model::{CheckedRun, Model};
+use crate::serving::batch;
+use crate::sync::Mutex;
+use crate::{Key, Options, Scope, Source, Status};
 
 /// Made-up inputs may send a model into a loop, so their warm-up is cut short after this.
 const WARM_UP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -19,55 +19,46 @@ impl Session {
     /// inputs are made from the specs.
     pub fn reload(&self, source: Source<'_>, options: &Options, warm_up: Option<&Request<'_>>) -> Result<()> {
         options.expect_scope(Scope::Session)?;
-        self.0.served.current()?;
-        let mut kept = lock(&self.0.options);
-        let old = Arc::clone(&*self.0.served.current()?);
-        if let Some(key) = QueueConfig::KEYS
-            .iter()
-            .find(|key| options.is_set(key) && options.count(key) != old.face.options.count(key))
-        {
-            bail!(
-                BadArgument,
-                "option \"{key}\" is fixed when the session opens, and a reload cannot change it"
-            );
-        }
-        let mut merged = kept.clone();
-        merged.overlay(options);
-        let new = Arc::new(Model::load(source, &merged, Some(&old.face))?);
+        self.0.shared.current()?;
+        let _one_at_a_time = self.0.reloading.get_or_init(Mutex::default).lock();
+        let old = Arc::clone(&*self.0.shared.current()?);
+        options.check_reload(&old.info.config.options)?;
+        let merged = Options::clone(&self.0.options.load()).overlaid_with(options).with_absolute_paths();
+        let new = Arc::new(Model::load(source, &merged, Some(&old.info))?);
         if self.0.config.max_batch > 0 {
-            batch::check_model(&new.face)?;
+            batch::check_model(&new.info)?;
         }
         let warmed = match warm_up {
-            Some(request) => try_out(&new, request),
-            None => warm_up_blindly(&new, &old),
+            Some(request) => warm_up_on(&new, request),
+            None => warm_up_on_samples(&new, &old),
         };
         warmed.map_err(|error| error.context("the new model failed its warm-up, so the old one stays"))?;
 
-        let replaced = self.0.served.model.compare_and_swap(&old, Some(new.clone()));
+        let replaced = self.0.shared.model.compare_and_swap(&old, Some(new.clone()));
         if replaced.is_none() {
             bail!(Closed, "the session was closed during the reload");
         }
-        self.0.face.store(new.face.clone());
-        *kept = merged.without_side_files();
+        self.0.info.store(new.info.clone());
+        self.0.options.store(Arc::new(merged.without_side_files()));
         Ok(())
     }
 }
 
-fn try_out(model: &Model, request: &Request<'_>) -> Result<()> {
-    let mut work = Work::default();
-    model.check(request.inputs.iter().cloned(), request.outputs.as_deref(), &mut work)?;
-    request.limits.apply(|control| model.run(&mut work.feeds, &work.outputs, control)).map(drop)
+fn warm_up_on(model: &Model, request: &Request<'_>) -> Result<()> {
+    let mut run = CheckedRun::default();
+    model.check(request.inputs.iter().cloned(), request.outputs.as_deref(), &mut run)?;
+    request.limits.apply(|control| model.run(&mut run.feeds, &run.outputs, control)).map(drop)
 }
 
 /// Made-up inputs need not suit a model, so a failure counts only if the old model does better on them.
-fn warm_up_blindly(new: &Model, old: &Model) -> Result<()> {
+fn warm_up_on_samples(new: &Model, old: &Model) -> Result<()> {
     let mut request = Request::new();
-    for (position, spec) in old.face.inputs.list.iter().enumerate().filter(|(_, spec)| !spec.optional) {
+    for (position, spec) in old.info.inputs.list.iter().enumerate().filter(|(_, spec)| !spec.optional) {
         let Ok(sample) = spec.ty.sample(&|_| 1) else { return Ok(()) };
         request.input(Key::Position(position), sample);
     }
-    match try_out(new, request.timeout(WARM_UP_TIMEOUT)) {
-        Err(error) if error.status() != Status::Deadline && try_out(old, &request).is_ok() => {
+    match warm_up_on(new, request.timeout(WARM_UP_TIMEOUT)) {
+        Err(error) if error.status() != Status::Deadline && warm_up_on(old, &request).is_ok() => {
             bail!(BadModel, "{error}")
         }
         _ => Ok(()),

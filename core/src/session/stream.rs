@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use parking_lot::{Mutex, MutexGuard};
+use crate::sync::{Mutex, MutexGuard};
 
 use super::call::Target;
-use super::{BoundCall, Key, Outputs, Request, Session};
+use super::{BoundCall, Request, Session};
 use crate::error::{Result, bail, error};
-use crate::model::{Buffers, Model, Work};
-use crate::serving::{Limits, Served};
+use crate::model::{Buffers, CheckedRun, Model};
+use crate::serving::{Limits, Shared};
 use crate::spec::check;
-use crate::{Blob, Dim, Spec, Type};
+use crate::{Blob, Dim, Key, Outputs, Spec, Type};
 
 /// State that is carried from one run to the next. It is for one thread at a time; a second gets the busy
 /// status. It keeps its model, across reloads, until it is reset.
 pub struct Stream {
-    served: Arc<Served>,
+    shared: Arc<Shared>,
     state: Arc<Mutex<StreamState>>,
     output_count: usize,
 }
@@ -44,8 +44,8 @@ impl Session {
     /// A stream that feeds each `(output, input)` pair back. An input of `values` is the initial state if it
     /// names a state input, and otherwise a constant of every step. Other state starts as zeros.
     pub fn stream(&self, feedback: &[(&str, &str)], values: &Request<'_>) -> Result<Stream> {
-        let model = Arc::clone(&*self.0.served.current()?);
-        let (inputs, outputs) = (&model.face.inputs, &model.face.outputs);
+        let model = Arc::clone(&*self.0.shared.current()?);
+        let (inputs, outputs) = (&model.info.inputs, &model.info.outputs);
         let link = |(output, input): &(&str, &str)| {
             Ok((outputs.position(output.as_bytes(), 0)?, inputs.position(input.as_bytes(), 0)?))
         };
@@ -95,7 +95,7 @@ impl Session {
         }
         let state = StreamState { model, links, current: initial.clone(), initial, constants, bound: None };
         Ok(Stream {
-            served: self.0.served.clone(),
+            shared: self.0.shared.clone(),
             state: Arc::new(state.into()),
             output_count: self.output_count(),
         })
@@ -138,19 +138,19 @@ impl Stream {
     /// Runs one step, with the state and the constants added to the inputs. Outputs that are state are
     /// read-only. A failed step leaves the state as it was.
     pub fn step(&self, request: &Request<'_>) -> Result<Outputs> {
-        self.served.stats.record(|| StreamState::enter(&self.state, &self.served)?.step(request))
+        self.shared.stats.record(|| StreamState::enter(&self.state, &self.shared)?.step(request))
     }
 
     /// Binds buffers as [`Session::bind`] does, so that each run of the call is one step.
     pub fn bind(&self, request: &Request<'_>, outputs: &[Blob]) -> Result<BoundCall> {
-        StreamState::enter(&self.state, &self.served)?.bind(request, outputs)?;
-        Ok(BoundCall::new(&self.served, Target::Step(self.state.clone()), request))
+        StreamState::enter(&self.state, &self.shared)?.bind(request, outputs)?;
+        Ok(BoundCall::new(&self.shared, Target::Step(self.state.clone()), request))
     }
 
     /// A copy of what the next step will feed to this state input.
     pub fn state(&self, input: &str) -> Result<Blob> {
-        let state = StreamState::enter(&self.state, &self.served)?;
-        let position = state.model.face.inputs.position(input.as_bytes(), 0)?;
+        let state = StreamState::enter(&self.state, &self.shared)?;
+        let position = state.model.info.inputs.position(input.as_bytes(), 0)?;
         let link = state.links.iter().position(|link| link.1 == position);
         state.current
             [link.ok_or_else(|| error!(NotFound, "input \"{input}\" is not state of this stream"))?]
@@ -159,8 +159,8 @@ impl Stream {
 
     /// Goes back to the initial state, and moves to the session's current model.
     pub fn reset(&self) -> Result<()> {
-        let state = &mut *StreamState::enter(&self.state, &self.served)?;
-        let model = self.served.current()?;
+        let state = &mut *StreamState::enter(&self.state, &self.shared)?;
+        let model = self.shared.current()?;
         for buffers in state.bound.iter_mut().flat_map(|bound| &mut bound.directions) {
             buffers.move_to(&model)?;
         }
@@ -172,8 +172,8 @@ impl Stream {
 
 impl StreamState {
     #[inline]
-    pub fn enter<'a>(state: &'a Mutex<Self>, served: &Served) -> Result<MutexGuard<'a, Self>> {
-        if served.is_closed.load(Ordering::Relaxed) {
+    pub fn enter<'a>(state: &'a Mutex<Self>, shared: &Shared) -> Result<MutexGuard<'a, Self>> {
+        if shared.is_closed.load(Ordering::Relaxed) {
             bail!(Closed, "the session is closed");
         }
         let state = state.try_lock().ok_or_else(|| error!(Busy, "another thread is using this stream"))?;
@@ -197,22 +197,22 @@ impl StreamState {
     }
 
     fn step(&mut self, request: &Request<'_>) -> Result<Outputs> {
-        let mut work = Work::default();
-        self.model.check(self.inputs(request, &self.current), request.outputs.as_deref(), &mut work)?;
-        let asked = work.outputs.len();
+        let mut run = CheckedRun::default();
+        self.model.check(self.inputs(request, &self.current), request.outputs.as_deref(), &mut run)?;
+        let asked = run.outputs.len();
         let mut place_of = |output| {
-            work.outputs.iter().position(|&position| position == output).unwrap_or_else(|| {
-                work.outputs.push(output);
-                work.outputs.len() - 1
+            run.outputs.iter().position(|&position| position == output).unwrap_or_else(|| {
+                run.outputs.push(output);
+                run.outputs.len() - 1
             })
         };
         let places: Vec<usize> = self.links.iter().map(|link| place_of(link.0)).collect();
         let mut results =
-            request.limits.apply(|control| self.model.run(&mut work.feeds, &work.outputs, control))?;
-        drop(work);
+            request.limits.apply(|control| self.model.run(&mut run.feeds, &run.outputs, control))?;
+        drop(run);
         let next: Vec<Blob> = places.iter().map(|&place| results[place].clone()).collect();
         for (blob, link) in next.iter().zip(&self.links) {
-            check::value("state", &self.model.face.inputs.list[link.1], blob)?;
+            check::value("state", &self.model.info.inputs.list[link.1], blob)?;
             // The caller shares this memory with the next step.
             blob.freeze();
         }
@@ -241,7 +241,7 @@ impl StreamState {
         if self.bound.is_some() {
             bail!(BadArgument, "the stream is already bound");
         }
-        let specs = &self.model.face.outputs;
+        let specs = &self.model.info.outputs;
         let positions: Vec<usize> = match &request.outputs {
             Some(keys) => keys.iter().map(|key| key.position_in(specs, 0)).collect::<Result<_>>()?,
             None => (0..specs.list.len()).collect(),
@@ -295,6 +295,6 @@ impl StreamState {
         }
         std::mem::swap(&mut self.current, &mut bound.spare);
         bound.directions.swap(0, 1);
-        Ok(self.model.face.generation)
+        Ok(self.model.info.generation)
     }
 }

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Outputs, Request, Session};
+use super::{Request, Session};
 use crate::error::Result;
+use crate::options::SessionConfig;
 use crate::spec::compare::difference;
-use crate::{Options, Source, sys};
+use crate::{Options, Outputs, Source, sys};
 
 /// A float may differ from the CPU provider's by this, times one plus its size.
 const TOLERANCE: f64 = 1e-3;
@@ -43,14 +44,11 @@ pub fn tune(
     sample: &Request<'_>,
     budget: Option<Duration>,
 ) -> Result<Tuning> {
-    let candidates = candidates(options)?;
+    let candidates = candidates(&SessionConfig::parse(options.clone()))?;
     let budget = budget.filter(|budget| !budget.is_zero()).unwrap_or(Duration::from_secs(3));
     let turn = budget / (2 * ROUNDS * candidates.len() as u32);
     let start = |(provider, threads): &(String, usize)| -> Result<(Options, Session, Outputs)> {
-        let mut options = options.clone().with("provider", provider)?.with("threads", threads)?;
-        options.retain(|key| {
-            key.strip_prefix("provider.").is_none_or(|key| key.starts_with(&format!("{provider}.")))
-        });
+        let options = options.with_provider(provider, *threads)?;
         let session = Session::open(source, &options)?;
         let outputs = session.execute(sample)?;
         Ok((options, session, outputs))
@@ -86,16 +84,16 @@ pub fn tune(
 }
 
 /// The first is the CPU provider with the most threads, which the others are checked against.
-fn candidates(options: &Options) -> Result<Vec<(String, usize)>> {
-    crate::engine::register_plugins(&options.list("plugins"))?;
+fn candidates(config: &SessionConfig) -> Result<Vec<(String, usize)>> {
+    crate::engine::register_plugins(&config.plugins)?;
     let mut providers =
-        if options.is_set("provider") { options.list("provider") } else { crate::providers()? };
+        if config.has_own_providers() { config.providers.clone() } else { crate::providers()? };
     providers.retain(|provider| provider != "cpu");
     providers.insert(0, "cpu".into());
-    let counts: Vec<usize> = match options.count("threads") {
-        0 => std::iter::successors(Some(sys::usable_cpus()), |&count| (count > 1).then_some(count / 2))
+    let counts: Vec<usize> = match config.threads {
+        None => std::iter::successors(Some(sys::usable_cpus()), |&count| (count > 1).then_some(count / 2))
             .collect(),
-        given => vec![given],
+        Some(given) => vec![given],
     };
     Ok(providers
         .iter()

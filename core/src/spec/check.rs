@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Dim, Spec, Specs, Type};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Result, error};
 use crate::{Blob, DType, Kind};
 
 /// Checks kind, dtype, rank and fixed sizes. These are what the engine would refuse too.
@@ -24,6 +24,7 @@ pub(crate) fn value(noun: &str, spec: &Spec, blob: &Blob) -> Result<()> {
 
 fn mismatch(noun: &str, spec: &Spec, fault: &str) -> Error {
     error!(SpecMismatch, "{noun} \"{}\": {fault}; expected {}", spec.name, spec.ty)
+        .with_name(noun, &spec.name)
 }
 
 fn fault(ty: &Type, blob: &Blob) -> Option<String> {
@@ -112,7 +113,8 @@ pub(crate) fn positions(
     let mut seen: SmallVec<[bool; 32]> = smallvec::smallvec![false; specs.list.len()];
     for position in given {
         if std::mem::replace(&mut seen[position], true) {
-            bail!(SpecMismatch, "{} \"{}\" is named twice", specs.noun, specs.list[position].name);
+            let (noun, name) = (specs.noun, &specs.list[position].name);
+            return Err(error!(SpecMismatch, "{noun} \"{name}\" is named twice").with_name(noun, name));
         }
     }
     let mut missing = specs.list.iter().zip(seen).filter(|(spec, seen)| complete && !seen && !spec.optional);
@@ -124,5 +126,6 @@ pub(crate) fn positions(
     }
     let also =
         if others.is_empty() { String::new() } else { format!(" (also missing: {})", others.join(", ")) };
-    bail!(SpecMismatch, "missing {} \"{}\"; expected {}{also}", specs.noun, first.name, first.ty)
+    let (noun, name) = (specs.noun, &first.name);
+    Err(error!(SpecMismatch, "missing {noun} \"{name}\"; expected {}{also}", first.ty).with_name(noun, name))
 }

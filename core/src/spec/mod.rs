@@ -2,11 +2,13 @@
 
 pub(crate) mod check;
 pub(crate) mod compare;
+mod key;
 mod sample;
 
 use std::collections::HashMap;
 use std::fmt;
 
+pub use key::Key;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, error, suggest};
@@ -182,7 +184,7 @@ impl Specs {
         self.positions.get(name).copied().ok_or_else(|| {
             let name = String::from_utf8_lossy(name);
             let hint = suggest(&name, self.list.iter().map(|spec| spec.name.as_str()));
-            error!(SpecMismatch, "unknown {} \"{name}\"; {hint}", self.noun)
+            error!(SpecMismatch, "unknown {} \"{name}\"; {hint}", self.noun).with_name(self.noun, &name)
         })
     }
 

@@ -1,13 +1,14 @@
-//! What the core needs from the operating system. A port adds a sibling of `linux`.
+//! All that the core needs from the operating system. A port adds a sibling of `linux` with the same items.
 
+mod fork;
 #[cfg(target_os = "linux")]
 mod linux;
-#[cfg(target_os = "linux")]
-pub(crate) use linux::*;
-
-#[cfg(target_os = "linux")]
-pub(crate) mod ipc;
 mod per_process;
+
+pub use fork::ForkRegistration;
+pub(crate) use fork::{ForkEpoch, GlobalMutex, postpone_forks};
+#[cfg(target_os = "linux")]
+pub use linux::*;
 pub(crate) use per_process::PerProcess;
 
 #[cfg(not(target_os = "linux"))]

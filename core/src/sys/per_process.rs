@@ -2,19 +2,19 @@
 
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::ProcessMark;
+use super::ForkEpoch;
 
 /// A value made at first use in each process. The copy that a child inherits is never touched or dropped.
-pub(crate) struct PerProcess<T: Send + Sync>(AtomicPtr<(ProcessMark, T)>);
+pub(crate) struct PerProcess<T: Send + Sync>(AtomicPtr<(ForkEpoch, T)>);
 
 impl<T: Send + Sync> PerProcess<T> {
     pub const fn new() -> Self {
         Self(AtomicPtr::new(std::ptr::null_mut()))
     }
 
-    fn own(&self, pointer: *mut (ProcessMark, T)) -> Option<&T> {
+    fn own(&self, pointer: *mut (ForkEpoch, T)) -> Option<&T> {
         // SAFETY: a stored box is freed only when `self` is dropped.
-        unsafe { pointer.as_ref() }.filter(|(mark, _)| mark.is_current()).map(|(_, value)| value)
+        unsafe { pointer.as_ref() }.filter(|(epoch, _)| epoch.is_current()).map(|(_, value)| value)
     }
 
     pub fn get(&self) -> Option<&T> {
@@ -28,7 +28,7 @@ impl<T: Send + Sync> PerProcess<T> {
             if let Some(value) = self.own(seen) {
                 return value;
             }
-            let fresh = Box::into_raw(Box::new((ProcessMark::current(), make())));
+            let fresh = Box::into_raw(Box::new((ForkEpoch::current(), make())));
             if self.0.compare_exchange(seen, fresh, Ordering::SeqCst, Ordering::SeqCst).is_err() {
                 // SAFETY: the box was never shared.
                 drop(unsafe { Box::from_raw(fresh) });

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use crate::options::RunConfig;
+use crate::sync::Mutex;
 use bytes::Bytes;
-use parking_lot::Mutex;
 
 use super::lane::Lane;
 use super::process::{Launcher, Process};
-use super::wire::{self, Answer, Entries, Order, Settings, Signal, Stop};
+use super::wire::{self, Answer, Order, Settings, Signal, Stop};
 use crate::Blob;
 use crate::engine::{Control, Description, Feed, RunSettings};
 use crate::error::{Error, Result, bail, error};
@@ -37,7 +38,7 @@ pub(super) struct Client {
 struct Line {
     id: u64,
     lane: Lane,
-    settings: Option<(Entries, Vec<Bytes>)>,
+    settings: Option<(RunConfig, Vec<Bytes>)>,
 }
 
 pub(super) enum Failure {
@@ -200,15 +201,14 @@ impl Client {
 
 impl Line {
     fn update(&mut self, settings: &RunSettings) -> Settings {
-        let entries: Entries = settings.options.entries().map(|(key, value)| (key.into(), value)).collect();
         let same_bytes = |kept: &[Bytes]| {
             kept.iter().map(|bytes| bytes.as_ptr()).eq(settings.adapters.iter().map(|bytes| bytes.as_ptr()))
         };
-        if self.settings.as_ref().is_some_and(|kept| kept.0 == entries && same_bytes(&kept.1)) {
+        if self.settings.as_ref().is_some_and(|kept| kept.0 == settings.config && same_bytes(&kept.1)) {
             return Settings::AsBefore;
         }
-        self.settings = Some((entries.clone(), settings.adapters.clone()));
-        Settings::New(entries, settings.adapters.clone())
+        self.settings = Some((settings.config.clone(), settings.adapters.clone()));
+        Settings::New(settings.config.clone(), settings.adapters.clone())
     }
 }
 

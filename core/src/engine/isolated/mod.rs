@@ -7,21 +7,21 @@ pub(crate) mod wire;
 mod worker;
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar};
 use std::time::Duration;
 
 pub use worker::worker_main;
 
 use self::client::{CANCEL_CHECK, Client, Failure};
 use self::process::Launcher;
-use self::wire::{Entries, Order};
+use self::wire::Order;
 use super::{Control, Description, Engine, Feed, Results};
 use crate::error::{Error, Result};
 use crate::format::Code;
 use crate::interrupt::Interrupt;
-use crate::options::Value;
-use crate::waiting::{lock, wait_until};
-use crate::{Options, sys};
+use crate::options::SessionConfig;
+use crate::sync::{Mutex, wait_until};
+use crate::sys;
 
 /// A host and its worker must be of one version, so their messages need no compatibility.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -59,25 +59,18 @@ enum State {
     Closed,
 }
 
-pub(super) fn open(code: &Code, options: &Options) -> Result<Box<dyn Engine>> {
-    // Options that hold blobs have done their work in the format.
-    let entries = |options: &Options| -> Entries {
-        let plain = options
-            .values()
-            .filter(|(key, value)| !matches!(value, Value::Blob(_)) && *key != "shared_pool_threads");
-        plain.map(|(key, value)| (key.into(), value.to_string())).collect()
-    };
+pub(super) fn open(code: &Code, config: &SessionConfig) -> Result<Box<dyn Engine>> {
     let load = Order::Load {
         code: code.clone(),
-        session: entries(options),
-        process: entries(&crate::process::options()),
+        session: Box::new(config.clone()),
+        process: crate::options::process::entries_for_worker(),
     };
     let launcher = Launcher::new();
     let (client, description) =
-        Client::start(&launcher, &load).map_err(|error| match options.count("worker_memory") {
-            0 => error,
+        Client::start(&launcher, &load).map_err(|error| match config.worker_memory {
+            None => error,
             // Under a tight cap, anything can fail in any way.
-            cap => error.context(format_args!("worker_memory is {cap} bytes, which may be too few")),
+            Some(cap) => error.context(format_args!("worker_memory is {cap} bytes, which may be too few")),
         })?;
     let state = Mutex::new(State::Ready(Arc::new(client)));
     let (restarts, stuck_on, changed) = Default::default();
@@ -89,7 +82,7 @@ impl Supervisor {
     /// A worker that was alive a moment ago. A restart runs on a thread of its own, so that it gets done even
     /// if each caller's deadline is shorter than a load.
     fn client(self: &Arc<Self>, interrupt: Option<&Interrupt>) -> Result<Arc<Client>> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         match &*state {
             State::Ready(client) if !client.is_gone() => return Ok(client.clone()),
             State::Starting => {}
@@ -112,10 +105,10 @@ impl Supervisor {
     }
 
     fn note_stuck(&self, outputs: &[usize]) {
-        let mut stuck_on = lock(&self.stuck_on);
+        let mut stuck_on = self.stuck_on.lock();
         stuck_on.retain(|other| other != outputs);
         stuck_on.insert(0, outputs.to_vec());
-        stuck_on.truncate(super::cut::MAX_CUTS);
+        stuck_on.truncate(super::prune::MAX_PRUNED_GRAPHS);
     }
 
     fn restart(&self) {
@@ -124,19 +117,19 @@ impl Supervisor {
             count => (FIRST_BACK_OFF * (1 << (count - 1).min(16))).min(LONGEST_BACK_OFF),
         };
         let is_closed = |state: &State| matches!(state, State::Closed);
-        if is_closed(&wait_until(&self.changed, lock(&self.state), Some(back_off), is_closed)) {
+        if is_closed(&wait_until(&self.changed, self.state.lock(), Some(back_off), is_closed)) {
             return;
         }
         let started = Client::start(&self.launcher, &self.load).inspect(|(client, _)| {
-            let stuck_on = lock(&self.stuck_on).clone();
+            let stuck_on = self.stuck_on.lock().clone();
             for outputs in stuck_on {
                 if client.tell(&Order::Prepare { outputs: outputs.clone() }).is_err() {
                     // It may kill each new worker. The run that needs it will meet the failure, and report it.
-                    lock(&self.stuck_on).retain(|other| *other != outputs);
+                    self.stuck_on.lock().retain(|other| *other != outputs);
                 }
             }
         });
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if !is_closed(&state) {
             *state = match started {
                 Ok((client, _)) => State::Ready(Arc::new(client)),
@@ -191,7 +184,7 @@ impl Engine for Isolated {
 
 impl Drop for Isolated {
     fn drop(&mut self) {
-        let last = std::mem::replace(&mut *lock(&self.supervisor.state), State::Closed);
+        let last = std::mem::replace(&mut *self.supervisor.state.lock(), State::Closed);
         self.supervisor.changed.notify_all();
         drop(last);
     }

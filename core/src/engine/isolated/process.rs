@@ -4,16 +4,16 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar};
 use std::time::Duration;
 
 use super::wire;
 use crate::error::{Error, Result, error};
+use crate::sync::{Mutex, wait_until};
 use crate::sys::{self, ipc::Socket};
-use crate::waiting::{lock, wait_until};
 use crate::{Status, log};
 
-const PROGRAM: &str = "ferrule-worker";
+const PROGRAM: &str = sys::WORKER_PROGRAM;
 
 /// Where a worker is started from, fixed when the session opens so that a restart is like the first start.
 pub(super) struct Launcher {
@@ -46,7 +46,11 @@ fn worker_path() -> PathBuf {
 
 impl Launcher {
     pub fn new() -> Self {
-        Self { program: worker_path(), runtime: crate::runtime_path(), folder: std::env::current_dir().ok() }
+        Self {
+            program: worker_path(),
+            runtime: crate::engine::runtime_path(),
+            folder: std::env::current_dir().ok(),
+        }
     }
 
     pub fn start(&self) -> Result<Arc<Process>> {
@@ -89,7 +93,7 @@ impl Process {
 
     /// Kills the worker, unless it is dying anyway, and collects its exit status.
     fn reap(&self) {
-        let mut life = lock(&self.life);
+        let mut life = self.life.lock();
         if let Life::Running(child) = &mut *life {
             // Asking first keeps the kill from a recycled id, where the host reaps every child itself.
             let status =
@@ -100,12 +104,12 @@ impl Process {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(*lock(&self.life), Life::Ended(_))
+        matches!(*self.life.lock(), Life::Ended(_))
     }
 
     pub fn kill_as_stuck(&self) {
         self.was_stuck.store(true, Ordering::Release);
-        let mut life = lock(&self.life);
+        let mut life = self.life.lock();
         // The watcher reaps it, because a large process takes a while to go.
         if let Life::Running(child) = &mut *life {
             _ = child.kill();
@@ -116,13 +120,11 @@ impl Process {
         self.was_stuck.load(Ordering::Acquire)
     }
 
-    /// Gives the worker `patience` to end by itself, makes sure that it has, and says how.
-    pub fn bury(&self, patience: Duration) -> Error {
-        drop(wait_until(&self.ended, lock(&self.life), Some(patience), |life| {
-            matches!(life, Life::Ended(_))
-        }));
+    /// Gives the worker `timeout` to end by itself, makes sure that it has, and says how.
+    pub fn bury(&self, timeout: Duration) -> Error {
+        drop(wait_until(&self.ended, self.life.lock(), Some(timeout), |life| matches!(life, Life::Ended(_))));
         self.reap();
-        let Life::Ended(how) = &*lock(&self.life) else {
+        let Life::Ended(how) = &*self.life.lock() else {
             return error!(Internal, "the worker outlived its reaping");
         };
         Error::new(Status::WorkerDied, format!("the session's worker process {how}"))

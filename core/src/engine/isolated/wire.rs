@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::Description;
 use crate::error::{Result, bail, error};
 use crate::format::Code;
+use crate::options::{RunConfig, SessionConfig};
 use crate::{Blob, DType, Kind, Strings};
 
 pub(super) type Entries = Vec<(String, String)>;
@@ -19,7 +20,7 @@ pub(super) type Entries = Vec<(String, String)>;
 /// What the host asks on a lane. The blobs of a `Run` are its inputs.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Order {
-    Load { code: Code, session: Entries, process: Entries },
+    Load { code: Code, session: Box<SessionConfig>, process: Entries },
     Run { ports: Vec<usize>, outputs: Vec<usize>, settings: Settings, stop: Option<Stop> },
     Prepare { outputs: Vec<usize> },
     EndProfiling,
@@ -29,7 +30,7 @@ pub(super) enum Order {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Settings {
     Default,
-    New(Entries, Vec<Bytes>),
+    New(RunConfig, Vec<Bytes>),
     /// Those that this lane was last sent, since adapters are large.
     AsBefore,
 }

@@ -5,16 +5,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 
 use super::lane::Lane;
-use super::wire::{self, Answer, Entries, Order, Settings, Signal};
-use crate::blob::Reading;
+use super::wire::{self, Answer, Order, Settings, Signal};
+use crate::blob::ReadGuard;
 use crate::engine::{self, Control, Engine, Feed, Results, RunSettings};
 use crate::error::{Error, Result, bail, error};
 use crate::interrupt::Interrupt;
 use crate::sys::ipc::{self, SharedMemory, Socket};
-use crate::{Blob, DType, Options, Scope, Status, sys};
+use crate::{Blob, DType, Status, sys};
 
 /// How often the worker looks whether its host is still there. The socket alone cannot tell, because children
 /// that the host forked hold it open; nor can `PR_SET_PDEATHSIG`, which follows a thread.
@@ -104,10 +104,6 @@ fn serve(mut lane: Lane, stops: &Mutex<Stops>) {
     }
 }
 
-fn options(scope: Scope, entries: Entries) -> Result<Options> {
-    entries.into_iter().try_fold(Options::new(scope), |options, (key, value)| options.with(&key, value))
-}
-
 fn obey(
     order: Order,
     inputs: Vec<Blob>,
@@ -118,13 +114,13 @@ fn obey(
     let engine = || ENGINE.get().ok_or_else(|| error!(Internal, "the worker has no model"));
     match order {
         Order::Load { code, session, process } => {
-            let session = options(Scope::Session, session)?;
             process.iter().try_for_each(|(key, value)| crate::configure(key, value))?;
-            if let cap @ 1.. = session.count("worker_memory") {
+            if let Some(cap) = session.worker_memory {
                 ipc::limit_memory(cap as u64)
                     .map_err(|cause| error!(Limit, "cannot set worker_memory: {cause}"))?;
             }
-            if ENGINE.set(crate::arena::without_reuse(|| engine::open_here(&code, &session))?).is_err() {
+            if ENGINE.set(crate::arena::without_reuse(|| engine::open_in_process(&code, &session))?).is_err()
+            {
                 bail!(Internal, "the worker already has a model");
             }
 
@@ -132,12 +128,8 @@ fn obey(
         }
         Order::Run { ports, outputs, settings, stop } => {
             let is_default = matches!(settings, Settings::Default);
-            if let Settings::New(entries, adapters) = settings {
-                *kept = Some(RunSettings {
-                    options: options(Scope::Run, entries)?,
-                    adapters,
-                    prepared: OnceLock::new(),
-                });
+            if let Settings::New(config, adapters) = settings {
+                *kept = Some(RunSettings { config, adapters, prepared: OnceLock::new() });
             }
             let interrupt = stop.map(|stop| {
                 let interrupt = Arc::new(Interrupt::new(
@@ -150,7 +142,7 @@ fn obey(
                 stops.running = Some((stop.serial, interrupt.clone()));
                 interrupt
             });
-            let feed = |(port, blob)| Ok(Feed { position: port, port, blob: Reading::new(blob)? });
+            let feed = |(port, blob)| Ok(Feed { position: port, port, blob: ReadGuard::new(blob)? });
             let feeds: Vec<Feed> = ports.into_iter().zip(inputs).map(feed).collect::<Result<_>>()?;
             let control =
                 Control { settings: kept.as_ref().filter(|_| !is_default), interrupt: interrupt.as_deref() };

@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
+use crate::sys::GlobalMutex;
 use ort::sys;
-use parking_lot::Mutex;
 
 use super::api::default_allocator;
 use crate::Error;
@@ -22,7 +22,7 @@ struct Allocator {
     memory: *const sys::OrtMemoryInfo,
 }
 
-static REFUSAL: Mutex<Option<Error>> = Mutex::new(None);
+static REFUSAL: GlobalMutex<Option<Error>> = GlobalMutex::new(None);
 
 /// Why the arena last refused the runtime.
 pub(super) fn take_refusal() -> Option<Error> {

@@ -3,7 +3,7 @@
 //! All of this presumes that [`super::runtime::get`] has succeeded.
 
 use std::ffi::{CStr, CString, c_char};
-use std::os::unix::ffi::OsStrExt;
+
 use std::path::Path;
 use std::ptr;
 
@@ -107,7 +107,7 @@ pub(super) fn c_text(text: impl AsRef<[u8]>) -> Result<CString> {
 }
 
 pub(super) fn c_path(path: impl AsRef<Path>) -> Result<CString> {
-    c_text(path.as_ref().as_os_str().as_bytes())
+    c_text(path.as_ref().as_os_str().as_encoded_bytes())
 }
 
 pub(super) trait Release {

@@ -36,21 +36,16 @@ fn translate(settings: Option<&RunSettings>) -> Result<Owned<sys::OrtRunOptions>
     unsafe {
         let raw = create!(CreateRunOptions())?;
         let Some(settings) = settings else { return Ok(raw) };
-        for (key, value) in settings.options.entries() {
-            match key {
-                "tag" => call!(RunOptionsSetRunTag(raw.0, c_text(value)?.as_ptr()))?,
-                "log_level" => {
-                    call!(RunOptionsSetRunLogSeverityLevel(raw.0, logging::severity(&value) as i32))?
-                }
-                "log_verbosity" => {
-                    call!(RunOptionsSetRunLogVerbosityLevel(raw.0, settings.options.count(key) as i32))?
-                }
-                _ => {
-                    if let Some(entry) = key.strip_prefix("config.") {
-                        call!(AddRunConfigEntry(raw.0, c_text(entry)?.as_ptr(), c_text(value)?.as_ptr()))?;
-                    }
-                }
-            }
+        let config = &settings.config;
+        if let Some(tag) = &config.tag {
+            call!(RunOptionsSetRunTag(raw.0, c_text(tag)?.as_ptr()))?;
+        }
+        if let Some(threshold) = config.log_threshold {
+            call!(RunOptionsSetRunLogSeverityLevel(raw.0, logging::severity(threshold) as i32))?;
+        }
+        call!(RunOptionsSetRunLogVerbosityLevel(raw.0, config.log_verbosity as i32))?;
+        for (key, value) in &config.runtime_entries {
+            call!(AddRunConfigEntry(raw.0, c_text(key)?.as_ptr(), c_text(value)?.as_ptr()))?;
         }
         if !settings.adapters.is_empty() {
             let prepared = settings.prepared.get_or_init(|| Ok(Box::new(load_adapters(settings)?)));
@@ -65,10 +60,12 @@ fn translate(settings: Option<&RunSettings>) -> Result<Owned<sys::OrtRunOptions>
 }
 
 fn load_adapters(settings: &RunSettings) -> Result<Adapters> {
-    let load = |(bytes, path): (&bytes::Bytes, String)| {
+    let load = |(bytes, path): (&bytes::Bytes, &std::path::PathBuf)| {
         // SAFETY: the runtime copies the bytes.
         unsafe { create!(CreateLoraAdapterFromArray(bytes.as_ptr().cast(), bytes.len(), ptr::null_mut())) }
-            .map_err(|cause| error!(BadModel, "\"{path}\" is not a LoRA adapter: {cause}"))
+            .map_err(|cause| {
+                error!(BadModel, "\"{}\" is not a LoRA adapter: {cause}", path.display()).with_file(path)
+            })
     };
-    settings.adapters.iter().zip(settings.options.list("adapters")).map(load).collect()
+    settings.adapters.iter().zip(&settings.config.adapters).map(load).collect()
 }

@@ -8,9 +8,11 @@ use super::api::{Owned, default_allocator, fetch, take_text};
 use super::cache;
 use super::runtime::Runtime;
 use super::settings::Settings;
+use crate::engine::libraries::Library;
 use crate::error::{Error, Result, error};
 use crate::format::OnnxCode;
-use crate::{Options, Status, files};
+use crate::options::SessionConfig;
+use crate::{Status, files};
 
 /// A file that the runtime writes under a name of its choosing, and that appears at `target` only when whole.
 pub(super) struct Draft {
@@ -19,16 +21,14 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    fn for_option(options: &Options, key: &str) -> Result<Option<Self>> {
-        let Some(target) = options.text(key) else { return Ok(None) };
-        let failed =
-            |cause| Error::io("write", Path::new(&target), &cause).context(format_args!("option \"{key}\""));
-        let absolute = std::path::absolute(&target).map_err(failed)?;
+    fn for_option(key: &str, target: Option<&Path>) -> Result<Option<Self>> {
+        let Some(target) = target else { return Ok(None) };
+        let failed = |cause| Error::io("write", target, &cause).in_option(key);
         let folder = tempfile::Builder::new()
             .prefix(".ferrule")
-            .tempdir_in(files::folder_of(&absolute))
+            .tempdir_in(files::folder_of(target))
             .map_err(failed)?;
-        Ok(Some(Self { folder, target: absolute }))
+        Ok(Some(Self { folder, target: target.into() }))
     }
 
     fn path(&self) -> PathBuf {
@@ -66,13 +66,16 @@ pub(super) fn session(
     runtime: &Runtime,
     settings: &Settings,
     code: &OnnxCode,
-    options: &Options,
+    config: &SessionConfig,
+    libraries: &[Library],
 ) -> Result<(Owned<sys::OrtSession>, Option<Draft>)> {
-    let (saved, trace) =
-        (Draft::for_option(options, "save_optimized")?, Draft::for_option(options, "profile")?);
+    let (saved, trace) = (
+        Draft::for_option("save_optimized", config.save_optimized.as_deref())?,
+        Draft::for_option("profile", config.profile.as_deref())?,
+    );
     saved.iter().try_for_each(|draft| settings.save_optimized(&draft.path()))?;
     trace.iter().try_for_each(|draft| settings.profile(&draft.path()))?;
-    let cache_dir = options.text("cache_dir").filter(|_| {
+    let cache_dir = config.cache_dir.as_ref().filter(|_| {
         let applies = settings.is_cpu_only()
             && saved.is_none()
             && trace.is_none()
@@ -80,12 +83,12 @@ pub(super) fn session(
         if !applies {
             let reason =
                 "cache_dir is not used with another provider, save_optimized, profile or an .ort model";
-            crate::log::warn(options, reason.into());
+            crate::log::warn(config.log_threshold, reason.into());
         }
         applies
     });
     let session = match cache_dir {
-        Some(folder) => cache::load(runtime, code, options, Path::new(&folder)),
+        Some(folder) => cache::load(runtime, code, config, libraries, folder),
         None => settings.load(runtime, code),
     };
     let session = session.map_err(|cause| match cause.status() {

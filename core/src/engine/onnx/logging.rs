@@ -6,6 +6,7 @@ use ort::sys::OrtLoggingLevel::{self, *};
 
 use super::api::text;
 use crate::log::{self, LogLevel, LogRecord};
+use crate::options::LogThreshold;
 
 /// A run's messages carry this, a colon and the run's tag. It is short because each run copies it.
 pub(super) const SESSION_ID: &CStr = c"run";
@@ -18,14 +19,13 @@ const RETURNED: [&str; 4] = [
     "terminate flag",
 ];
 
-/// The severity for a value of a `log_level` option.
-pub(super) fn severity(level: &str) -> OrtLoggingLevel {
-    match level {
-        "debug" => ORT_LOGGING_LEVEL_VERBOSE,
-        "info" => ORT_LOGGING_LEVEL_INFO,
-        "warning" => ORT_LOGGING_LEVEL_WARNING,
-        "error" => ORT_LOGGING_LEVEL_ERROR,
-        _ => ORT_LOGGING_LEVEL_FATAL,
+pub(super) fn severity(threshold: LogThreshold) -> OrtLoggingLevel {
+    match threshold {
+        LogThreshold::Debug => ORT_LOGGING_LEVEL_VERBOSE,
+        LogThreshold::Info => ORT_LOGGING_LEVEL_INFO,
+        LogThreshold::Warning => ORT_LOGGING_LEVEL_WARNING,
+        LogThreshold::Error => ORT_LOGGING_LEVEL_ERROR,
+        LogThreshold::Off => ORT_LOGGING_LEVEL_FATAL,
     }
 }
 

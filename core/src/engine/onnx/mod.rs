@@ -8,12 +8,13 @@ mod api;
 mod cache;
 mod control;
 mod describe;
-mod frames;
+
 mod load;
 mod logging;
 mod providers;
 mod runtime;
 mod settings;
+mod small_runs;
 mod values;
 mod wrapped;
 
@@ -22,8 +23,10 @@ use std::ffi::CString;
 use std::ptr;
 use std::time::Duration;
 
+use crate::format::package::check_version;
+use crate::options::SessionConfig;
+use crate::sync::{Mutex, MutexGuard};
 use ort::sys;
-use parking_lot::{Mutex, MutexGuard};
 pub use providers::providers;
 pub(crate) use providers::register as register_plugins;
 pub(crate) use runtime::reconfigure;
@@ -31,14 +34,14 @@ pub use runtime::{runtime_path, runtime_version};
 use smallvec::SmallVec;
 
 use self::api::{Owned, c_text, call};
-use self::frames::Frames;
 use self::settings::Settings;
+use self::small_runs::Frames;
 use self::values::Value;
 use self::wrapped::Wrapped;
 use super::{Binding, Control, Description, Engine, Feed, Results};
 use crate::error::{Result, bail, error};
 use crate::format::OnnxCode;
-use crate::{Blob, Kind, Options, Spec};
+use crate::{Blob, Kind, Spec};
 
 struct Onnx {
     session: Owned<sys::OrtSession>,
@@ -77,16 +80,19 @@ impl Names {
     }
 }
 
-pub(super) fn open(code: &OnnxCode, options: &Options) -> Result<Box<dyn Engine>> {
+pub(super) fn open(code: &OnnxCode, config: &SessionConfig) -> Result<Box<dyn Engine>> {
+    // A load takes several of the runtime's global locks.
+    let _no_fork = crate::sys::postpone_forks()?;
     let runtime = runtime::get()?;
-    // From here on, the operator libraries that a package carries are like the caller's own.
-    let libraries = super::libraries::paths(&code.libraries, options)?;
-    let options = &options.clone().with("custom_ops", crate::options::Value::List(libraries))?;
-    let settings = Settings::new(runtime, options)?;
-    let (session, trace) = load::session(runtime, &settings, code, options)?;
+    if let Some(range) = &code.versions {
+        check_version(range, "ONNX Runtime", &runtime.version)?;
+    }
+    let libraries = super::libraries::resolve(&code.libraries, config)?;
+    let settings = Settings::new(runtime, config, &libraries)?;
+    let (session, trace) = load::session(runtime, &settings, code, config, &libraries)?;
     let (inputs, outputs) = describe::specs(&session)?;
     // A custom operator may have effects that a repeated run would double, or own threads.
-    let is_plain = settings.is_cpu_only() && options.list("custom_ops").is_empty() && trace.is_none();
+    let is_plain = settings.is_cpu_only() && libraries.is_empty() && trace.is_none();
     Ok(Box::new(Onnx {
         names: Names::new(&inputs, &outputs)?,
         description: Description {
@@ -100,7 +106,7 @@ pub(super) fn open(code: &OnnxCode, options: &Options) -> Result<Box<dyn Engine>
         frames: Frames::new(is_plain),
         turn: (!settings.is_cpu_only()).then(Mutex::default),
         trace: trace.into(),
-        _lent: settings::borrows(code, options).then(|| code.clone()),
+        _lent: settings::borrows(code, config).then(|| code.clone()),
         session,
     }))
 }
@@ -112,9 +118,10 @@ impl Onnx {
         let Some(interrupt) = control.interrupt else { return Ok(Some(turn.lock())) };
         loop {
             interrupt.check()?;
-            if let Some(guard) = turn.try_lock_for(Duration::from_millis(1)) {
+            if let Some(guard) = turn.try_lock() {
                 return Ok(Some(guard));
             }
+            std::thread::sleep(Duration::from_micros(200));
         }
     }
 
@@ -131,7 +138,7 @@ impl Onnx {
             let spec = &self.description.inputs[feed.port];
             names.push(self.names.inputs[feed.port].as_ptr());
             let value = values::from_blob(&feed.blob, &spec.ty);
-            values.push(value.map_err(|error| error.context(format_args!("input \"{}\"", spec.name)))?);
+            values.push(value.map_err(|error| error.in_input(&spec.name))?);
         }
         let wanted: SmallVec<[_; 8]> =
             outputs.iter().map(|&port| self.names.outputs[port].as_ptr()).collect();
@@ -218,7 +225,7 @@ impl Engine for Onnx {
 
 impl Drop for Onnx {
     fn drop(&mut self) {
-        if let Some(trace) = self.trace.get_mut().take() {
+        if let Some(trace) = self.trace.lock().take() {
             _ = trace.publish_trace(&self.session);
         }
     }

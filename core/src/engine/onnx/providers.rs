@@ -1,29 +1,30 @@
 //! Execution providers: which exist, adding them to a session, and which ones a session came to use.
 
 use std::ffi::{CString, c_char};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::ptr;
 
+use crate::sync::Mutex;
 use ort::sys;
-use parking_lot::Mutex;
 
 use super::api::{c_path, c_text, call, create, fetch, slice, text};
 use super::runtime;
-use crate::Options;
+
 use crate::error::{Error, Result, bail, error, suggest};
-use crate::options::provider_name;
+use crate::options::{SessionConfig, provider_name};
+use crate::sys::postpone_forks;
 
 pub(super) const CPU: &str = "cpu";
 
-/// The registered plugin libraries. The lock also keeps the environment's list of devices still.
+/// The registered plugin libraries. The lock also keeps the environment's list of devices from changing.
 static PLUGINS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Registers plugin libraries for the life of the process; again is no harm.
-pub(crate) fn register(paths: &[String]) -> Result<()> {
-    for path in paths.iter().map(Path::new) {
+pub(crate) fn register(paths: &[PathBuf]) -> Result<()> {
+    for path in paths {
         let path = path.canonicalize().map_err(|cause| Error::io("open the plugin", path, &cause))?;
         let env = runtime::get()?.env.0;
-        let mut plugins = PLUGINS.lock();
+        let (_no_fork, mut plugins) = (postpone_forks()?, PLUGINS.lock());
         if !plugins.contains(&path) {
             // Some plugins name their provider after the registration, so use the telling part of the file name.
             let stem = path.file_name().unwrap_or_default().to_string_lossy();
@@ -46,7 +47,7 @@ struct Device {
 
 fn devices() -> Result<Vec<Device>> {
     let (env, api) = (runtime::get()?.env.0, ort::api());
-    let _still = PLUGINS.lock();
+    let (_no_fork, _plugins) = (postpone_forks()?, PLUGINS.lock());
     let mut list = ptr::null();
     // SAFETY: the list is read under the lock, and devices last for ever since no plugin is unregistered.
     unsafe {
@@ -86,15 +87,12 @@ pub fn providers() -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// Adds the providers that `options` lists, and gives the names of those that were added, in order.
-pub(super) fn append(target: *mut sys::OrtSessionOptions, options: &Options) -> Result<Vec<String>> {
-    register(&options.list("plugins"))?;
-    let mut wanted: Vec<String> = options.list("provider").iter().map(|name| provider_name(name)).collect();
-    if wanted.is_empty() {
-        wanted.push(CPU.into());
-    }
-    if let Some((key, _)) =
-        options.family("provider.").find(|(key, _)| !wanted.iter().any(|name| setting(key, name).is_some()))
+/// Adds the providers that `config` lists, and gives the names of those that were added, in order.
+pub(super) fn append(target: *mut sys::OrtSessionOptions, config: &SessionConfig) -> Result<Vec<String>> {
+    register(&config.plugins)?;
+    let wanted = &config.providers;
+    if let Some(key) =
+        config.provider_settings.keys().find(|key| !wanted.iter().any(|name| setting(key, name).is_some()))
     {
         bail!(
             BadArgument,
@@ -102,7 +100,7 @@ pub(super) fn append(target: *mut sys::OrtSessionOptions, options: &Options) -> 
         );
     }
     let (mut added, mut failure) = (Vec::new(), None);
-    for name in wanted {
+    for name in wanted.iter().cloned() {
         if added.contains(&name) {
             continue;
         }
@@ -111,10 +109,10 @@ pub(super) fn append(target: *mut sys::OrtSessionOptions, options: &Options) -> 
             added.push(name);
             return Ok(added);
         }
-        match append_one(target, &name, options) {
+        match append_one(target, &name, config) {
             Ok(()) => added.push(name),
             Err(error) => {
-                crate::log::warn(options, error.to_string());
+                crate::log::warn(config.log_threshold, error.to_string());
                 failure.get_or_insert(error);
             }
         }
@@ -127,9 +125,11 @@ fn setting<'a>(key: &'a str, provider: &str) -> Option<&'a str> {
     key.split_once('.').filter(|(name, _)| provider_name(name) == provider).map(|(_, setting)| setting)
 }
 
-fn append_one(target: *mut sys::OrtSessionOptions, name: &str, options: &Options) -> Result<()> {
-    let own =
-        options.family("provider.").filter_map(|(key, value)| Some((setting(key, name)?, value.to_string())));
+fn append_one(target: *mut sys::OrtSessionOptions, name: &str, config: &SessionConfig) -> Result<()> {
+    let own = config
+        .provider_settings
+        .iter()
+        .filter_map(|(key, value)| Some((setting(key, name)?, value.to_string())));
     let (kinds, settings): (Vec<_>, Vec<_>) = own.partition(|(key, _)| *key == "device");
     let kind = kinds.first().map(|(_, kind)| kind.to_lowercase());
     let settings = settings.iter().map(|(key, value)| Ok((c_text(key)?, c_text(value)?)));

@@ -2,24 +2,23 @@
 
 use std::path::PathBuf;
 use std::ptr;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use ort::sys;
 
 use super::api::{Owned, call, create};
 use super::{allocator, logging};
 use crate::error::{Result, bail, error};
-use crate::process;
-use crate::sys::{ProcessMark, set_environment, shipped_file};
-
-const LIBRARY: &str = "libonnxruntime_ferrule.so";
+use crate::options::{ProcessConfig, process};
+use crate::sync::Mutex;
+use crate::sys::{ForkEpoch, ONNX_RUNTIME_LIBRARY as LIBRARY, postpone_forks, set_environment, shipped_file};
 
 pub(super) struct Runtime {
     pub env: Owned<sys::OrtEnv>,
     pub memory: Owned<sys::OrtMemoryInfo>,
     pub version: String,
     /// The size of the shared pool, and the process whose threads those are.
-    shared_pool: Option<(usize, ProcessMark)>,
+    shared_pool: Option<(usize, ForkEpoch)>,
 }
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();
@@ -46,16 +45,15 @@ pub(super) fn get() -> Result<&'static Runtime> {
 
 #[cold]
 fn load() -> Result<&'static Runtime> {
-    let _alone = LOADING.lock().unwrap_or_else(PoisonError::into_inner);
+    let (_no_fork, _one_at_a_time) = (postpone_forks()?, LOADING.lock());
     if let Some(runtime) = RUNTIME.get() {
         return Ok(runtime);
     }
     // The runtime's API switch for telemetry is only partial; this variable stops it all.
     set_environment(c"ORT_DISABLE_TELEMETRY=1");
     let version = open_library()?;
-    let options = process::options();
-    let level = logging::severity(&process::log_level(&options));
-    let pool = options.count("shared_pool_threads");
+    let config = process::current();
+    let (level, pool) = (logging::severity(config.log_threshold), config.shared_pool_threads.unwrap_or(0));
     // SAFETY: the library is loaded, and the logger and the names are static.
     let runtime = unsafe {
         let (log, name) = (logging::receive, c"ferrule".as_ptr());
@@ -80,7 +78,7 @@ fn load() -> Result<&'static Runtime> {
             (sys::OrtAllocatorType::OrtDeviceAllocator, sys::OrtMemType::OrtMemTypeDefault);
         let memory = create!(CreateCpuMemoryInfo(device, default))?;
         call!(RegisterAllocator(env.0, allocator::new(memory.0)))?;
-        Runtime { env, memory, version, shared_pool: (pool > 0).then(|| (pool, ProcessMark::current())) }
+        Runtime { env, memory, version, shared_pool: (pool > 0).then(|| (pool, ForkEpoch::current())) }
     };
     Ok(RUNTIME.get_or_init(|| runtime))
 }
@@ -89,7 +87,7 @@ fn load() -> Result<&'static Runtime> {
 fn open_library() -> Result<String> {
     let path = runtime_path();
     let fix = format!(
-        "keep {LIBRARY} beside Ferrule's library, or set FERRULE_ONNXRUNTIME to a libonnxruntime.so of version 1.{} or later",
+        "keep {LIBRARY} beside Ferrule's library, or set FERRULE_ONNXRUNTIME to an ONNX Runtime library of version 1.{} or later",
         ort::MINOR_VERSION
     );
     let shown = path.display();
@@ -123,23 +121,24 @@ fn open_library() -> Result<String> {
 impl Runtime {
     /// The size of the shared pool, if this process has one.
     pub fn shared_pool(&self) -> Option<usize> {
-        self.shared_pool.filter(|(_, mark)| mark.is_current()).map(|(threads, _)| threads)
+        self.shared_pool.filter(|(_, epoch)| epoch.is_current()).map(|(threads, _)| threads)
     }
 }
 
-/// Makes a changed process option take effect, or says why it cannot.
-pub(crate) fn reconfigure(key: &str, options: &crate::Options) -> Result<()> {
-    match (key, RUNTIME.get()) {
-        ("plugins", _) => super::providers::register(&options.list(key)),
-        ("shared_pool_threads", Some(runtime))
-            if runtime.shared_pool().unwrap_or(0) != options.count(key) =>
-        {
-            bail!(Busy, "the runtime is already loaded; set shared_pool_threads before the first session")
-        }
-        // SAFETY: the environment lives for ever.
-        ("log_level", Some(runtime)) => unsafe {
-            call!(UpdateEnvWithCustomLogLevel(runtime.env.0, logging::severity(&process::log_level(options))))
-        },
-        _ => Ok(()),
+/// Makes a change of the process options take effect, or says why it cannot.
+pub(crate) fn reconfigure(before: &ProcessConfig, after: &ProcessConfig) -> Result<()> {
+    if after.plugins != before.plugins {
+        super::providers::register(&after.plugins)?;
     }
+    let Some(runtime) = RUNTIME.get() else { return Ok(()) };
+    if after.shared_pool_threads != before.shared_pool_threads
+        && after.shared_pool_threads != runtime.shared_pool()
+    {
+        bail!(Busy, "the runtime is already loaded; set shared_pool_threads before the first session");
+    }
+    if after.log_threshold != before.log_threshold {
+        // SAFETY: the environment lives for ever.
+        unsafe { call!(UpdateEnvWithCustomLogLevel(runtime.env.0, logging::severity(after.log_threshold))) }?;
+    }
+    Ok(())
 }

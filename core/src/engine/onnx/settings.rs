@@ -7,9 +7,11 @@ use ort::sys;
 use super::api::{Owned, c_path, c_text, call, create};
 use super::runtime::Runtime;
 use super::{logging, providers};
-use crate::error::{Error, Result, error};
+use crate::engine::libraries::Library;
+use crate::error::{Result, error};
 use crate::format::OnnxCode;
-use crate::{Options, process};
+use crate::options::{Optimization, SessionConfig};
+use crate::sys::usable_cpus;
 
 pub(super) struct Settings {
     raw: Owned<sys::OrtSessionOptions>,
@@ -21,11 +23,10 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn new(runtime: &Runtime, options: &Options) -> Result<Self> {
-        let is_parallel = options.text("execution_mode").as_deref() == Some("parallel");
-        let shared_pool = runtime.shared_pool().filter(|_| options.count("threads") == 0 && !is_parallel);
-        let or_all = |count| if count == 0 { crate::sys::usable_cpus() } else { count };
-        let threads = shared_pool.unwrap_or_else(|| or_all(options.count("threads")));
+    pub fn new(runtime: &Runtime, config: &SessionConfig, libraries: &[Library]) -> Result<Self> {
+        let is_parallel = config.parallel_operators;
+        let shared_pool = runtime.shared_pool().filter(|_| config.threads.is_none() && !is_parallel);
+        let threads = shared_pool.or(config.threads).unwrap_or_else(usable_cpus);
         // SAFETY: each call gets the live options, and strings that outlive it.
         unsafe {
             let is_threadless = threads == 1 && !is_parallel;
@@ -43,37 +44,31 @@ impl Settings {
             }
             if is_parallel {
                 call!(SetSessionExecutionMode(raw, sys::ExecutionMode::ORT_PARALLEL))?;
-                call!(SetInterOpNumThreads(raw, or_all(options.count("inter_threads")) as i32))?;
+                call!(SetInterOpNumThreads(raw, config.inter_threads.unwrap_or_else(usable_cpus) as i32))?;
             }
-            settings.optimize(options.text("optimization").as_deref().unwrap_or_default())?;
+            settings.optimize(config.optimization)?;
             call!(DisableCpuMemArena(raw))?;
-            if options.flag("arena") {
+            if config.arena {
                 settings.config("session.use_env_allocators", "1")?;
             }
-            if !options.flag("memory_pattern") {
+            if !config.memory_pattern {
                 call!(DisableMemPattern(raw))?;
             }
-            call!(SetDeterministicCompute(raw, options.flag("deterministic")))?;
+            call!(SetDeterministicCompute(raw, config.deterministic))?;
             call!(SetSessionLogId(raw, logging::SESSION_ID.as_ptr()))?;
-            call!(SetSessionLogSeverityLevel(raw, logging::severity(&process::log_level(options)) as i32))?;
-            call!(SetSessionLogVerbosityLevel(raw, options.count("log_verbosity") as i32))?;
-            for (symbol, _) in options.family("dim.") {
-                let size = options.count(&format!("dim.{symbol}")) as i64;
+            call!(SetSessionLogSeverityLevel(raw, logging::severity(config.log_threshold) as i32))?;
+            call!(SetSessionLogVerbosityLevel(raw, config.log_verbosity as i32))?;
+            for (symbol, &size) in &config.dims {
                 call!(AddFreeDimensionOverrideByName(raw, c_text(symbol)?.as_ptr(), size))?;
             }
-            for path in options.list("custom_ops") {
-                let path = std::path::Path::new(&path);
-                // Not canonical, since a library that a package carries has no name on any disk.
-                let path = (path.metadata().and_then(|_| std::path::absolute(path)))
-                    .map_err(|cause| Error::io("open the operator library", path, &cause))?;
-                call!(RegisterCustomOpsLibrary_V2(raw, c_path(&path)?.as_ptr())).map_err(|cause| {
-                    error!(Unsupported, "cannot load operators from \"{}\": {cause}", path.display())
-                })?;
+            for library in libraries {
+                call!(RegisterCustomOpsLibrary_V2(raw, c_path(&library.path)?.as_ptr()))
+                    .map_err(|cause| library.load_error(&cause))?;
             }
-            for (key, value) in options.family("config.") {
-                settings.config(key, &value.to_string())?;
+            for (key, value) in &config.runtime_entries {
+                settings.config(key, value)?;
             }
-            settings.providers = providers::append(raw, options)?;
+            settings.providers = providers::append(raw, config)?;
             if !settings.is_cpu_only() {
                 settings.config("session.record_ep_graph_assignment_info", "1")?;
             }
@@ -88,16 +83,16 @@ impl Settings {
     pub fn config(&self, key: &str, value: &str) -> Result<()> {
         // SAFETY: the options are live, and the runtime copies the strings.
         unsafe { call!(AddSessionConfigEntry(self.raw.0, c_text(key)?.as_ptr(), c_text(value)?.as_ptr())) }
-            .map_err(|cause| error!(BadArgument, "option \"config.{key}\": {cause}"))
+            .map_err(|cause| error!(BadArgument, "{cause}").in_option(&format!("config.{key}")))
     }
 
-    pub fn optimize(&self, level: &str) -> Result<()> {
+    pub fn optimize(&self, level: Optimization) -> Result<()> {
         use sys::GraphOptimizationLevel::*;
         let level = match level {
-            "none" => ORT_DISABLE_ALL,
-            "basic" => ORT_ENABLE_BASIC,
-            "extended" => ORT_ENABLE_EXTENDED,
-            _ => ORT_ENABLE_ALL,
+            Optimization::None => ORT_DISABLE_ALL,
+            Optimization::Basic => ORT_ENABLE_BASIC,
+            Optimization::Extended => ORT_ENABLE_EXTENDED,
+            Optimization::All => ORT_ENABLE_ALL,
         };
         // SAFETY: the options are live.
         unsafe { call!(SetSessionGraphOptimizationLevel(self.raw.0, level)) }
@@ -116,8 +111,15 @@ impl Settings {
     /// Loads a model. The runtime copies all that it needs, unless it [`borrows`] `code`.
     pub fn load(&self, runtime: &Runtime, code: &OnnxCode) -> Result<Owned<sys::OrtSession>> {
         if let Some(file) = &code.file {
-            let session = self.load_path(runtime, &file.alias());
-            return file.check_unchanged().and(session);
+            // The runtime would otherwise go by the ending of the file's name.
+            self.config("session.load_model_format", "ONNX")?;
+            let session = self.load_path(runtime, file.path());
+            if file.is_at_its_path() {
+                return file.check_unchanged().and(session);
+            }
+            // The file was replaced, so the runtime may have read another model than the one that was analysed.
+            drop(session);
+            return self.load(runtime, &OnnxCode { model: file.read()?, file: None, ..code.clone() });
         }
         let names: Vec<CString> = code.files.iter().map(|(name, _)| c_text(name)).collect::<Result<_>>()?;
         let names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
@@ -154,6 +156,6 @@ impl Settings {
 }
 
 /// Whether a session goes on reading `code` after the load, as raw config entries can also make it do.
-pub(super) fn borrows(code: &OnnxCode, options: &Options) -> bool {
-    code.has_huge_tensor() || options.family("config.").any(|(key, _)| key.ends_with("_directly"))
+pub(super) fn borrows(code: &OnnxCode, config: &SessionConfig) -> bool {
+    code.has_huge_tensor() || config.runtime_entries.keys().any(|key| key.ends_with("_directly"))
 }

@@ -1,11 +1,11 @@
 //! Blobs as the runtime's values, and back.
 
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ptr;
-use std::sync::LazyLock;
 
+use crate::options::SessionConfig;
+use crate::sync::Mutex;
 use ort::sys::{self, ONNXType, OrtSparseFormat, OrtSparseIndicesFormat};
-use parking_lot::Mutex;
 
 use super::api::{Owned, call, create, default_allocator, fetch, slice};
 use super::describe::{raw_dtype, read_dtype, shape_of};
@@ -114,16 +114,18 @@ fn from_sparse(blob: &Blob, dtype: DType) -> Result<Value> {
 
 /// The API cannot make an empty sequence, so a model of one operator does.
 fn empty_sequence(dtype: DType) -> Result<Value> {
-    static MAKERS: LazyLock<Mutex<HashMap<DType, Owned<sys::OrtSession>>>> = LazyLock::new(Mutex::default);
-    let mut makers = MAKERS.lock();
-    if let Entry::Vacant(place) = makers.entry(dtype) {
-        let (runtime, options) =
-            (runtime::get()?, Options::default().with("threads", 1)?.with("log_level", "off")?);
+    static SESSIONS: Mutex<BTreeMap<i32, Owned<sys::OrtSession>>> = Mutex::new(BTreeMap::new());
+    let (_no_fork, mut sessions) = (crate::sys::postpone_forks()?, SESSIONS.lock());
+    if let Entry::Vacant(place) = sessions.entry(dtype as i32) {
+        let runtime = runtime::get()?;
+        let config = SessionConfig::parse(Options::default().with("threads", 1)?.with("log_level", "off")?);
         let code = OnnxCode { model: onnx::empty_sequence_model(dtype).into(), ..OnnxCode::default() };
-        place.insert(Settings::new(runtime, &options)?.load(runtime, &code)?);
+        place.insert(Settings::new(runtime, &config, &[])?.load(runtime, &code)?);
     }
     // SAFETY: the model has no input and one output of this name.
-    unsafe { create!(Run(makers[&dtype].0, ptr::null(), ptr::null(), ptr::null(), 0, &c"y".as_ptr(), 1)) }
+    unsafe {
+        create!(Run(sessions[&(dtype as i32)].0, ptr::null(), ptr::null(), ptr::null(), 0, &c"y".as_ptr(), 1))
+    }
 }
 
 /// A blob for a result of type `ty`. A tensor keeps the value's memory rather than copying it.

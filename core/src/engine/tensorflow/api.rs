@@ -3,11 +3,12 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
 
-use parking_lot::Mutex;
+use crate::options::LogThreshold;
+use crate::sync::Mutex;
 
 use super::locate::{self, ADVICE};
 use crate::error::{Error, Result, bail, error};
-use crate::{Options, Status, sys};
+use crate::{Status, sys};
 
 /// Any of TensorFlow's opaque objects.
 pub(super) type Raw = *mut c_void;
@@ -41,7 +42,7 @@ macro_rules! api {
     ($($field:ident = $symbol:literal ($($argument:ty),*) $(-> $result:ty)?;)*) => {
         pub(super) struct Api {
             $(pub $field: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
-            loaded_in: sys::ProcessMark,
+            loaded_in: sys::ForkEpoch,
         }
 
         impl Api {
@@ -51,7 +52,7 @@ macro_rules! api {
                 Ok(Self {
                     // SAFETY: the types are those of `tensorflow/c/c_api.h`.
                     $($field: *unsafe { library.get($symbol) }.map_err(|_| $symbol)?,)*
-                    loaded_in: sys::ProcessMark::current(),
+                    loaded_in: sys::ForkEpoch::current(),
                 })
             }
         }
@@ -124,12 +125,12 @@ impl Drop for Owned {
 
 impl Api {
     /// The process's one TensorFlow. A failure is not remembered, so that installing it helps.
-    pub fn get(options: &Options) -> Result<&'static Self> {
+    pub fn get(log_threshold: LogThreshold) -> Result<&'static Self> {
         static API: Mutex<Option<&'static Api>> = Mutex::new(None);
-        let mut slot = API.lock();
+        let (_no_fork, mut slot) = (sys::postpone_forks()?, API.lock());
         let api = match *slot {
             Some(api) => api,
-            None => *slot.insert(Box::leak(Box::new(Self::load(&locate::library()?, options)?))),
+            None => *slot.insert(Box::leak(Box::new(Self::load(&locate::library()?, log_threshold)?))),
         };
         if api.is_inherited() {
             bail!(
@@ -140,15 +141,15 @@ impl Api {
         Ok(api)
     }
 
-    fn load(path: &Path, options: &Options) -> Result<Self> {
+    fn load(path: &Path, log_threshold: LogThreshold) -> Result<Self> {
         // TensorFlow logs to standard error, and reads its threshold once.
-        let level = crate::process::log_level(options);
+
         if std::env::var_os("TF_CPP_MIN_LOG_LEVEL").is_none() {
-            sys::set_environment(match level.as_str() {
-                "debug" | "info" => c"TF_CPP_MIN_LOG_LEVEL=0",
-                "warning" => c"TF_CPP_MIN_LOG_LEVEL=1",
-                "error" => c"TF_CPP_MIN_LOG_LEVEL=2",
-                _ => c"TF_CPP_MIN_LOG_LEVEL=3",
+            sys::set_environment(match log_threshold {
+                LogThreshold::Debug | LogThreshold::Info => c"TF_CPP_MIN_LOG_LEVEL=0",
+                LogThreshold::Warning => c"TF_CPP_MIN_LOG_LEVEL=1",
+                LogThreshold::Error => c"TF_CPP_MIN_LOG_LEVEL=2",
+                LogThreshold::Off => c"TF_CPP_MIN_LOG_LEVEL=3",
             });
         }
         // SAFETY: the user named or installed this library as TensorFlow.

@@ -4,23 +4,16 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, bail};
+use crate::sys::TENSORFLOW_LIBRARIES;
 
 pub(super) const VARIABLE: &str = "FERRULE_TENSORFLOW";
 pub(super) const ADVICE: &str = "install it with `pip install tensorflow-cpu`, then activate that environment or \
-                                 set FERRULE_TENSORFLOW to the wheel's tensorflow/libtensorflow_cc.so.2";
-
-/// Where the library is in a wheel's folder, in `site-packages`, and in the C distribution.
-const PLACES: &[&str] = &[
-    "libtensorflow_cc.so.2",
-    "tensorflow/libtensorflow_cc.so.2",
-    "libtensorflow.so.2",
-    "lib/libtensorflow.so.2",
-];
+                                 set FERRULE_TENSORFLOW to the wheel's \"tensorflow\" folder";
 
 pub(super) fn library() -> Result<PathBuf> {
     let variable = env::var_os(VARIABLE).filter(|path| !path.is_empty()).map(|path| (VARIABLE, path.into()));
     let option =
-        || Some(("the process option \"tensorflow\"", crate::process::options().text("tensorflow")?.into()));
+        || Some(("the process option \"tensorflow\"", crate::options::process::current().tensorflow?));
     if let Some((source, path)) = variable.or_else(option) {
         let path: PathBuf = path;
         // A bare name is left to the loader's own search.
@@ -48,14 +41,22 @@ pub(super) fn library() -> Result<PathBuf> {
 }
 
 fn in_folder(folder: &Path) -> Option<PathBuf> {
-    PLACES.iter().map(|place| folder.join(place)).find(|path| path.is_file()).or_else(|| in_prefix(folder))
+    let [wheel, c_distribution] = TENSORFLOW_LIBRARIES;
+    // In a wheel's folder, in `site-packages`, and in the C distribution.
+    let places = [("", wheel), ("tensorflow", wheel), ("", c_distribution), ("lib", c_distribution)];
+    places
+        .iter()
+        .map(|(subfolder, name)| folder.join(subfolder).join(name))
+        .find(|path| path.is_file())
+        .or_else(|| in_prefix(folder))
 }
 
 fn in_prefix(prefix: &Path) -> Option<PathBuf> {
     let versions = prefix.join("lib").read_dir().ok()?.flatten();
     (versions.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python3")))
         .flat_map(|entry| {
-            ["site-packages", "dist-packages"].map(|site| entry.path().join(site).join(PLACES[1]))
+            ["site-packages", "dist-packages"]
+                .map(|site| entry.path().join(site).join("tensorflow").join(TENSORFLOW_LIBRARIES[0]))
         })
         .filter(|path| path.is_file())
         .max()

@@ -12,9 +12,10 @@ use self::session::{Endpoint, Session};
 use super::{Control, Description, Engine, Feed, Results, libraries};
 use crate::error::{Error, Result, bail, error};
 use crate::format::package::check_version;
-use crate::format::tensorflow::proto::SessionConfig;
+use crate::format::tensorflow::proto;
 use crate::format::tensorflow::{Port, TensorFlowCode};
-use crate::{Options, Spec, Status, Type, sys};
+use crate::options::SessionConfig;
+use crate::{Spec, Status, Type, sys};
 
 struct TensorFlow {
     session: Session,
@@ -24,29 +25,28 @@ struct TensorFlow {
     outputs: Vec<Endpoint>,
 }
 
-pub(super) fn open(code: &TensorFlowCode, options: &Options) -> Result<Box<dyn Engine>> {
-    check_options(options)?;
-    let api = Api::get(options)?;
+pub(super) fn open(code: &TensorFlowCode, config: &SessionConfig) -> Result<Box<dyn Engine>> {
+    check_options(config)?;
+    let api = Api::get(config.log_threshold)?;
     let version = api.version_text();
     if let Some(range) = &code.versions {
         check_version(range, "TensorFlow", &version)?;
     }
-    for path in libraries::paths(&code.libraries, options)? {
-        session::load_operators(api, &path)?;
+    for library in libraries::resolve(&code.libraries, config)? {
+        session::load_operators(api, &library.path)
+            .map_err(|cause| library.load_error(&cause).with_status(Status::BadArgument))?;
     }
-    let or_all_cpus =
-        |key| Some(options.count(key)).filter(|&count| count > 0).unwrap_or_else(sys::usable_cpus);
-    let threads = or_all_cpus("threads");
-    let config = SessionConfig {
+    let threads = config.threads.unwrap_or_else(sys::usable_cpus);
+    let session_config = proto::SessionConfig {
         device_counts: [("GPU".into(), 0)].into(),
         intra_op_threads: threads as i32,
-        inter_op_threads: or_all_cpus("inter_threads") as i32,
+        inter_op_threads: config.inter_threads.unwrap_or_else(sys::usable_cpus) as i32,
         // Graphs that were trained on a GPU still name it.
         allow_soft_placement: true,
         // A stuck run then holds up no other session.
         use_per_session_threads: true,
     };
-    let session = Session::open(api, &code.stored, &config)?;
+    let session = Session::open(api, &code.stored, &session_config)?;
     for name in &code.init_ops {
         let ran = session.run(&[], &[], &[session.find(name)?], 0);
         ran.map_err(|cause| error!(BadModel, "init op \"{name}\": {cause}"))?;
@@ -71,13 +71,16 @@ pub(super) fn open(code: &TensorFlowCode, options: &Options) -> Result<Box<dyn E
 }
 
 /// Refuses the options of ONNX Runtime whose absence would go unnoticed. Its tuning options do no harm.
-fn check_options(options: &Options) -> Result<()> {
-    let is_foreign =
-        |key: &&str| matches!(*key, "save_onnx" | "save_optimized") || key.starts_with("initializer.");
-    if let Some(key) = options.values().map(|(key, _)| key).find(is_foreign) {
+fn check_options(config: &SessionConfig) -> Result<()> {
+    let foreign = [
+        config.save_onnx.as_ref().map(|_| "save_onnx".into()),
+        config.save_optimized.as_ref().map(|_| "save_optimized".into()),
+        config.initializers.keys().next().map(|name| format!("initializer.{name}")),
+    ];
+    if let Some(key) = foreign.into_iter().flatten().next() {
         bail!(Unsupported, "option \"{key}\" does not work on a TensorFlow model");
     }
-    if !options.list("provider").iter().any(|provider| provider.eq_ignore_ascii_case("cpu")) {
+    if !config.providers.iter().any(|provider| provider == "cpu") {
         bail!(
             Unsupported,
             "option \"provider\": TensorFlow models run on \"cpu\" only; list it as a fallback"
@@ -117,7 +120,8 @@ impl TensorFlow {
                 && error.message().contains(&format!("placeholder tensor '{}'", self.inputs[port].1))
         };
         match (0..self.inputs.len()).find(is_missed).map(|port| &self.description.inputs[port]) {
-            Some(spec) => error!(SpecMismatch, "missing input \"{}\"; expected {}", spec.name, spec.ty),
+            Some(spec) => error!(SpecMismatch, "missing input \"{}\"; expected {}", spec.name, spec.ty)
+                .with_name("input", &spec.name),
             None if error.status() == Status::Deadline => {
                 error!(Deadline, "the run did not finish within its timeout")
             }

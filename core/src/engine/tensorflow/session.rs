@@ -1,7 +1,7 @@
 //! A safe face for `TF_Graph` and `TF_Session`.
 
 use std::ffi::{CStr, CString, c_int};
-use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::ptr::null_mut;
 
 use prost::Message;
@@ -9,7 +9,7 @@ use prost::Message;
 use super::api::{Api, Buffer, Output, Owned, Raw};
 use super::tensor;
 use crate::Status::{BadArgument, BadModel, Engine};
-use crate::blob::Reading;
+use crate::blob::ReadGuard;
 use crate::error::{Error, Result, bail, error};
 use crate::format::package::unpack;
 use crate::format::tensorflow::Stored;
@@ -40,12 +40,12 @@ fn c_string(text: impl AsRef<[u8]>) -> Result<CString> {
     CString::new(text.as_ref()).map_err(|_| error!(BadModel, "a name holds a NUL character"))
 }
 
-pub(super) fn load_operators(api: &Api, path: &str) -> Result<()> {
-    let name = c_string(path)?;
+pub(super) fn load_operators(api: &Api, path: &Path) -> Result<()> {
+    let name = c_string(path.as_os_str().as_encoded_bytes())?;
     // SAFETY: the caller trusts the library. Deleting the handle leaves it loaded.
     let load =
         |status| unsafe { Owned::new((api.load_library)(name.as_ptr(), status), api.delete_library_handle) };
-    api.checked(BadArgument, load).map(drop).map_err(|error| error.context("cannot load custom operators"))
+    api.checked(BadArgument, load).map(drop)
 }
 
 impl Session {
@@ -69,11 +69,9 @@ impl Session {
                 }
                 Stored::Saved { files, tags } => {
                     let failed = |cause| Error::io("unpack the SavedModel in", &std::env::temp_dir(), &cause);
-                    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-                    let folder = tempfile::Builder::new().prefix("ferrule-").permissions(private).tempdir();
-                    let folder = folder.map_err(failed)?;
+                    let folder = crate::sys::private_temp_dir().map_err(failed)?;
                     unpack(files, folder.path(), false).map_err(failed)?;
-                    let path = c_string(folder.path().as_os_str().as_bytes())?;
+                    let path = c_string(folder.path().as_os_str().as_encoded_bytes())?;
                     let tags = tags.iter().map(c_string).collect::<Result<Vec<_>>>()?;
                     let tags: Vec<_> = tags.iter().map(|tag| tag.as_ptr()).collect();
                     let (count, graph) = (tags.len() as c_int, session.graph);
@@ -145,7 +143,7 @@ impl Session {
     /// Computes `fetches` and runs `targets`. A `timeout_ms` of 0 is none.
     pub fn run(
         &self,
-        feeds: &[(Endpoint, &Reading)],
+        feeds: &[(Endpoint, &ReadGuard)],
         fetches: &[Endpoint],
         targets: &[Endpoint],
         timeout_ms: i64,

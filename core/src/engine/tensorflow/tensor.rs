@@ -6,7 +6,7 @@ use std::ffi::c_int;
 
 use super::api::{Api, Owned, Raw, Text};
 use crate::arena::Block;
-use crate::blob::Reading;
+use crate::blob::ReadGuard;
 use crate::error::{Result, bail, error};
 use crate::{Blob, DType};
 
@@ -59,7 +59,7 @@ unsafe extern "C" fn release(_: *mut u8, _: usize, held: Raw) {
     }
 }
 
-pub(super) fn to_tensor(api: &'static Api, blob: &Reading) -> Result<Owned> {
+pub(super) fn to_tensor(api: &'static Api, blob: &ReadGuard) -> Result<Owned> {
     let Some(&(code, dtype)) = DTYPES.iter().find(|row| Some(row.1) == blob.dtype()) else {
         bail!(Unsupported, "TensorFlow does not take {}", **blob);
     };

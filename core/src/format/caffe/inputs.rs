@@ -5,9 +5,10 @@ use std::path::Path;
 use super::in_layer;
 use super::plan::{BlobId, Plan, Version, is_data};
 use super::transform::Transform;
+use crate::element_count;
 use crate::error::{Result, bail, error, suggest};
-use crate::options::Value;
-use crate::{Options, element_count};
+use crate::files::ModelReader;
+use crate::options::SessionConfig;
 
 pub struct Input {
     pub blob: BlobId,
@@ -15,11 +16,14 @@ pub struct Input {
     pub transform: Option<Transform>,
 }
 
-pub fn resolve(plan: &Plan<'_>, path: Option<&Path>, options: &Options) -> Result<Vec<Input>> {
+pub fn resolve(
+    plan: &Plan<'_>,
+    path: Option<&Path>,
+    config: &SessionConfig,
+    reader: &ModelReader,
+) -> Result<Vec<Input>> {
     let names = || plan.blobs.iter().filter(|blob| is_data(blob.layer)).map(|blob| blob.name);
-    if let Some((name, _)) =
-        options.family("input_shape.").find(|(name, _)| !names().any(|known| known == *name))
-    {
+    if let Some(name) = config.input_shapes.keys().find(|name| !names().any(|known| known == *name)) {
         bail!(
             NotFound,
             "option \"input_shape.{name}\": the net has no such input; {}",
@@ -29,10 +33,10 @@ pub fn resolve(plan: &Plan<'_>, path: Option<&Path>, options: &Options) -> Resul
     let resolve = |id: BlobId| {
         let blob = &plan.blobs[id];
         let name = blob.name;
-        let transform = if blob.top == 0 { Transform::of(blob.layer, path)? } else { None };
-        let shape = match options.family("input_shape.").find(|(key, _)| *key == name) {
-            Some((_, Value::List(items))) => from_option(name, items, transform.is_some())?,
-            _ => stated(blob).or_else(|| transform.as_ref()?.shape()).ok_or_else(|| {
+        let transform = if blob.top == 0 { Transform::of(blob.layer, path, reader)? } else { None };
+        let shape = match config.input_shapes.get(name) {
+            Some(items) => from_option(name, items, transform.is_some())?,
+            None => stated(blob).or_else(|| transform.as_ref()?.shape()).ok_or_else(|| {
                 error!(
                     BadModel,
                     "the net does not state the shape of input \"{name}\"; give it with the option \

@@ -24,23 +24,31 @@ pub(crate) use weights::mean_image;
 
 use super::onnx::proto::Model;
 use super::onnx::{self, Document};
-use super::{Facts, OnnxCode, sniff};
+use super::{FormatInfo, OnnxCode, RowIndependence, sniff};
+use crate::Error;
 use crate::error::{Result, error};
-use crate::{Error, Options};
+use crate::files::ModelReader;
+use crate::options::SessionConfig;
 
 /// Whether a file is meant as a `.prototxt`, so that a mistake in it is reported with its line.
-pub(super) fn claims(bytes: &[u8], path: Option<&Path>, options: &Options) -> bool {
+pub(super) fn claims(bytes: &[u8], path: Option<&Path>, config: &SessionConfig) -> bool {
     let is_named = path.and_then(Path::extension).is_some_and(|ending| ending == "prototxt");
-    let is_meant = is_named || options.has_file("weights");
+    let is_meant = is_named || config.weights.is_some();
     text::is_net(bytes) || (is_meant && sniff::is_text(bytes) && sniff::describe(bytes).is_none())
 }
 
 /// Translates the net in a `.prototxt`, whose mean file may be beside `path`.
-pub(super) fn load(prototxt: &[u8], path: Option<&Path>, options: &Options) -> Result<(OnnxCode, Facts)> {
+pub(super) fn load(
+    prototxt: &[u8],
+    path: Option<&Path>,
+    config: &SessionConfig,
+    reader: &ModelReader,
+) -> Result<(OnnxCode, FormatInfo)> {
     let net = text::parse(prototxt)?;
-    let plan = Plan::new(&net, &options.list("expose"))?;
-    let inputs = inputs::resolve(&plan, path, options)?;
-    let weights = Weights::new(&net, options.file("weights")?)?;
+    let plan = Plan::new(&net, &config.expose)?;
+    let inputs = inputs::resolve(&plan, path, config, reader)?;
+    let weights =
+        Weights::new(&net, config.weights.as_ref().map(|file| reader.read_option(file)).transpose()?)?;
     let builder = translate(&plan, &inputs, &weights)?;
     let image = inputs.iter().find_map(|input| Some((input, input.transform.as_ref()?)));
     let image = image.map(|(input, transform)| transform.options(&input.shape, builder.is_sized(input.blob)));
@@ -48,8 +56,9 @@ pub(super) fn load(prototxt: &[u8], path: Option<&Path>, options: &Options) -> R
     let (graph, row_mixer) = builder.finish(net.name());
     drop(weights);
     let document = Document::encode(&Model::new(graph))?;
-    let (code, facts) = onnx::load_with_inner_names(document, plan.inner_names(), None, options)?;
-    Ok((code, Facts { image, row_mixer: row_mixer.or(facts.row_mixer), ..facts }))
+    let (code, format) = onnx::load_with_inner_names(document, plan.inner_names(), None, config, reader)?;
+    let rows = row_mixer.map_or(format.rows, RowIndependence::Dependent);
+    Ok((code, FormatInfo { image, rows, ..format }))
 }
 
 /// Starts with the batch, height and width of every input free, and again each time that a layer turns out

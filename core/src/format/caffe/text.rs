@@ -1,7 +1,5 @@
 //! Reads a `.prototxt`, and brings its older forms up to date.
 
-use std::sync::LazyLock;
-
 use miette::Diagnostic;
 use prost::Message;
 use prost_reflect::text_format::ParseError;
@@ -10,15 +8,20 @@ use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
 use super::proto::{Input, Layer, Net, OldLayer, Param, Shape, old_layer::Kind};
 use super::{in_layer, layers, plan, unknown_type};
 use crate::error::{Error, Result, bail, error};
+use crate::sys::PerProcess;
 
 /// Each block that is set aside costs one more pass over the text.
 const MAX_SET_ASIDE: usize = 64;
 
-static NET: LazyLock<MessageDescriptor> = LazyLock::new(|| {
-    let descriptors = include_bytes!(concat!(env!("OUT_DIR"), "/caffe.descriptors"));
-    let pool = DescriptorPool::decode(&descriptors[..]).expect("the build compiled the schema");
-    pool.get_message_by_name("caffe.Net").expect("the schema has this message")
-});
+fn net_descriptor() -> MessageDescriptor {
+    static NET: PerProcess<MessageDescriptor> = PerProcess::new();
+    let decode = || {
+        let descriptors = include_bytes!(concat!(env!("OUT_DIR"), "/caffe.descriptors"));
+        let pool = DescriptorPool::decode(&descriptors[..]).expect("the build compiled the schema");
+        pool.get_message_by_name("caffe.Net").expect("the schema has this message")
+    };
+    NET.get_or_init(decode).clone()
+}
 
 /// The text with `\n` at each line's end. Bytes that are not UTF-8, as in many old comments, are replaced.
 fn decode(bytes: &[u8]) -> String {
@@ -38,7 +41,7 @@ pub fn is_net(bytes: &[u8]) -> bool {
     let text = decode(&bytes[..bytes.len().min(1 << 20)]);
     let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
     let field = first.and_then(|line| line.split([':', '{', '<', '#']).next());
-    field.is_some_and(|field| NET.get_field_by_name(field.trim()).is_some())
+    field.is_some_and(|field| net_descriptor().get_field_by_name(field.trim()).is_some())
 }
 
 /// The net, with its inputs and V1 layers turned into entries of `layer`.
@@ -73,7 +76,7 @@ pub fn parse(bytes: &[u8]) -> Result<Net> {
 }
 
 fn parse_text(text: &str) -> Result<Net, ParseError> {
-    let message = DynamicMessage::parse_text_format(NET.clone(), text)?;
+    let message = DynamicMessage::parse_text_format(net_descriptor(), text)?;
     Ok(message.transcode_to().expect("both follow one schema"))
 }
 

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::mean_image;
 use super::proto::{self, Layer};
 use crate::error::{Result, error};
+use crate::files::ModelReader;
 use crate::{Blob, Options, Scope, files};
 
 pub struct Transform {
@@ -21,7 +22,7 @@ pub struct Transform {
 
 impl Transform {
     /// `None` for a layer that does not read images.
-    pub fn of(layer: &Layer, prototxt: Option<&Path>) -> Result<Option<Self>> {
+    pub fn of(layer: &Layer, prototxt: Option<&Path>, reader: &ModelReader) -> Result<Option<Self>> {
         let data = [&layer.data_param, &layer.image_data_param, &layer.window_data_param];
         let data = data.into_iter().flatten().next().cloned().unwrap_or_default();
         if layer.transform_param.is_none() && !matches!(layer.r#type(), "Data" | "ImageData" | "WindowData") {
@@ -37,7 +38,7 @@ impl Transform {
         if mean.is_none() && Path::new(settings.mean_file()).exists() {
             return Err(error!(BadModel, "the mean file \"{}\" is not a regular file", settings.mean_file()));
         }
-        let mean = mean.map(|path| files::read(&path)).transpose()?;
+        let mean = mean.map(|path| reader.read(&path)).transpose()?;
         let mean_shape = mean.as_deref().map(mean_image).transpose();
         let mean_shape =
             mean_shape.map_err(|cause| error!(BadModel, "\"{}\" is {cause}", settings.mean_file()))?;

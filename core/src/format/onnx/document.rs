@@ -1,23 +1,23 @@
 //! An ONNX file that is read through plain structs and edited through reflection, which loses no field.
 
-use std::sync::LazyLock;
-
 use bytes::Bytes;
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, ReflectMessage, Value};
 
-use super::proto::{Graph, Model, Tensor};
+use super::proto::{Graph, Model, Node, Tensor};
 use crate::error::{Result, bail, error};
+use crate::sys::PerProcess;
 
 /// Protobuf's own limit on one message.
 pub const MAX_BYTES: usize = i32::MAX as usize;
 
 fn descriptor(name: &str) -> MessageDescriptor {
-    static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
+    static POOL: PerProcess<DescriptorPool> = PerProcess::new();
+    let pool = POOL.get_or_init(|| {
         let descriptors = include_bytes!(concat!(env!("OUT_DIR"), "/onnx.descriptors"));
         DescriptorPool::decode(&descriptors[..]).expect("the build compiled the schema")
     });
-    POOL.get_message_by_name(name).expect("the schema has this message")
+    pool.get_message_by_name(name).expect("the schema has this message")
 }
 
 #[derive(Clone)]
@@ -131,6 +131,32 @@ impl Editor<'_> {
         self.list(field).retain(|_| keep.next().unwrap_or(true));
     }
 
+    /// Calls `visit` for each node of this operator, at any depth.
+    pub fn each_node(&mut self, operator: &str, visit: &mut impl FnMut(&Node, &mut Editor<'_>)) {
+        if self
+            .0
+            .get_field_by_name("operator")
+            .is_some_and(|own| own.as_bytes().is_some_and(|own| own == operator))
+        {
+            return visit(&self.0.transcode_to().expect("both follow one schema"), self);
+        }
+        self.children().for_each(|(_, mut child)| child.each_node(operator, visit));
+    }
+
+    /// The messages that this one holds, each with the name of its field.
+    fn children(&mut self) -> impl Iterator<Item = (String, Editor<'_>)> {
+        self.0.fields_mut().flat_map(|(field, value)| {
+            let values = match value {
+                Value::List(items) => items.as_mut_slice(),
+                single => std::slice::from_mut(single),
+            };
+            values
+                .iter_mut()
+                .map_while(Value::as_message_mut)
+                .map(move |child| (field.name().into(), Editor(child)))
+        })
+    }
+
     /// Calls `visit` for each tensor at any depth whose data is external, with the fields that lead to it.
     pub fn each_external(
         &mut self,
@@ -143,15 +169,9 @@ impl Editor<'_> {
             }
             return visit(route, &self.0.transcode_to().expect("both follow one schema"), self);
         }
-        for (field, value) in self.0.fields_mut() {
-            let values = match value {
-                Value::List(items) => items.as_mut_slice(),
-                single => std::slice::from_mut(single),
-            };
-            route.push(field.name().into());
-            for message in values.iter_mut().map_while(Value::as_message_mut) {
-                Editor(message).each_external(route, visit)?;
-            }
+        for (field, mut child) in self.children() {
+            route.push(field);
+            child.each_external(route, visit)?;
             route.pop();
         }
         Ok(())

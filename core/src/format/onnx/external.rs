@@ -8,8 +8,10 @@ use bytes::Bytes;
 use super::document::{Document, Editor, MAX_BYTES};
 use super::proto::{Attribute, Graph, Model, SparseTensor, Tensor, text};
 use crate::error::{Error, Result, bail, error};
+use crate::files::ModelReader;
 use crate::format::{OnnxCode, sniff};
-use crate::{DType, Options, element_count, files};
+use crate::options::SessionConfig;
+use crate::{DType, element_count, files};
 
 /// Tensors up to this size move into the graph, because shape inference cannot read external ones.
 const SMALL_BYTES: usize = 1024;
@@ -23,7 +25,8 @@ pub fn is_used(model: &Model) -> bool {
 pub fn gather(
     document: &mut Document,
     path: Option<&Path>,
-    options: &Options,
+    config: &SessionConfig,
+    reader: &ModelReader,
 ) -> Result<Vec<(String, Bytes)>> {
     if !is_used(document.model()) {
         return Ok(Vec::new());
@@ -34,7 +37,7 @@ pub fn gather(
         model.each_external(&mut Vec::new(), &mut |route, tensor, editor| {
             let location = location(tensor)?;
             if !read.contains_key(&location) {
-                read.insert(location.clone(), read_file(tensor, &location, path, options)?);
+                read.insert(location.clone(), read_file(tensor, &location, path, config, reader)?);
             }
             let file = &read[&location];
             let data = slice(tensor, file)?;
@@ -146,32 +149,40 @@ fn outside(tensor: &Tensor, location: &str) -> Error {
     )
 }
 
-fn read_file(tensor: &Tensor, location: &str, model: Option<&Path>, options: &Options) -> Result<Bytes> {
+fn read_file(
+    tensor: &Tensor,
+    location: &str,
+    model: Option<&Path>,
+    config: &SessionConfig,
+    reader: &ModelReader,
+) -> Result<Bytes> {
     for name in [entry(tensor, "location").as_deref().unwrap_or(location), location] {
-        if let Some(contents) = options.file(&format!("external_data.{name}"))? {
-            return Ok(contents);
+        if let Some(given) = config.external_data.get(name) {
+            return reader.read_option(given);
         }
     }
-    let advice = format!("give it with the option \"external_data.{location}\"");
+    let key = format!("external_data.{location}");
+    let advice = format!("give it with the option \"{key}\"");
     let Some(model) = model else {
-        bail!(NotFound, "the model keeps weights in the file \"{location}\"; {advice}");
+        let error = error!(NotFound, "the model keeps weights in the file \"{location}\"; {advice}");
+        return Err(error.with_file(location).with_option(&key));
     };
     let path = files::folder_of(model).join(location);
     let real = path.canonicalize().map_err(|cause| {
         let error = Error::io("read the external data", &path, &cause);
-        Error::new(error.status(), format!("{error}; put it there, or {advice}"))
+        error.followed_by(format_args!("; put it there, or {advice}")).with_option(&key)
     })?;
-    // In a Hugging Face cache both files are links into one folder of blobs.
+    // In a Hugging ModelInfo cache both files are links into one folder of blobs.
     let real_model = model.canonicalize().map_err(|cause| Error::io("read", model, &cause))?;
     let folders = [files::folder_of(model), files::folder_of(&real_model)];
     if !folders.iter().flat_map(|folder| folder.canonicalize()).any(|folder| real.starts_with(folder)) {
         let error = outside(tensor, &real.to_string_lossy());
-        bail!(BadModel, "{error}; to follow that link, {advice}");
+        return Err(error.followed_by(format_args!("; to follow that link, {advice}")).with_option(&key));
     }
     if !real.is_file() {
         bail!(BadModel, "the external data \"{}\" is not a regular file", path.display());
     }
-    files::read(&real)
+    reader.read(&path)
 }
 
 /// The tensor's part of its file.

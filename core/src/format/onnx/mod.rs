@@ -1,11 +1,13 @@
 //! ONNX models: what Ferrule learns from a graph, and the edits that options ask for.
 
 mod classes;
-mod cut;
+
 mod document;
 mod external;
+mod locale;
 mod overrides;
 pub(super) mod proto;
+mod prune;
 mod rows;
 mod skim;
 
@@ -14,46 +16,50 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub(crate) use cut::cut;
 pub(super) use document::Document;
 use prost::Message;
 use proto::{Attribute, Graph, Model, Node, Port, SequenceType, ValueType, text};
+pub(crate) use prune::prune;
 
-use super::{Facts, OnnxCode};
+use super::{FormatInfo, OnnxCode, RowIndependence};
 use crate::error::{Result, bail, suggest};
-use crate::files::OpenFile;
-use crate::{DType, Labels, Options};
+use crate::files::{ModelReader, OpenFile};
+use crate::options::SessionConfig;
+use crate::{DType, Labels};
 
 /// A smaller file is read whole, which is quick and adds little to the peak of memory.
-const LARGE_FILE: u64 = 1 << 20;
+const LARGE_FILE: usize = 1 << 20;
 /// An edit takes time and memory in proportion to the graph, which for a forest is the whole model. So a
 /// larger one gets no edit that the caller did not ask for.
 const LARGE_GRAPH: usize = 8 << 20;
 
-pub(super) fn load(document: Document, path: Option<&Path>, options: &Options) -> Result<(OnnxCode, Facts)> {
+pub(super) fn load(
+    document: Document,
+    path: Option<&Path>,
+    config: &SessionConfig,
+    reader: &ModelReader,
+) -> Result<(OnnxCode, FormatInfo)> {
     let inner_names = inner_names(document.graph());
-    load_with_inner_names(document, inner_names, path, options)
+    load_with_inner_names(document, inner_names, path, config, reader)
 }
 
-/// Learns the facts of a large ONNX file that needs no edit, and leaves its weights for the engine to read.
+/// Analyses a large ONNX file that needs no edit, and leaves its weights for the engine to read.
 /// `None` for any other file, and on any failure, which reading it whole will explain.
-pub(super) fn leave_in_file(path: &Path, options: &Options) -> Option<(OnnxCode, Facts)> {
-    // Opening a pipe twice would lose what is in it.
-    let is_large = path.metadata().is_ok_and(|found| found.is_file() && found.len() >= LARGE_FILE);
-    if !is_large || options.flag("isolated") || options.has_file("weights") || first_edit(options).is_some() {
+pub(super) fn leave_in_file(file: &Arc<OpenFile>, config: &SessionConfig) -> Option<(OnnxCode, FormatInfo)> {
+    if file.size() < LARGE_FILE || config.isolated || config.weights.is_some() || first_edit(config).is_some()
+    {
         return None;
     }
-    let file = OpenFile::open(path).ok().filter(|file| file.alias().is_file())?;
     let model = skim::read(file.file(), file.size())?;
-    let facts = facts(&model, inner_names(model.graph.as_ref()?));
-    let may_defer_maps = !facts.labels.is_empty() && file.size() <= LARGE_GRAPH;
-    let labels = facts.classes.iter().flat_map(|labels| match labels {
+    let format = analyze(&model, inner_names(model.graph.as_ref()?));
+    let may_defer_maps = !format.labels.is_empty() && file.size() <= LARGE_GRAPH;
+    let labels = format.classes.iter().flat_map(|labels| match labels {
         Labels::Strings(labels) => labels.as_slice(),
         Labels::Integers(_) => &[],
     });
-    let lost_a_name = facts.inner_names.iter().chain(labels).any(|name| skim::may_be_skipped(name));
-    (!may_defer_maps && !lost_a_name && !external::is_used(&model))
-        .then(|| (OnnxCode { file: Some(Arc::new(file)), ..OnnxCode::default() }, facts))
+    let lost_a_name = format.inner_names.iter().chain(labels).any(|name| skim::may_be_skipped(name));
+    (!may_defer_maps && !lost_a_name && !external::is_used(&model) && !format.lacks_locale)
+        .then(|| (OnnxCode { file: Some(file.clone()), ..OnnxCode::default() }, format))
 }
 
 fn inner_names(graph: &Graph) -> Vec<String> {
@@ -62,25 +68,32 @@ fn inner_names(graph: &Graph) -> Vec<String> {
     produced.filter(|name| !name.is_empty() && !outputs.contains(name)).map(|name| text(name)).collect()
 }
 
-fn facts(model: &Model, inner_names: Vec<String>) -> Facts {
-    Facts {
+fn analyze(model: &Model, inner_names: Vec<String>) -> FormatInfo {
+    FormatInfo {
         labels: model.graph.as_ref().map(classes::of_outputs).unwrap_or_default(),
         classes: classes::all(model),
-        row_mixer: rows::find_mixer(model),
-        may_loop: model.all_nodes().iter().any(|node| node.op() == "Loop"),
+        rows: rows::find_mixer(model).map_or_else(RowIndependence::default, RowIndependence::Dependent),
+        // An operator of another domain may loop inside, as those that generate text do.
+        is_loop_free: model.all_nodes().iter().all(|node| is_standard(node) && node.op() != "Loop"),
         inner_names,
+        lacks_locale: locale::is_missing(model),
         symbols: model.graph.as_ref().map(input_symbols),
-        ..Facts::default()
+        ..FormatInfo::default()
     }
 }
 
+/// Whether ONNX itself defines the node's operator.
+fn is_standard(node: &Node) -> bool {
+    matches!(&node.domain[..], b"" | b"ai.onnx" | b"ai.onnx.ml")
+}
+
 /// The key of an option that needs the graph in memory, if one is set.
-fn first_edit(options: &Options) -> Option<&'static str> {
+fn first_edit(config: &SessionConfig) -> Option<&'static str> {
     let edits = [
-        ("expose", !options.list("expose").is_empty()),
-        ("initializer.<name>", options.family("initializer.").next().is_some()),
-        ("dense_maps", options.flag("dense_maps")),
-        ("save_onnx", options.text("save_onnx").is_some()),
+        ("expose", !config.expose.is_empty()),
+        ("initializer.<name>", !config.initializers.is_empty()),
+        ("dense_maps", config.dense_maps),
+        ("save_onnx", config.save_onnx.is_some()),
     ];
     edits.into_iter().find_map(|(key, is_asked)| is_asked.then_some(key))
 }
@@ -90,31 +103,45 @@ pub(super) fn load_with_inner_names(
     mut document: Document,
     inner_names: Vec<String>,
     path: Option<&Path>,
-    options: &Options,
-) -> Result<(OnnxCode, Facts)> {
-    let exposed = expose(&mut document, &options.list("expose"), &inner_names)?;
-    let facts = facts(document.model(), inner_names);
-    if options.flag("dense_maps") {
+    config: &SessionConfig,
+    reader: &ModelReader,
+) -> Result<(OnnxCode, FormatInfo)> {
+    let exposed = expose(&mut document, &config.expose, &inner_names)?;
+    let format = analyze(document.model(), inner_names);
+    if config.dense_maps {
         classes::make_dense(&mut document)?;
     }
-    overrides::apply(&mut document, options)?;
-    let files = external::gather(&mut document, path, options)?;
-    if let Some(target) = options.text("save_onnx") {
-        external::save(document.clone(), &files, Path::new(&target))?;
+    overrides::apply(&mut document, config)?;
+    let files = external::gather(&mut document, path, config, reader)?;
+    if let Some(target) = &config.save_onnx {
+        external::save(document.clone(), &files, target)?;
     }
-    Ok((OnnxCode { model: document.into_bytes(), files, exposed, ..OnnxCode::default() }, facts))
+    Ok((OnnxCode { model: document.into_bytes(), files, exposed, ..OnnxCode::default() }, format))
 }
 
-/// Makes ZipMap outputs dense where the caller did not ask for it, if that is cheap and cannot be seen.
-pub(super) fn defer_maps(code: &mut OnnxCode, facts: &mut Facts, options: &Options) {
-    let is_seen = options.flag("dense_maps") || options.text("save_optimized").is_some();
-    if !facts.labels.is_empty()
-        && !is_seen
+/// Makes the edits that suit the graph to this machine and engine. No saved or packed graph has them.
+pub(super) fn adapt(code: &mut OnnxCode, format: &mut FormatInfo, config: &SessionConfig) -> Result<()> {
+    if format.lacks_locale
+        && let Some(mut document) = Document::parse(code.model.clone())
+    {
+        locale::replace_missing(&mut document, config.log_threshold)?;
+        code.model = document.into_bytes();
+    }
+    defer_maps(code, format, config);
+    Ok(())
+}
+
+/// Removes ZipMap nodes from the graph, so that a stage can build the maps faster than the engine does. It does
+/// so only if the edit is cheap, and if the edited graph is not saved.
+fn defer_maps(code: &mut OnnxCode, format: &mut FormatInfo, config: &SessionConfig) {
+    let is_ruled_out = config.dense_maps || config.save_optimized.is_some();
+    if !format.labels.is_empty()
+        && !is_ruled_out
         && code.model.len() <= LARGE_GRAPH
         && let Some(mut document) = Document::parse(code.model.clone())
         && classes::make_dense(&mut document).is_ok()
     {
-        (code.model, facts.defers_maps) = (document.into_bytes(), true);
+        (code.model, format.defers_maps) = (document.into_bytes(), true);
     }
 }
 
@@ -154,13 +181,14 @@ pub(crate) fn is_ort_format(bytes: &[u8]) -> bool {
 }
 
 /// Passes a model in ONNX Runtime's own format through.
-pub(super) fn load_ort_format(model: Bytes, options: &Options) -> Result<(OnnxCode, Facts)> {
-    if let Some(key) = first_edit(options) {
+pub(super) fn load_ort_format(model: Bytes, config: &SessionConfig) -> Result<(OnnxCode, FormatInfo)> {
+    if let Some(key) = first_edit(config) {
         bail!(Unsupported, "option \"{key}\" does not work on the ORT format; open the .onnx file instead");
     }
     // The search reads the whole file, so only a session that batches pays for it.
-    let row_mixer = (options.count("max_batch") > 1).then(|| rows::find_mixer_by_name(&model)).flatten();
-    Ok((OnnxCode { model, ..OnnxCode::default() }, Facts { row_mixer, may_loop: true, ..Facts::default() }))
+    let mixer = config.queue.max_batch.and_then(|_| rows::find_mixer_by_name(&model));
+    let rows = mixer.map_or_else(RowIndependence::default, RowIndependence::Dependent);
+    Ok((OnnxCode { model, ..OnnxCode::default() }, FormatInfo { rows, ..FormatInfo::default() }))
 }
 
 /// A model whose output "y" is an empty sequence, which the runtime's API cannot make.

@@ -5,14 +5,13 @@
 
 use super::Document;
 use super::proto::{Tensor, text};
+use crate::DType;
 use crate::error::{Result, bail, error, suggest};
-use crate::options::Value;
-use crate::{DType, Options};
+use crate::options::SessionConfig;
 
-pub(super) fn apply(document: &mut Document, options: &Options) -> Result<()> {
+pub(super) fn apply(document: &mut Document, config: &SessionConfig) -> Result<()> {
     let mut replacements = Vec::new();
-    for (name, value) in options.family("initializer.") {
-        let Value::Blob(blob) = value else { continue };
+    for (name, blob) in &config.initializers {
         let initializers = &document.graph().initializers;
         let position = initializers.iter().position(|tensor| tensor.name == name).ok_or_else(|| {
             let names: Vec<String> = initializers.iter().map(|tensor| text(&tensor.name)).collect();

@@ -1,7 +1,6 @@
 //! Reading the graph of an ONNX file without reading its weights.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 
 use bytes::{Buf, Bytes};
 use prost::Message;
@@ -50,7 +49,7 @@ impl Buf for Skimmer<'_> {
         if self.position >= self.start + self.window.len() {
             self.start = self.position;
             self.window.resize(WINDOW.min(self.remaining()), 0);
-            self.has_failed |= self.file.read_exact_at(&mut self.window, self.start as u64).is_err();
+            self.has_failed |= crate::sys::read_exact_at(self.file, &mut self.window, self.start).is_err();
         }
     }
 

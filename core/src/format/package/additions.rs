@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::archive::Files;
 use super::config::{CONFIG, from_json};
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail};
 use crate::format::TestCase;
 use crate::options::Value;
-use crate::{Blob, DType, Kind, Options, Scope, Strings};
+use crate::{Blob, DType, Kind, Options, Scope, Status, Strings};
 
 const FORMAT_VERSION: u64 = 1;
 /// The bytes of every tensor that the additions hold, end to end.
@@ -73,7 +73,7 @@ enum Stored {
 }
 
 /// The additions, ready for use.
-pub(super) struct Extras {
+pub(crate) struct Extras {
     pub options: Options,
     pub image: Option<Options>,
     pub tests: Vec<TestCase>,
@@ -120,14 +120,7 @@ impl Additions {
     pub fn read(&self, files: &Files, caller: &Options) -> Result<Extras> {
         let bytes = files.get(TENSORS).cloned().unwrap_or_default();
         let mut reader = Reader { unread: bytes.len(), bytes, caller };
-        let mut options = reader.settings(Scope::Session, &self.options)?;
-        // The specs count on the package's own exposed blobs, so the caller's come on top.
-        let exposed = Value::List([options.list("expose"), caller.list("expose")].concat());
-        let both_expose = options.is_set("expose") && caller.is_set("expose");
-        options.overlay(caller);
-        if both_expose {
-            options.set("expose", &exposed.to_string())?;
-        }
+        let options = reader.settings(Scope::Session, &self.options)?.under_caller(caller);
         let image = self.image.as_ref().map(|image| reader.settings(Scope::Image, image)).transpose()?;
         let mut tests = Vec::new();
         for Test { name, tolerance, inputs, outputs } in &self.tests {
@@ -187,7 +180,7 @@ impl Reader<'_> {
     fn settings(&mut self, scope: Scope, settings: &Settings) -> Result<Options> {
         let mut options = Options::new(scope);
         for (key, setting) in settings {
-            self.set(&mut options, key, setting).map_err(|error| error!(BadModel, "{error}"))?;
+            self.set(&mut options, key, setting).map_err(|error| error.with_status(Status::BadModel))?;
         }
         Ok(options)
     }
@@ -199,14 +192,7 @@ impl Reader<'_> {
             Setting::Number(number) => number.to_string(),
             Setting::Flag(flag) => flag.to_string(),
         };
-        let is_overridden = options.scope() == Scope::Session && self.caller.is_set(key);
-        if options.scope().lookup(key)?.reaches_out && !is_overridden && !self.caller.flag("trust_package") {
-            bail!(
-                BadModel,
-                "the package sets the option \"{key}\", which can reach beyond it; if you trust the package, set \
-                 \"trust_package\""
-            );
-        }
+        self.caller.check_package_may_set(options.scope(), key)?;
         options.set(key, &text).map(drop)
     }
 

@@ -8,7 +8,8 @@ use bytes::Bytes;
 use zip::ZipArchive;
 
 use crate::error::{Error, Result, bail, error};
-use crate::{Options, files};
+use crate::files::ModelReader;
+use crate::options::SessionConfig;
 
 /// Contents by relative path. A path has `/` between its parts, and no part is empty, `.` or `..`.
 pub(crate) type Files = BTreeMap<String, Bytes>;
@@ -25,11 +26,8 @@ pub(super) struct Limits {
 impl Limits {
     pub const NONE: Self = Self { bytes: u64::MAX, follow_outer_links: true };
 
-    pub fn of_package(options: &Options) -> Self {
-        Self {
-            bytes: options.count("max_package_size") as u64,
-            follow_outer_links: options.flag("trust_package"),
-        }
+    pub fn of_package(config: &SessionConfig) -> Self {
+        Self { bytes: config.max_package_size, follow_outer_links: config.trust_package }
     }
 
     fn check_sizes(self, sizes: impl Iterator<Item = u64>) -> Result<()> {
@@ -84,11 +82,11 @@ pub(super) fn only_folder_in(folder: &Path) -> Option<PathBuf> {
     (entries.next().is_none() && only.is_dir()).then_some(only)
 }
 
-/// The relative path, real path and size of each file in `root`.
+/// The relative path, full path and size of each file in `root`.
 pub(super) fn list_folder(root: &Path, limits: Limits) -> Result<Vec<(String, PathBuf, u64)>> {
     let real = |path: &Path| path.canonicalize().map_err(|cause| Error::io("read", path, &cause));
     let home = real(root)?;
-    // In a Hugging Face cache each file is a link into the `blobs` folder of its repository.
+    // In a Hugging ModelInfo cache each file is a link into the `blobs` folder of its repository.
     let snapshots = home.ancestors().find(|folder| folder.ends_with("snapshots"));
     let blobs = snapshots.map(|folder| folder.with_file_name("blobs"));
     let (mut found, mut folders, mut entries) = (Vec::new(), vec![(String::new(), home.clone())], 0);
@@ -113,9 +111,9 @@ pub(super) fn list_folder(root: &Path, limits: Limits) -> Result<Vec<(String, Pa
             }
             let metadata = path.metadata().map_err(|cause| Error::io("read", &path, &cause))?;
             if metadata.is_dir() {
-                folders.push((format!("{name}/"), path));
+                folders.push((format!("{name}/"), entry.path()));
             } else if metadata.is_file() {
-                found.push((name, path, metadata.len()));
+                found.push((name, entry.path(), metadata.len()));
             } else {
                 bail!(BadModel, "{name} is not a regular file");
             }
@@ -124,10 +122,11 @@ pub(super) fn list_folder(root: &Path, limits: Limits) -> Result<Vec<(String, Pa
     Ok(found)
 }
 
-pub(super) fn read_folder(root: &Path, limits: Limits) -> Result<Files> {
-    let found = list_folder(root, limits)?;
+pub(super) fn read_folder(root: &Path, limits: Limits, reader: &ModelReader) -> Result<Files> {
+    let mut found = list_folder(root, limits)?;
+    found.sort();
     limits.check_sizes(found.iter().map(|(_, _, size)| *size))?;
-    found.into_iter().map(|(name, path, _)| Ok((name, files::read(&path)?))).collect()
+    found.into_iter().map(|(name, path, _)| Ok((name, reader.read(&path)?))).collect()
 }
 
 /// A zip whose directory has been read.

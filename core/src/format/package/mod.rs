@@ -4,40 +4,45 @@ mod additions;
 mod archive;
 mod config;
 mod manifest;
-mod pack;
+
 mod platform;
 mod store;
+mod writer;
 
 use std::path::Path;
 
+pub(crate) use additions::Extras;
 pub(crate) use archive::Files;
 use archive::{Limits, Zip};
 use bytes::Bytes;
 pub(crate) use config::check_version;
 use config::{CONFIG, Config};
-pub use pack::pack;
-pub(crate) use store::unpack;
+pub(crate) use store::{unpack, write_folder, zip};
+pub(crate) use writer::assemble;
 
 use super::tensorflow::{self, SAVED_MODEL};
-use super::{Facts, Loaded, sniff};
+use super::{FormatInfo, Parsed, sniff};
 use crate::error::{Result, bail};
-use crate::{DType, Dim, Kind, Labels, Options, Type, files};
+use crate::files::ModelReader;
+use crate::options::SessionConfig;
+use crate::{DType, Dim, Kind, Type};
 
-/// Reads a package or a SavedModel, from `path` or from the one folder in it.
-pub(super) fn load_folder(path: &Path, options: &Options) -> Result<Loaded> {
+/// Reads a package or a SavedModel, from `path` or from the one folder in it. A package adds its defaults to
+/// `session`.
+pub(super) fn load_folder(path: &Path, session: &mut SessionConfig, reader: &ModelReader) -> Result<Parsed> {
     let enclosed = archive::only_folder_in(path);
     for folder in std::iter::once(path).chain(enclosed.as_deref()) {
         let config = folder.join(CONFIG);
         // The check comes first because a model hub's folder has a `config.json` too, and may be huge.
-        if config.is_file() && (folder.join("0").is_dir() || config::is_meant(&files::read(&config)?)) {
-            let files = archive::read_folder(folder, Limits::of_package(options));
+        if config.is_file() && (folder.join("0").is_dir() || config::is_meant(&reader.read(&config)?)) {
+            let files = archive::read_folder(folder, Limits::of_package(session), reader);
             return files
-                .and_then(|files| load_package(files, options))
+                .and_then(|files| load_package(files, session, reader))
                 .map_err(|error| error.context(format_args!("package \"{}\"", folder.display())));
         }
         if folder.join(SAVED_MODEL).is_file() {
-            return archive::read_folder(folder, Limits::NONE)
-                .and_then(|files| tensorflow::Model::saved(files, options)?.load(options))
+            return archive::read_folder(folder, Limits::NONE, reader)
+                .and_then(|files| tensorflow::Model::saved(files, session)?.load(session))
                 .map_err(|error| error.context(format_args!("\"{}\"", folder.display())));
         }
     }
@@ -52,7 +57,12 @@ pub(super) fn is_zip(bytes: &[u8]) -> bool {
 }
 
 /// Reads a zipped package or SavedModel. `subject` names the zip.
-pub(super) fn load_zip(bytes: &Bytes, subject: &str, options: &Options) -> Result<Loaded> {
+pub(super) fn load_zip(
+    bytes: &Bytes,
+    subject: &str,
+    session: &mut SessionConfig,
+    reader: &ModelReader,
+) -> Result<Parsed> {
     let named = |error: crate::Error| error.context(subject);
     let zip = Zip::open(bytes).map_err(named)?;
     let Some(root) = zip.root(&[CONFIG, SAVED_MODEL]).map_err(named)? else {
@@ -61,15 +71,15 @@ pub(super) fn load_zip(bytes: &Bytes, subject: &str, options: &Options) -> Resul
         }
         bail!(BadModel, "{subject} is a zip archive without {CONFIG}, so it is no package; unpack it first");
     };
-    let files = zip.read(&root, Limits::of_package(options)).map_err(named)?;
+    let files = zip.read(&root, Limits::of_package(session)).map_err(named)?;
     let has_data = files.keys().any(|name| name.starts_with("0/"));
     if files.get(CONFIG).is_some_and(|config| has_data || config::is_meant(config)) {
-        load_package(files, options).map_err(|error| error.context(format_args!("package {subject}")))
+        load_package(files, session, reader).map_err(|error| error.context(format_args!("package {subject}")))
     } else if files.contains_key(SAVED_MODEL) {
         // A zip could as well have been a package, so it is trusted no further than one.
-        let mut model = tensorflow::Model::saved(files, options).map_err(named)?;
-        model.expose(options).and_then(|()| platform::check_trust(&model, options)).map_err(named)?;
-        Ok(model.into_loaded(options))
+        let mut model = tensorflow::Model::saved(files, session).map_err(named)?;
+        model.expose(session).and_then(|()| platform::check_trust(&model, session)).map_err(named)?;
+        Ok(model.finish())
     } else if files.contains_key("model.weights.h5") {
         bail!(BadModel, "{subject} is a Keras archive; write a SavedModel with `model.export(folder)`")
     } else {
@@ -77,35 +87,33 @@ pub(super) fn load_zip(bytes: &Bytes, subject: &str, options: &Options) -> Resul
     }
 }
 
-fn load_package(files: Files, caller: &Options) -> Result<Loaded> {
+fn load_package(files: Files, session: &mut SessionConfig, reader: &ModelReader) -> Result<Parsed> {
     let in_config = |error: crate::Error| error.context(CONFIG);
     let Some(text) = files.get(CONFIG) else { bail!(BadModel, "{CONFIG} is missing") };
     additions::check_format(text)?;
     manifest::verify(&files)?;
     let config = Config::parse(text).map_err(in_config)?;
-    let extras = config.ferrule.read(&files, caller).map_err(in_config)?;
+    let extras = config.ferrule.read(&files, &session.options).map_err(in_config)?;
+    *session = SessionConfig::parse(extras.options);
     let declared = config.declared().map_err(in_config)?;
-    let mut loaded = platform::load(&config, declared, &files, extras.options)?;
-    let facts = &mut loaded.facts;
-    (facts.image, facts.tests) = (extras.image, extras.tests);
-    if loaded.options.flag("dense_maps") {
-        make_dense(facts);
+    let (code, mut format) = platform::load(&config, &declared, &files, session, reader)?;
+    (format.declared, format.image, format.tests) = (Some(declared), extras.image, extras.tests);
+    if session.dense_maps {
+        make_dense(&mut format);
     }
-    facts.metadata.insert("package_name".into(), config.name);
-    facts.metadata.insert("package_platform".into(), config.platform);
-    Ok(loaded)
+    format.metadata.insert("package_name".into(), config.name);
+    format.metadata.insert("package_platform".into(), config.platform);
+    Ok((code, format))
 }
 
 /// Carries the `dense_maps` option over to the specs and test cases of a package that was written without it.
-fn make_dense(facts: &mut Facts) {
-    for (spec, own_name) in facts.declared.iter_mut().flat_map(|declared| &mut declared.outputs) {
-        let classes = match facts.labels.get(own_name).filter(|_| spec.ty.kind() == Kind::Sequence) {
-            Some(Labels::Integers(labels)) => labels.len(),
-            Some(Labels::Strings(labels)) => labels.len(),
-            None => continue,
+fn make_dense(format: &mut FormatInfo) {
+    for (spec, own_name) in format.declared.iter_mut().flat_map(|declared| &mut declared.outputs) {
+        let Some(labels) = format.labels.get(own_name).filter(|_| spec.ty.kind() == Kind::Sequence) else {
+            continue;
         };
-        spec.ty = Type::Tensor(DType::Float32, Some(vec![Dim::Any, Dim::Size(classes as i64)]));
+        spec.ty = Type::Tensor(DType::Float32, Some(vec![Dim::Any, Dim::Size(labels.count() as i64)]));
         // Maps order their keys in their own way, so recorded ones say nothing of the columns.
-        facts.tests.iter_mut().for_each(|case| case.outputs.retain(|(name, _)| *name != spec.name));
+        format.tests.iter_mut().for_each(|case| case.outputs.retain(|(name, _)| *name != spec.name));
     }
 }

@@ -7,12 +7,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::archive::{Files, normalize, under};
-use super::config::{CONFIG, Config, check_version, from_json};
-use crate::engine::Refusal;
+use super::config::{CONFIG, Config, from_json};
+use crate::Spec;
 use crate::error::{Result, bail, error, suggest};
+use crate::files::ModelReader;
 use crate::format::tensorflow::{self, Port, SAVED_MODEL};
-use crate::format::{Code, Declared, Facts, Loaded, onnx, sniff};
-use crate::{Options, Spec};
+use crate::format::{Code, Declared, FormatInfo, Parsed, SpecsOnly, onnx, sniff};
+use crate::options::{FileOption, SessionConfig};
 
 pub(super) const DATA: &str = "0/data/";
 pub(super) const OPS: &str = "0/ops/";
@@ -21,71 +22,75 @@ const FROZEN_GRAPH: &str = "0/data/model.pb";
 const SAVED_FOLDER: &str = "0/data/savedmodel/";
 const GRAPH_CONFIG: &str = "0/config.json";
 
-pub(super) fn load(config: &Config, declared: Declared, files: &Files, options: Options) -> Result<Loaded> {
-    let mut loaded = match config.platform.as_str() {
-        "onnx" => load_onnx(config, files, options)?,
-        "tensorflow" => load_tensorflow(config, &declared, files, &options)?,
-        "torchscript" => {
-            refuse(&declared, options, "TorchScript", "export the module with torch.onnx.export")
+pub(super) fn load(
+    config: &Config,
+    declared: &Declared,
+    files: &Files,
+    session: &SessionConfig,
+    reader: &ModelReader,
+) -> Result<Parsed> {
+    let cannot_run = |platform: &str, step: &str| {
+        let error = error!(
+            Unsupported,
+            "Ferrule shows the specs of a {platform} package but cannot run it; {step} and pack that"
+        );
+        Ok(specs_only(declared, error))
+    };
+    match config.platform.as_str() {
+        "onnx" => load_onnx(config, files, session, reader),
+        "tensorflow" => load_tensorflow(config, declared, files, session),
+        "torchscript" => cannot_run("TorchScript", "export the module with torch.onnx.export"),
+        "python" => {
+            cannot_run("Python", "export the model that its code runs to ONNX (torch.onnx.export, skl2onnx)")
         }
-        "python" => refuse(
-            &declared,
-            options,
-            "Python",
-            "export the model that its code runs to ONNX (torch.onnx.export, skl2onnx)",
-        ),
         other => {
             let hint = suggest(other, ["onnx", "tensorflow", "torchscript", "python"]);
             bail!(Unsupported, "{CONFIG}: unknown platform \"{other}\"; {hint}")
         }
-    };
-    loaded.facts.declared = Some(declared);
-    Ok(loaded)
+    }
 }
 
-/// Nothing of such a package but its config is ever interpreted.
-fn refuse(declared: &Declared, options: Options, platform: &str, step: &str) -> Loaded {
+/// Of such a package, only `config.json` is ever interpreted.
+fn specs_only(declared: &Declared, error: crate::Error) -> Parsed {
     let specs = |side: &[(Spec, String)]| {
         side.iter().map(|(spec, name)| Spec { name: name.clone(), ..spec.clone() }).collect()
     };
-    let reason =
-        format!("Ferrule shows the specs of a {platform} package but cannot run it; {step} and pack that");
-    let code =
-        Code::Refused(Refusal { inputs: specs(&declared.inputs), outputs: specs(&declared.outputs), reason });
-    Loaded { code, facts: Facts::default(), options }
+    let (inputs, outputs) = (specs(&declared.inputs), specs(&declared.outputs));
+    (Code::SpecsOnly(SpecsOnly { inputs, outputs, error }), FormatInfo::default())
 }
 
-fn libraries(config: &Config, files: &Files, options: &Options) -> Result<Vec<Bytes>> {
+fn libraries(config: &Config, files: &Files, session: &SessionConfig) -> Result<Vec<(String, Bytes)>> {
     let library = |name: &String| {
         let path = format!("{OPS}{}", normalize(name).map_err(|error| error.context(CONFIG))?);
-        if !options.flag("trust_package") {
-            bail!(BadModel, "{path} is native code; if you trust the package, set \"trust_package\"");
+        if !session.trust_package {
+            return Err(untrusted(format_args!("{path} is native code")));
         }
         files
             .get(&path)
-            .cloned()
+            .map(|bytes| (path.clone(), bytes.clone()))
             .ok_or_else(|| error!(BadModel, "{path} is missing, though {CONFIG} lists it"))
     };
     config.custom_ops.iter().flatten().map(library).collect()
 }
 
-fn load_onnx(config: &Config, files: &Files, options: Options) -> Result<Loaded> {
-    if let Some(range) = &config.platform_version_semver {
-        check_version(range, "ONNX Runtime", &crate::runtime_version()?)?;
-    }
-    let libraries = libraries(config, files, &options)?;
+fn load_onnx(
+    config: &Config,
+    files: &Files,
+    session: &SessionConfig,
+    reader: &ModelReader,
+) -> Result<Parsed> {
+    let libraries = libraries(config, files, session)?;
     let Some(model) = files.get(ONNX_MODEL) else { bail!(BadModel, "{ONNX_MODEL} is missing") };
     // Without a path the model can reach no file but those that it is handed here.
-    let mut with_data = Options::default();
+    let mut with_data = session.clone();
     for (name, bytes) in under(files, DATA) {
-        with_data.set_contents(&format!("external_data.{name}"), bytes)?;
+        with_data.external_data.entry(name).or_insert(FileOption::Bytes(bytes));
     }
-    with_data.overlay(&options);
     let document = onnx::Document::parse(model.clone()).ok_or_else(|| sniff::refuse(ONNX_MODEL, model))?;
-    let (mut code, facts) =
-        onnx::load(document, None, &with_data).map_err(|error| error.context(ONNX_MODEL))?;
-    code.libraries = libraries;
-    Ok(Loaded { code: Code::Onnx(code), facts, options })
+    let (mut code, format) =
+        onnx::load(document, None, &with_data, reader).map_err(|error| error.context(ONNX_MODEL))?;
+    (code.libraries, code.versions) = (libraries, config.platform_version_semver.clone());
+    Ok((Code::Onnx(code), format))
 }
 
 #[derive(Default, Deserialize)]
@@ -134,34 +139,40 @@ impl GraphConfig {
     }
 }
 
-fn load_tensorflow(config: &Config, declared: &Declared, files: &Files, options: &Options) -> Result<Loaded> {
+fn load_tensorflow(
+    config: &Config,
+    declared: &Declared,
+    files: &Files,
+    session: &SessionConfig,
+) -> Result<Parsed> {
     let saved = under(files, SAVED_FOLDER);
     let mut model = match files.get(FROZEN_GRAPH) {
         Some(bytes) => tensorflow::Model::frozen(bytes)
             .ok_or_else(|| tensorflow::damaged(bytes, "graph").context(FROZEN_GRAPH))?,
         None if saved.contains_key(SAVED_MODEL) => {
-            tensorflow::Model::saved(saved, options).map_err(|error| error.context(SAVED_FOLDER))?
+            tensorflow::Model::saved(saved, session).map_err(|error| error.context(SAVED_FOLDER))?
         }
         None => bail!(BadModel, "both {FROZEN_GRAPH} and {SAVED_FOLDER}{SAVED_MODEL} are missing"),
     };
     (files.get(GRAPH_CONFIG).map_or(Ok(GraphConfig::default()), |bytes| from_json(bytes)))
         .and_then(|graph_config| graph_config.apply(&mut model, declared))
         .map_err(|error| error.context(GRAPH_CONFIG))?;
-    model.expose(options)?;
-    check_trust(&model, options)?;
-    model.code.libraries = libraries(config, files, options)?;
+    model.expose(session)?;
+    check_trust(&model, session)?;
+    model.code.libraries = libraries(config, files, session)?;
     model.code.versions = config.platform_version_semver.clone();
-    Ok(model.into_loaded(options))
+    Ok(model.finish())
 }
 
-pub(super) fn check_trust(model: &tensorflow::Model, options: &Options) -> Result<()> {
-    if !options.flag("trust_package")
+pub(super) fn check_trust(model: &tensorflow::Model, session: &SessionConfig) -> Result<()> {
+    if !session.trust_package
         && let Some(operator) = model.find_file_access()
     {
-        bail!(
-            BadModel,
-            "the graph can touch files with {operator}; if you trust the package, set \"trust_package\""
-        );
+        return Err(untrusted(format_args!("the graph can touch files with {operator}")));
     }
     Ok(())
+}
+
+fn untrusted(reason: std::fmt::Arguments<'_>) -> crate::Error {
+    error!(BadModel, "{reason}; if you trust the package, set \"trust_package\"").with_option("trust_package")
 }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result, error};
 use crate::{files, sys};
 
 /// Entries are sorted, undated and not compressed, so the bytes depend on nothing but `files`.
-pub(super) fn zip(files: &Files) -> Result<Vec<u8>> {
+pub(crate) fn zip(files: &Files) -> Result<Vec<u8>> {
     let mut room = Vec::new();
     let size = files.iter().map(|(name, bytes)| bytes.len() + 2 * name.len() + 256).sum();
     room.try_reserve_exact(size).map_err(|_| error!(OutOfMemory, "cannot allocate {size} bytes"))?;
@@ -43,7 +43,7 @@ pub(crate) fn unpack(files: &Files, root: &Path, durable: bool) -> io::Result<()
     Ok(())
 }
 
-pub(super) fn write_folder(files: &Files, destination: &Path) -> Result<()> {
+pub(crate) fn write_folder(files: &Files, destination: &Path) -> Result<()> {
     let failed = |cause| Error::io("write", destination, &cause);
     let replaces = destination.exists();
     let target = if replaces { destination.canonicalize().map_err(failed)? } else { destination.into() };

@@ -14,9 +14,10 @@ use proto::{Graph, MetaGraph, SavedModel, TensorInfo};
 use serde::{Deserialize, Serialize};
 
 use super::package::Files;
-use super::{Code, Facts, Loaded, sniff};
+use super::{Code, FormatInfo, Parsed, sniff};
+use crate::Dim;
 use crate::error::{Result, bail, error, suggest};
-use crate::{Dim, Options};
+use crate::options::SessionConfig;
 
 /// The file that makes a folder a SavedModel.
 pub(crate) const SAVED_MODEL: &str = "saved_model.pb";
@@ -48,7 +49,7 @@ pub(crate) struct TensorFlowCode {
     pub outputs: Vec<Port>,
     pub init_ops: Vec<String>,
     /// A package's custom operator libraries.
-    pub libraries: Vec<Bytes>,
+    pub libraries: Vec<(String, Bytes)>,
     /// The versions of TensorFlow that a package asks for.
     pub versions: Option<String>,
 }
@@ -98,18 +99,18 @@ impl Model {
         Some(model)
     }
 
-    /// The ports are those of the signature that `options` name. `files` hold [`SAVED_MODEL`].
-    pub fn saved(files: Files, options: &Options) -> Result<Self> {
+    /// The ports are those of the signature that `config` names. `files` hold [`SAVED_MODEL`].
+    pub fn saved(files: Files, config: &SessionConfig) -> Result<Self> {
         let meta = serving_graph(&files[SAVED_MODEL]).map_err(|error| error.context(SAVED_MODEL))?;
-        let wanted = options.text("signature").unwrap_or_default();
-        let Some(signature) = meta.signatures.get(&wanted) else {
+        let wanted = &config.signature;
+        let Some(signature) = meta.signatures.get(wanted) else {
             let mut known: Vec<&str> = meta.signatures.keys().map(String::as_str).collect();
             known.retain(|name| *name != INIT_SIGNATURE);
             known.sort_unstable();
             bail!(
                 NotFound,
                 "option \"signature\": the SavedModel has no \"{wanted}\"; {}",
-                suggest(&wanted, known)
+                suggest(wanted, known)
             );
         };
         let (inputs, outputs) = (ports(&signature.inputs)?, ports(&signature.outputs)?);
@@ -147,29 +148,28 @@ impl Model {
     }
 
     /// Adds the outputs that the `expose` option names.
-    pub fn expose(&mut self, options: &Options) -> Result<()> {
-        for name in options.list("expose") {
-            if !self.code.sinks.contains(&name) && !self.code.outputs.iter().any(|port| port.name == name) {
-                self.check_has(&name).map_err(|error| error.context("option \"expose\""))?;
-                self.code.outputs.push(Port::new(&name, &name));
+    pub fn expose(&mut self, config: &SessionConfig) -> Result<()> {
+        for name in &config.expose {
+            if !self.code.sinks.contains(name) && !self.code.outputs.iter().any(|port| port.name == *name) {
+                self.check_has(name).map_err(|error| error.in_option("expose"))?;
+                self.code.outputs.push(Port::new(name, name));
             }
         }
         Ok(())
     }
 
-    pub fn into_loaded(self, options: &Options) -> Loaded {
+    pub fn finish(self) -> Parsed {
         let is_inner = |op: &str| !matches!(op, "NoOp" | "Const") && !op.starts_with("Placeholder");
         let inner = self.graph.nodes.into_iter().filter(|node| is_inner(&node.op)).map(|node| node.name);
         let sinks: HashSet<&String> = self.code.sinks.iter().collect();
         let inner_names = inner.filter(|name| !sinks.contains(name)).collect();
-        let facts = Facts { inner_names, may_loop: true, ..Facts::default() };
-        Loaded { code: Code::TensorFlow(self.code), facts, options: options.clone() }
+        (Code::TensorFlow(self.code), FormatInfo { inner_names, ..FormatInfo::default() })
     }
 
     /// Finishes a model that is in no package.
-    pub fn load(mut self, options: &Options) -> Result<Loaded> {
-        self.expose(options)?;
-        Ok(self.into_loaded(options))
+    pub fn load(mut self, config: &SessionConfig) -> Result<Parsed> {
+        self.expose(config)?;
+        Ok(self.finish())
     }
 }
 

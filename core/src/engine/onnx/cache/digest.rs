@@ -2,12 +2,11 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 use twox_hash::XxHash3_128;
 
-use crate::parallel;
+use crate::{parallel, sys};
 
 /// Small enough to be hashed while it is in the CPU's cache.
 const PIECE: usize = 256 << 10;
@@ -23,7 +22,7 @@ pub(super) fn of_bytes(bytes: &[u8], threads: usize) -> u128 {
 /// The same as [`of_bytes`] gives for the file's contents.
 pub(super) fn of_file(file: &File, threads: usize) -> io::Result<u128> {
     let hash = |start, buffer: &mut [u8]| {
-        file.read_exact_at(buffer, start as u64).map(|()| XxHash3_128::oneshot(buffer))
+        sys::read_exact_at(file, buffer, start).map(|()| XxHash3_128::oneshot(buffer))
     };
     in_pieces(file.metadata()?.len() as usize, threads, hash)
 }

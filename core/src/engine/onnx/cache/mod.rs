@@ -6,7 +6,7 @@
 mod digest;
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::path::Path;
 
 use ort::sys;
@@ -15,32 +15,33 @@ use twox_hash::XxHash3_128;
 use super::api::Owned;
 use super::runtime::Runtime;
 use super::settings::Settings;
+use crate::engine::libraries::Library;
 use crate::error::{Error, Result};
 use crate::format::OnnxCode;
-use crate::sys::usable_cpus;
-use crate::{Options, Status, arena, files};
+use crate::options::Optimization;
+use crate::options::SessionConfig;
+use crate::sys::{cpu_identity, usable_cpus};
+use crate::{Status, arena, files};
 
 const MODEL: &str = "model.onnx";
 const WEIGHTS: &str = "weights.bin";
 const CHECKSUM: &str = "checksum";
 
-/// The options that can change the optimised model, as keys or the prefixes of families.
-const SHAPING: [&str; 5] = ["optimization", "deterministic", "execution_mode", "dim.", "config."];
-
 pub(super) fn load(
     runtime: &Runtime,
     code: &OnnxCode,
-    options: &Options,
+    config: &SessionConfig,
+    libraries: &[Library],
     folder: &Path,
 ) -> Result<Owned<sys::OrtSession>> {
-    let key = key(runtime, code, options)?;
+    let key = key(runtime, code, config, libraries)?;
     let entry = folder.join(&key);
     if entry.exists() {
-        if let Some(session) = load_entry(runtime, options, &entry, &key)? {
+        if let Some(session) = load_entry(runtime, config, libraries, &entry, &key)? {
             return Ok(session);
         }
         crate::log::warn(
-            options,
+            config.log_threshold,
             format!("the cache entry \"{}\" is damaged, and is rebuilt", entry.display()),
         );
         _ = fs::remove_dir_all(&entry).or_else(|_| fs::remove_file(&entry));
@@ -48,7 +49,7 @@ pub(super) fn load(
     let failed = |cause| Error::io("write to the cache_dir", folder, &cause);
     fs::create_dir_all(folder).map_err(failed)?;
     let draft = tempfile::Builder::new().prefix(".draft").tempdir_in(folder).map_err(failed)?;
-    let settings = Settings::new(runtime, options)?;
+    let settings = Settings::new(runtime, config, libraries)?;
     settings.save_optimized(&draft.path().join(MODEL))?;
     settings.config("session.save_model_format", "ONNX")?;
     settings.config("session.optimized_model_external_initializers_file_name", WEIGHTS)?;
@@ -63,15 +64,17 @@ pub(super) fn load(
     Ok(session)
 }
 
-fn key(runtime: &Runtime, code: &OnnxCode, options: &Options) -> Result<String> {
+fn key(runtime: &Runtime, code: &OnnxCode, config: &SessionConfig, libraries: &[Library]) -> Result<String> {
     let mut hash = XxHash3_128::new();
     let mut add = |bytes: &[u8]| {
         hash.write(&bytes.len().to_le_bytes());
         hash.write(bytes);
     };
-    for part in [env!("CARGO_PKG_VERSION"), &runtime.version, ort::info(), &cpu_description()] {
+    for part in [env!("CARGO_PKG_VERSION"), &runtime.version, ort::info()] {
         add(part.as_bytes());
     }
+    // Prepacked weights are laid out for the instructions of one kind of CPU.
+    add(bytemuck::cast_slice(&cpu_identity()));
     let threads = usable_cpus();
     let model = match &code.file {
         Some(file) => {
@@ -85,34 +88,22 @@ fn key(runtime: &Runtime, code: &OnnxCode, options: &Options) -> Result<String> 
         add(name.as_bytes());
         add(&digest::of_bytes(bytes, threads).to_le_bytes());
     }
-    for (key, value) in
-        options.entries().filter(|(key, _)| SHAPING.iter().any(|prefix| key.starts_with(prefix)))
-    {
+    for (key, value) in &config.cache_key {
         add(key.as_bytes());
         add(value.as_bytes());
     }
-    for library in options.list("custom_ops") {
-        add(&files::read(Path::new(&library))?);
+    for library in libraries {
+        add(&files::read(&library.path)?);
     }
     Ok(format!("{:032x}", hash.finish_128()))
-}
-
-/// Prepacked weights are laid out for the instructions of one kind of CPU.
-fn cpu_description() -> String {
-    let lines = File::open("/proc/cpuinfo")
-        .into_iter()
-        .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
-    let telling = |line: &String| {
-        ["vendor_id", "cpu family", "model", "flags", "Features"].iter().any(|key| line.starts_with(key))
-    };
-    lines.take_while(|line| !line.is_empty()).filter(telling).collect()
 }
 
 /// `None` if the entry is damaged. Its weights are hashed while the runtime loads, which takes about as long;
 /// all that could mislead the runtime meanwhile is under the seal, which is checked first.
 fn load_entry(
     runtime: &Runtime,
-    options: &Options,
+    config: &SessionConfig,
+    libraries: &[Library],
     entry: &Path,
     key: &str,
 ) -> Result<Option<Owned<sys::OrtSession>>> {
@@ -121,8 +112,8 @@ fn load_entry(
     let Some((_, weights)) = noted.split_once('\n').filter(|(seal, _)| is_sealed(seal)) else {
         return Ok(None);
     };
-    let settings = Settings::new(runtime, options)?;
-    settings.optimize("none")?;
+    let settings = Settings::new(runtime, config, libraries)?;
+    settings.optimize(Optimization::None)?;
     let are_whole = || checksum(&entry.join(WEIGHTS), usable_cpus() - 1).is_ok_and(|found| found == weights);
     let (session, are_whole) = std::thread::scope(|scope| {
         let checking = std::thread::Builder::new().name("ferrule-hash".into()).spawn_scoped(scope, are_whole);

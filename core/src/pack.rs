@@ -1,16 +1,12 @@
-//! Writing a package for an ONNX or Caffe model.
+//! Packing: opening a model to learn its specs and to test it, and then writing it as a package.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use super::additions::{Additions, Extras};
-use super::archive::{Files, normalize};
-use super::config::{CONFIG, Config, Entry, to_json};
-use super::platform::{DATA, ONNX_MODEL, OPS};
-use super::{manifest, store};
 use crate::error::{Result, bail, error, suggest};
-use crate::format::{self, Code, Declared, TestCase, onnx};
-use crate::options::Value;
+use crate::format::package::{self, Extras};
+use crate::format::{self, Code, Declared, OnnxCode, TestCase, onnx};
+use crate::options::{PackageConfig, SessionConfig};
 use crate::spec::compare::covers;
 use crate::{Blob, Dim, ImageTransform, Options, Scope, Session, Source, Spec, Type, files};
 
@@ -28,112 +24,67 @@ pub fn pack(
 ) -> Result<()> {
     package.expect_scope(Scope::Package)?;
     session.expect_scope(Scope::Session)?;
-    let (mut files, own_image) = model_files(model, session)?;
+    let (config, session_config) = (PackageConfig::parse(package), SessionConfig::parse(session.clone()));
+    let (code, own_image) = read_unedited(model, session)?;
     let own_image = own_image.filter(|_| image.is_none()).as_ref().map(ImageTransform::new).transpose()?;
     let image = image.or(own_image.as_ref()).map(ImageTransform::self_contained_options).transpose()?;
-    let custom_ops = add_libraries(session, &mut files)?;
 
     let bare = Session::open(Source::Path(model), session)?;
-    let declared = declare(&bare, package)?;
-    let tests = test_cases(&bare, &declared, package)?;
+    let declared = declare(&bare, &config)?;
+    let tests = test_cases(&bare, &declared, &config)?;
     drop(bare);
 
-    let mut options = session.clone();
-    options.retain(is_default);
-    let extras = Extras { options, image, tests };
-    let renamed = declared.inputs.iter().chain(&declared.outputs).filter(|(spec, own)| spec.name != *own);
-    let names = renamed.map(|(spec, own)| (spec.name.clone(), own.clone())).collect();
-    let entries = |side: &[(Spec, String)]| side.iter().map(|(spec, _)| Entry::of_spec(spec)).collect();
-    let config = Config {
-        name: package
-            .text("name")
-            .unwrap_or_else(|| model.file_stem().unwrap_or_default().display().to_string()),
-        platform: "onnx".into(),
-        platform_version_semver: None,
-        input_spec: entries(&declared.inputs),
-        output_spec: entries(&declared.outputs),
-        custom_ops: Some(custom_ops),
-        ferrule: Additions::write(&extras, names, &mut files)?,
-    };
-    files.insert(CONFIG.into(), to_json(&config)?);
-    manifest::add(&mut files)?;
+    let name = config.name.unwrap_or_else(|| model.file_stem().unwrap_or_default().display().to_string());
+    let extras = Extras { options: session.for_package(), image, tests };
+    let files = package::assemble(name, code, &session_config.custom_ops, &declared, &extras)?;
 
     // Whether or not it has test cases, a package that does not open is not written.
-    let mut trusting = session.clone().with("trust_package", true)?;
-    trusting.retain(|key| matches!(key, "trust_package" | "plugins" | "max_package_size"));
-    Session::open(Source::Bytes(&store::zip(&files)?), &trusting)?.check()?;
+    Session::open(Source::Bytes(&package::zip(&files)?), &session.to_open_package())?.check()?;
     if destination.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip")) {
-        files::write_atomically(destination, &store::zip(&files)?)
+        files::write_atomically(destination, &package::zip(&files)?)
     } else {
-        store::write_folder(&files, destination)
-    }
-}
-
-/// Whether a session option means the same wherever the package is opened.
-fn is_default(key: &str) -> bool {
-    match key.split_once('.') {
-        Some(("config" | "provider", _)) => true,
-        Some(("input_shape", _)) => false,
-        _ => key != "signature" && Scope::Session.lookup(key).is_ok_and(|info| !info.reaches_out),
+        package::write_folder(&files, destination)
     }
 }
 
 /// The graph with its external weights, and the options of the model's own image transform.
-fn model_files(model: &Path, session: &Options) -> Result<(Files, Option<Options>)> {
+fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, Option<Options>)> {
     // These edits are made when the package is opened, so the graph is stored without them.
-    let mut plain = session.clone();
-    plain.retain(|key| !matches!(key, "expose" | "dense_maps" | "save_onnx"));
-    let loaded = format::read(Source::Path(model), &plain)?;
-    let code = match loaded.code {
-        Code::Onnx(code) if loaded.facts.declared.is_none() && !onnx::is_ort_format(&code.model) => code,
+    let plain = session.clone().with("expose", "")?.with("dense_maps", false)?.with("save_onnx", "")?;
+    let loaded = format::read_whole(Source::Path(model), &plain)?;
+    match loaded.code {
+        Code::Onnx(code) if loaded.format.declared.is_none() && !onnx::is_ort_format(&code.model) => {
+            Ok((code, loaded.format.image))
+        }
         _ => bail!(Unsupported, "cannot pack \"{}\": give an .onnx file or a Caffe net", model.display()),
-    };
-    let mut files = Files::from([(ONNX_MODEL.into(), code.model)]);
-    for (name, bytes) in code.files {
-        add(&mut files, format!("{DATA}{name}"), bytes)?;
     }
-    Ok((files, loaded.facts.image))
-}
-
-fn add(files: &mut Files, path: String, bytes: bytes::Bytes) -> Result<()> {
-    if normalize(&path)? != path || files.insert(path.clone(), bytes).is_some() {
-        bail!(BadArgument, "a package cannot hold {path}, or cannot hold it twice; rename that file");
-    }
-    Ok(())
-}
-
-fn add_libraries(session: &Options, files: &mut Files) -> Result<Vec<String>> {
-    let library = |path: &String| {
-        let name = Path::new(path).file_name().unwrap_or_default().display().to_string();
-        add(files, format!("{OPS}{name}"), files::read(Path::new(path))?).map(|()| name)
-    };
-    session.list("custom_ops").iter().map(library).collect()
 }
 
 /// The model's specs under the `rename.` and `dims.` options.
-fn declare(bare: &Session, package: &Options) -> Result<Declared> {
+fn declare(bare: &Session, config: &PackageConfig) -> Result<Declared> {
     let side = |specs: Vec<Spec>| {
         let mut seen = HashSet::new();
         let mut side = Vec::new();
         for own in specs {
-            let name = package.text(&format!("rename.{}", own.name)).unwrap_or_else(|| own.name.clone());
+            let name =
+                config.renames.get(&own.name).filter(|name| !name.is_empty()).unwrap_or(&own.name).clone();
             if !seen.insert(name.clone()) {
                 bail!(BadArgument, "after renaming, two inputs or two outputs are called \"{name}\"");
             }
-            let key = format!("dims.{name}");
-            let ty = match package.is_set(&key) {
-                true => tighten(&own.ty, &package.list(&key)),
-                false => Ok(own.ty),
+            let ty = match config.dims.get(&name) {
+                Some(dims) => {
+                    tighten(&own.ty, dims).map_err(|error| error.in_option(&format!("dims.{name}")))?
+                }
+                None => own.ty,
             };
-            let ty = ty.map_err(|error| error.context(format_args!("option \"{key}\"")))?;
             side.push((Spec::new(name, ty), own.name));
         }
         Ok(side)
     };
     let declared = Declared { inputs: side(bare.inputs())?, outputs: side(bare.outputs())? };
     let all = || declared.inputs.iter().chain(&declared.outputs);
-    check_names(package, "rename.", all().map(|(_, own)| own.as_str()))?;
-    check_names(package, "dims.", all().map(|(spec, _)| spec.name.as_str()))?;
+    check_names(config.renames.keys(), "rename.", all().map(|(_, own)| own.as_str()))?;
+    check_names(config.dims.keys(), "dims.", all().map(|(spec, _)| spec.name.as_str()))?;
     let mut meanings = BTreeMap::new();
     if let Some((spec, _)) = all().find(|(spec, own)| *meanings.entry(&spec.name).or_insert(own) != own) {
         bail!(BadArgument, "after renaming, an input and another output are both called \"{}\"", spec.name);
@@ -142,12 +93,12 @@ fn declare(bare: &Session, package: &Options) -> Result<Declared> {
 }
 
 fn check_names<'a>(
-    package: &Options,
+    mut given: impl Iterator<Item = &'a String>,
     family: &str,
     known: impl Iterator<Item = &'a str> + Clone,
 ) -> Result<()> {
-    match package.family(family).find(|(name, _)| !known.clone().any(|known| known == *name)) {
-        Some((name, _)) => {
+    match given.find(|name| !known.clone().any(|known| known == *name)) {
+        Some(name) => {
             bail!(BadArgument, "option \"{family}{name}\" names no input or output; {}", suggest(name, known))
         }
         None => Ok(()),
@@ -175,22 +126,25 @@ fn tighten(own: &Type, words: &[String]) -> Result<Type> {
 }
 
 /// The cases that the options give. One without outputs gets those of the model.
-fn test_cases(bare: &Session, declared: &Declared, package: &Options) -> Result<Vec<TestCase>> {
-    let tolerance = package.number("tolerance");
+fn test_cases(bare: &Session, declared: &Declared, config: &PackageConfig) -> Result<Vec<TestCase>> {
+    let tolerance = config.tolerance;
     if tolerance < 0.0 {
         bail!(BadArgument, "option \"tolerance\" is {tolerance}, but cannot be negative");
     }
     let mut cases = BTreeMap::new();
-    for (family, specs) in [("test_input.", &declared.inputs), ("test_output.", &declared.outputs)] {
-        for (member, value) in package.family(family) {
-            let (Some((case, name)), Value::Blob(blob)) = (member.split_once('.'), value) else {
+    let sides = [
+        ("test_input.", &config.test_inputs, &declared.inputs),
+        ("test_output.", &config.test_outputs, &declared.outputs),
+    ];
+    for (family, blobs, specs) in sides {
+        for (member, blob) in blobs {
+            let Some((case, name)) = member.split_once('.') else {
                 bail!(
                     BadArgument,
                     "option \"{family}{member}\" lacks its case, as in \"{family}0.{member}\""
                 );
             };
-            own_name(specs, name)
-                .map_err(|error| error.context(format_args!("option \"{family}{member}\"")))?;
+            own_name(specs, name).map_err(|error| error.in_option(&format!("{family}{member}")))?;
             let blank = || TestCase { name: case.into(), inputs: Vec::new(), outputs: Vec::new(), tolerance };
             let case = cases.entry(case).or_insert_with(blank);
             let side = if family == "test_input." { &mut case.inputs } else { &mut case.outputs };

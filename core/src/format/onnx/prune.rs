@@ -1,4 +1,4 @@
-//! Cuts a graph down to what some of its outputs need.
+//! Prunes a graph down to what some of its outputs need.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,14 +6,18 @@ use bytes::Bytes;
 
 use super::proto::{Port, text};
 use super::{Document, external};
-use crate::Options;
 use crate::error::{Result, error};
 use crate::format::OnnxCode;
+use crate::options::SessionConfig;
 
-/// The model with only these `outputs`, and `options` less the sizes of symbols that it has lost.
-pub(crate) fn cut(code: &OnnxCode, options: &Options, outputs: &[&str]) -> Result<(OnnxCode, Options)> {
+/// The model with only these `outputs`, and `config` without the `dim` options of symbols that it has lost.
+pub(crate) fn prune(
+    code: &OnnxCode,
+    config: &SessionConfig,
+    outputs: &[&str],
+) -> Result<(OnnxCode, SessionConfig)> {
     let whole =
-        Document::parse(code.model.clone()).ok_or_else(|| error!(Internal, "there is no graph to cut"))?;
+        Document::parse(code.model.clone()).ok_or_else(|| error!(Internal, "there is no graph to prune"))?;
     let graph = whole.graph();
     let is_wanted = |port: &Port| outputs.iter().any(|name| port.name == name);
 
@@ -50,8 +54,8 @@ pub(crate) fn cut(code: &OnnxCode, options: &Options, outputs: &[&str]) -> Resul
     let files = code.files.iter().filter(|(location, _)| locations.contains(location)).cloned().collect();
     let axes = part.graph().inputs.iter().filter_map(Port::axes).flatten();
     let symbols: HashSet<String> = axes.map(|axis| text(axis.symbol())).collect();
-    let mut options = options.clone();
-    options.retain(|key| key.strip_prefix("dim.").is_none_or(|symbol| symbols.contains(symbol)));
+    let mut config = config.clone();
+    config.dims.retain(|symbol, _| symbols.contains(symbol));
     Ok((
         OnnxCode {
             model: part.into_bytes(),
@@ -59,6 +63,6 @@ pub(crate) fn cut(code: &OnnxCode, options: &Options, outputs: &[&str]) -> Resul
             libraries: code.libraries.clone(),
             ..OnnxCode::default()
         },
-        options,
+        config,
     ))
 }

@@ -1,20 +1,63 @@
-//! Building a classifier's maps from its scores.
+//! The stage that builds a classifier's maps from its scores, in place of ONNX's ZipMap operator.
 //!
-//! The runtime's API copies each map three times to hand it over, which takes several times as long as the
+//! ONNX Runtime's API copies each map three times to hand it over, which takes several times as long as the
 //! model. So the engine gives the scores as one tensor even without `dense_maps`, and the maps are made here.
 
+use super::Stage;
+use crate::engine::{Control, Description, Engine, Feed, Results};
 use crate::error::{Result, bail};
+use crate::format::FormatInfo;
 use crate::{Blob, DType, Labels, Type};
 
-pub(crate) struct Zipper {
+/// A builder for each output port that holds scores.
+pub(super) struct ClassMaps(Vec<(usize, MapBuilder)>);
+
+impl ClassMaps {
+    /// `None` unless the format has taken ZipMap nodes out of the graph.
+    pub fn new(engine: &Description, format: &FormatInfo) -> Option<Self> {
+        let outputs = engine.outputs.iter().enumerate();
+        let builders =
+            outputs.filter_map(|(port, spec)| Some((port, MapBuilder::new(format.labels.get(&spec.name)?))));
+        format.defers_maps.then(|| Self(builders.collect()))
+    }
+}
+
+impl Stage for ClassMaps {
+    fn rewrite(&self, description: &mut Description) {
+        self.0.iter().for_each(|(port, builder)| description.outputs[*port].ty = builder.ty());
+    }
+
+    fn run(
+        &self,
+        inner: &dyn Engine,
+        inputs: &[Feed],
+        outputs: &[usize],
+        control: Control<'_>,
+        results: &mut Results,
+    ) -> Result<()> {
+        inner.run(inputs, outputs, control, results)?;
+        for (port, builder) in &self.0 {
+            if let Some(at) = outputs.iter().position(|asked| asked == port) {
+                results[at] = builder.build(&results[at])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn leaves_alone(&self, _: &[(usize, Blob)], outputs: &[(usize, Blob)]) -> bool {
+        outputs.iter().all(|(asked, _)| self.0.iter().all(|(port, _)| port != asked))
+    }
+}
+
+struct MapBuilder {
     /// Sorted, as the keys of the runtime's maps are.
     keys: Labels,
     /// The column of the scores for each key.
     columns: Vec<usize>,
 }
 
-impl Zipper {
-    pub fn new(labels: &Labels) -> Self {
+impl MapBuilder {
+    fn new(labels: &Labels) -> Self {
         fn sort<T: Ord + Clone>(labels: &[T]) -> (Vec<T>, Vec<usize>) {
             let sorted: std::collections::BTreeMap<T, usize> = labels.iter().cloned().zip(0..).collect();
             sorted.into_iter().unzip()
@@ -31,14 +74,14 @@ impl Zipper {
         }
     }
 
-    /// The type of what [`Self::zip`] makes.
-    pub fn ty(&self) -> Type {
+    /// The type of what [`Self::build`] makes.
+    fn ty(&self) -> Type {
         let key = if matches!(self.keys, Labels::Integers(_)) { DType::Int64 } else { DType::String };
         Type::Sequence(Type::Map(key, Type::Tensor(DType::Float32, None).into()).into())
     }
 
     /// A map for each row of `float32[rows, classes]`.
-    pub fn zip(&self, scores: &Blob) -> Result<Blob> {
+    fn build(&self, scores: &Blob) -> Result<Blob> {
         let Some(&classes) =
             scores.shape().get(1).filter(|&&classes| self.columns.iter().all(|&at| at < classes as usize))
         else {

@@ -1,26 +1,29 @@
-//! What callers see of a model: its specs under their public names, and what is known about it.
+//! The one description of a loaded model: its specs under their public names, and all that is known about it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 
-use super::zipper::Zipper;
 use crate::engine::Description;
 use crate::error::{Result, bail, error, suggest};
-use crate::format::Facts;
+use crate::format::FormatInfo;
+use crate::options::SessionConfig;
 use crate::spec::Specs;
 use crate::spec::compare::covers;
-use crate::{Dim, Options, Spec, Type};
+use crate::{Dim, RowIndependence, Spec, Type};
 
-pub(crate) struct Face {
+pub(crate) struct ModelInfo {
     pub inputs: Specs,
     pub outputs: Specs,
     /// The engine's port for each position.
     pub input_ports: Vec<usize>,
     pub output_ports: Vec<usize>,
-    /// The ports of outputs whose maps are made here.
-    pub zippers: Vec<(usize, Zipper)>,
-    pub facts: Facts,
+    pub format: FormatInfo,
     /// The options in force, a package's defaults included.
-    pub options: Options,
+    pub config: SessionConfig,
+    /// The files that it was read from.
+    pub files: Vec<PathBuf>,
+    /// What the graph shows, unless the caller has set `assume_independent_rows`.
+    pub rows: RowIndependence,
     pub metadata: BTreeMap<String, String>,
     pub providers: Vec<String>,
     pub threads: usize,
@@ -28,72 +31,69 @@ pub(crate) struct Face {
     /// Whether a package declared the specs. They are then enforced, on outputs too.
     pub is_declared: bool,
     pub has_strict_symbols: bool,
-    pub logs_debug: bool,
 }
 
 /// Specs, each with its port.
 type Ported = Vec<(Spec, usize)>;
 
-impl Face {
+impl ModelInfo {
     /// With `previous`, the specs take its order, and the model is refused if its callers would break.
     pub fn new(
         engine: &Description,
-        mut facts: Facts,
-        options: Options,
+        mut format: FormatInfo,
+        config: SessionConfig,
+        files: Vec<PathBuf>,
         previous: Option<&Self>,
     ) -> Result<Self> {
-        check_fixed_symbols(&facts, &options)?;
-        let declared = facts.declared.take();
+        check_fixed_symbols(&format, &config)?;
+        let declared = format.declared.take();
         let is_declared = declared.is_some();
         let (inputs, outputs) = declared.map(|declared| (declared.inputs, declared.outputs)).unzip();
-        let mut inputs = publish("input", &engine.inputs, inputs, &options)?;
-        let (mut own_outputs, mut zippers) = (engine.outputs.clone(), Vec::new());
-        for (port, spec) in own_outputs.iter_mut().enumerate().filter(|_| facts.defers_maps) {
-            if let Some(zipper) = facts.labels.get(&spec.name).map(Zipper::new) {
-                spec.ty = zipper.ty();
-                zippers.push((port, zipper));
-            }
-        }
-        let mut outputs = publish("output", &own_outputs, outputs, &options)?;
+        let mut inputs = publish("input", &engine.inputs, inputs, &config)?;
+        let mut outputs = publish("output", &engine.outputs, outputs, &config)?;
         for (spec, port) in &mut outputs {
-            spec.labels = facts.labels.get(&engine.outputs[*port].name).cloned().or(spec.labels.take());
+            spec.labels = format.labels.get(&engine.outputs[*port].name).cloned().or(spec.labels.take());
         }
         if let Some(previous) = previous {
             let refused =
                 |error: crate::Error| error.context("the new model is incompatible, so the old one stays");
             inputs = align(&previous.inputs, inputs).map_err(refused)?;
             outputs = align(&previous.outputs, outputs).map_err(refused)?;
-            if previous.facts.classes != facts.classes {
+            if previous.format.classes != format.classes {
                 return Err(refused(error!(BadModel, "its class labels differ")));
             }
         }
         let ((inputs, input_ports), (outputs, output_ports)) =
             (inputs.into_iter().unzip(), outputs.into_iter().unzip());
         let mut metadata = engine.metadata.clone();
-        metadata.append(&mut facts.metadata);
+        metadata.append(&mut format.metadata);
         Ok(Self {
             inputs: Specs::new("input", inputs),
             outputs: Specs::new("output", outputs),
             input_ports,
             output_ports,
-            zippers,
-            facts,
+            rows: if config.assume_independent_rows {
+                RowIndependence::Independent
+            } else {
+                format.rows.clone()
+            },
+            files,
+            format,
             metadata,
             providers: engine.providers.clone(),
             threads: engine.threads,
             generation: previous.map_or(1, |previous| previous.generation + 1),
             is_declared,
-            has_strict_symbols: is_declared || options.flag("strict_symbols"),
-            logs_debug: crate::process::log_level(&options) == "debug",
-            options,
+            has_strict_symbols: is_declared || config.strict_symbols,
+            config,
         })
     }
 }
 
 /// The engine would ignore a misspelt `dim.<symbol>`.
-fn check_fixed_symbols(facts: &Facts, options: &Options) -> Result<()> {
-    let Some(own) = &facts.symbols else { return Ok(()) };
-    let declared = facts
+fn check_fixed_symbols(format: &FormatInfo, config: &SessionConfig) -> Result<()> {
+    let Some(own) = &format.symbols else { return Ok(()) };
+    let declared = format
         .declared
         .iter()
         .flat_map(|declared| &declared.inputs)
@@ -101,8 +101,8 @@ fn check_fixed_symbols(facts: &Facts, options: &Options) -> Result<()> {
         .flatten();
     let declared = declared.filter_map(|dim| if let Dim::Symbol(symbol) = dim { Some(symbol) } else { None });
     let known: BTreeSet<&str> = own.iter().chain(declared).map(String::as_str).collect();
-    match options.family("dim.").find(|(symbol, _)| !known.contains(symbol)) {
-        Some((symbol, _)) => bail!(
+    match config.dims.keys().find(|symbol| !known.contains(symbol.as_str())) {
+        Some(symbol) => bail!(
             NotFound,
             "option \"dim.{symbol}\": no input has the symbol \"{symbol}\"; {}",
             suggest(symbol, known)
@@ -116,7 +116,7 @@ fn publish(
     noun: &str,
     own: &[Spec],
     declared: Option<Vec<(Spec, String)>>,
-    options: &Options,
+    config: &SessionConfig,
 ) -> Result<Ported> {
     let Some(declared) = declared else { return Ok(own.iter().cloned().zip(0..).collect()) };
     let ports: HashMap<&str, usize> = own.iter().map(|spec| spec.name.as_str()).zip(0..).collect();
@@ -139,12 +139,12 @@ fn publish(
                 own[port].ty
             );
         }
-        fix_dims(&mut spec.ty, options);
+        fix_dims(&mut spec.ty, config);
         spec.optional |= own[port].optional;
         published.push((spec, port));
     }
     // Inner blobs that the caller asked for are offered beside the declared outputs.
-    for name in options.list("expose").iter().filter(|_| noun == "output") {
+    for name in config.expose.iter().filter(|_| noun == "output") {
         if let Some(&port) =
             ports.get(name.as_str()).filter(|&&port| published.iter().all(|taken| taken.1 != port))
         {
@@ -155,14 +155,13 @@ fn publish(
 }
 
 /// Applies the `dim.<symbol>` options to a declared type, whose symbols the engine does not know.
-fn fix_dims(ty: &mut Type, options: &Options) {
+fn fix_dims(ty: &mut Type, config: &SessionConfig) {
     let Type::Tensor(_, Some(dims)) = ty else { return };
     for dim in dims {
         if let Dim::Symbol(symbol) = dim
-            && let key = format!("dim.{symbol}")
-            && options.is_set(&key)
+            && let Some(&size) = config.dims.get(symbol)
         {
-            *dim = Dim::Size(options.count(&key) as i64);
+            *dim = Dim::Size(size);
         }
     }
 }

@@ -95,11 +95,10 @@ impl Socket {
         }
     }
 
-    /// Whether a message, or the end, arrives within `patience`.
-    pub fn is_readable(&self, patience: Duration) -> bool {
+    /// Whether a message, or the end, arrives within `timeout`.
+    pub fn is_readable(&self, timeout: Duration) -> bool {
         let mut watched = libc::pollfd { fd: self.0.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-        let limit =
-            libc::timespec { tv_sec: patience.as_secs() as _, tv_nsec: patience.subsec_nanos().into() };
+        let limit = libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
         // SAFETY: both structs outlive the call.
         unsafe { libc::ppoll(&mut watched, 1, &limit, ptr::null()) > 0 }
     }

@@ -7,8 +7,8 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use crate::sync::{Mutex, MutexGuard};
 use ort::sys;
-use parking_lot::{Mutex, MutexGuard};
 
 use super::Names;
 use super::wrapped::Wrapped;

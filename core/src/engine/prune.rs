@@ -1,72 +1,73 @@
 //! Runs only the layers that exposed blobs need. ONNX Runtime executes the whole graph whichever outputs
-//! are asked for, so such runs go to another engine over the graph cut to them.
+//! are asked for, so such runs go to another engine over the graph pruned to them.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-use parking_lot::Mutex;
+use crate::options::SessionConfig;
+use crate::sync::Mutex;
 use smallvec::SmallVec;
 
 use super::{Binding, Control, Description, Engine, Feed, Results};
-use crate::blob::Reading;
+use crate::blob::ReadGuard;
 use crate::error::{Result, error};
 use crate::format::{OnnxCode, onnx};
-use crate::{Blob, Options, Spec};
+use crate::{Blob, Spec};
 
-/// How many cut graphs a session keeps. Each has its own copy of the weights that it needs.
-pub(super) const MAX_CUTS: usize = 8;
-/// How many of those may be held for bound calls. Further ones run unbound.
-const MAX_PINNED: usize = MAX_CUTS / 2;
+/// How many pruned graphs a session keeps. Each has its own copy of the weights that it needs.
+pub(super) const MAX_PRUNED_GRAPHS: usize = 8;
+/// How many of those may be kept for bound calls. Further bound calls run and copy their outputs.
+const MAX_PINNED: usize = MAX_PRUNED_GRAPHS / 2;
 
-type Open = fn(&OnnxCode, &Options) -> Result<Box<dyn Engine>>;
+type Open = fn(&OnnxCode, &SessionConfig) -> Result<Box<dyn Engine>>;
 type Ports = SmallVec<[usize; 4]>;
 
-/// Opens `code` with `open`, which also opens the cut graphs when they are first needed.
-pub(crate) fn open(code: &OnnxCode, options: &Options, open: Open) -> Result<Box<dyn Engine>> {
-    let whole = open(code, options)?;
+/// Opens `code` with `open`, which also opens the pruned graphs when they are first needed.
+pub(crate) fn open(code: &OnnxCode, config: &SessionConfig, open: Open) -> Result<Box<dyn Engine>> {
+    let whole = open(code, config)?;
     if code.exposed.is_empty() {
         return Ok(whole);
     }
     let exposed = whole.description().outputs.iter().map(|spec| code.exposed.contains(&spec.name)).collect();
     // The files that these write describe the whole model.
-    let mut options = options.clone();
-    options.retain(|key| !matches!(key, "save_optimized" | "save_onnx" | "profile"));
-    Ok(Box::new(Cutting { whole, exposed, code: code.clone(), options, open, slots: Mutex::default() }))
+    let mut config = config.clone();
+    (config.save_optimized, config.profile) = (None, None);
+    Ok(Box::new(Pruning { whole, exposed, code: code.clone(), config, open, slots: Mutex::default() }))
 }
 
-struct Cutting {
+struct Pruning {
     whole: Box<dyn Engine>,
     /// Whether `expose` added each output.
     exposed: Vec<bool>,
     code: OnnxCode,
-    options: Options,
+    config: SessionConfig,
     open: Open,
     /// The most recently used comes last.
     slots: Mutex<Vec<Arc<Slot>>>,
 }
 
 struct Slot {
-    /// The outputs that it was cut to, sorted.
+    /// The outputs that it was pruned to, sorted.
     outputs: Ports,
-    cut: OnceLock<Result<Cut>>,
+    pruned: OnceLock<Result<Pruned>>,
     /// Whether buffers were bound to it, so that it must stay.
     pinned: AtomicBool,
 }
 
-struct Cut {
+struct Pruned {
     engine: Box<dyn Engine>,
     /// Its own port for each input and output of the whole model, where it has one.
     inputs: Vec<Option<usize>>,
     outputs: Vec<Option<usize>>,
 }
 
-struct CutBinding {
+struct PrunedBinding {
     slot: Weak<Slot>,
     inner: Binding,
 }
 
-impl Cutting {
-    /// The slot for a run of these outputs; `None` when it needs the whole model.
+impl Pruning {
+    /// The cache slot of the graph that is pruned to these outputs; `None` when it needs the whole model.
     fn slot(&self, outputs: impl Iterator<Item = usize>) -> Option<Arc<Slot>> {
         let mut outputs: Ports = outputs.collect();
         if outputs.is_empty() || !outputs.iter().all(|&port| self.exposed[port]) {
@@ -78,9 +79,9 @@ impl Cutting {
         let mut slots = self.slots.lock();
         let slot = match slots.iter().position(|slot| slot.outputs == outputs) {
             Some(position) => slots.remove(position),
-            None => Arc::new(Slot { outputs, cut: OnceLock::new(), pinned: AtomicBool::new(false) }),
+            None => Arc::new(Slot { outputs, pruned: OnceLock::new(), pinned: AtomicBool::new(false) }),
         };
-        if slots.len() >= MAX_CUTS {
+        if slots.len() >= MAX_PRUNED_GRAPHS {
             let oldest = slots.iter().position(|slot| !slot.pinned.load(Ordering::Relaxed));
             _evicted = oldest.map(|position| slots.remove(position));
         }
@@ -89,25 +90,25 @@ impl Cutting {
     }
 
     /// The slot's engine, which the first caller builds. A failure is not kept, as it may be a lack of memory.
-    fn cut<'a>(&self, slot: &'a Arc<Slot>) -> Result<&'a Cut> {
-        slot.cut.get_or_init(|| self.build(&slot.outputs)).as_ref().map_err(|error| {
+    fn pruned<'a>(&self, slot: &'a Arc<Slot>) -> Result<&'a Pruned> {
+        slot.pruned.get_or_init(|| self.build(&slot.outputs)).as_ref().map_err(|error| {
             self.slots.lock().retain(|other| !Arc::ptr_eq(other, slot));
             error.clone()
         })
     }
 
-    fn build(&self, outputs: &[usize]) -> Result<Cut> {
+    fn build(&self, outputs: &[usize]) -> Result<Pruned> {
         let whole = self.whole.description();
         let names: Vec<&str> = outputs.iter().map(|&port| whole.outputs[port].name.as_str()).collect();
-        let (code, options) = onnx::cut(&self.code, &self.options, &names)?;
-        let engine = (self.open)(&code, &options)
-            .map_err(|error| error.context(format_args!("cutting the graph to {names:?}")))?;
+        let (code, config) = onnx::prune(&self.code, &self.config, &names)?;
+        let engine = (self.open)(&code, &config)
+            .map_err(|error| error.context(format_args!("pruning the graph to {names:?}")))?;
         let ports = |all: &[Spec], kept: &[Spec]| -> Vec<_> {
             all.iter().map(|spec| kept.iter().position(|other| other.name == spec.name)).collect()
         };
         let inputs = ports(&whole.inputs, &engine.description().inputs);
         let outputs = ports(&whole.outputs, &engine.description().outputs);
-        Ok(Cut { engine, inputs, outputs })
+        Ok(Pruned { engine, inputs, outputs })
     }
 
     /// Keeps the slot for the engine's life, if there is room.
@@ -121,7 +122,7 @@ impl Cutting {
     }
 }
 
-impl Engine for Cutting {
+impl Engine for Pruning {
     fn description(&self) -> &Description {
         self.whole.description()
     }
@@ -136,46 +137,47 @@ impl Engine for Cutting {
         let Some(slot) = self.slot(outputs.iter().copied()) else {
             return self.whole.run(inputs, outputs, control, results);
         };
-        let cut = self.cut(&slot)?;
+        let pruned = self.pruned(&slot)?;
         let mut feeds: SmallVec<[Feed; 4]> = SmallVec::new();
         for feed in inputs {
-            if let Some(port) = cut.inputs[feed.port] {
+            if let Some(port) = pruned.inputs[feed.port] {
                 feeds.push(Feed {
                     position: feed.position,
                     port,
-                    blob: Reading::new(Blob::clone(&feed.blob))?,
+                    blob: ReadGuard::new(Blob::clone(&feed.blob))?,
                 });
             }
         }
-        let outputs: Ports = outputs.iter().filter_map(|&port| cut.outputs[port]).collect();
-        cut.engine.run(&feeds, &outputs, control, results)
+        let outputs: Ports = outputs.iter().filter_map(|&port| pruned.outputs[port]).collect();
+        pruned.engine.run(&feeds, &outputs, control, results)
     }
 
     fn prepare(&self, outputs: &[usize]) -> Result<()> {
-        self.slot(outputs.iter().copied()).map_or(Ok(()), |slot| self.cut(&slot).map(drop))
+        self.slot(outputs.iter().copied()).map_or(Ok(()), |slot| self.pruned(&slot).map(drop))
     }
 
     fn bind(&self, inputs: &[(usize, Blob)], outputs: &[(usize, Blob)]) -> Result<Option<Binding>> {
         let Some(slot) = self.slot(outputs.iter().map(|(port, _)| *port)) else {
             return self.whole.bind(inputs, outputs);
         };
-        let cut = self.cut(&slot)?;
+        let pruned = self.pruned(&slot)?;
         if !self.pin(&slot) {
             return Ok(None);
         }
         let renumber = |blobs: &[(usize, Blob)], ports: &[Option<usize>]| -> Vec<_> {
             blobs.iter().filter_map(|(port, blob)| Some((ports[*port]?, blob.clone()))).collect()
         };
-        let inner = cut.engine.bind(&renumber(inputs, &cut.inputs), &renumber(outputs, &cut.outputs))?;
-        Ok(inner.map(|inner| Box::new(CutBinding { slot: Arc::downgrade(&slot), inner }) as Binding))
+        let inner =
+            pruned.engine.bind(&renumber(inputs, &pruned.inputs), &renumber(outputs, &pruned.outputs))?;
+        Ok(inner.map(|inner| Box::new(PrunedBinding { slot: Arc::downgrade(&slot), inner }) as Binding))
     }
 
     fn run_bound(&self, binding: &mut Binding, control: Control<'_>) -> Result<()> {
-        let Some(CutBinding { slot, inner }) = binding.downcast_mut() else {
+        let Some(PrunedBinding { slot, inner }) = binding.downcast_mut() else {
             return self.whole.run_bound(binding, control);
         };
         let slot = slot.upgrade().ok_or_else(|| error!(Internal, "a bound graph was dropped"))?;
-        self.cut(&slot)?.engine.run_bound(inner, control)
+        self.pruned(&slot)?.engine.run_bound(inner, control)
     }
 
     fn end_profiling(&self) -> Result<()> {

@@ -1,0 +1,85 @@
+//! The caller's error struct: filling it in, and reading its fields.
+//!
+//! Its layout is fixed and it owns no memory, so the fields lie in its `message` array, after the message.
+//! Each is a name and a value, both ending in a NUL.
+
+use std::ffi::c_char;
+
+use ferrule_core::Error;
+
+use crate::{args, ferrule_status, guard};
+
+/// The room that fields may take from the message. A field that does not fit is left out.
+/// cbindgen:ignore
+const MAX_FIELD_BYTES: usize = 1400;
+
+/// Where a failed call says what went wrong. The caller owns it, and it needs no initialising or freeing.
+#[repr(C)]
+pub struct ferrule_error {
+    /// The status that the call returned.
+    pub code: ferrule_status,
+    /// The position of the image at fault in `ferrule_transform_apply`; otherwise -1.
+    pub index: i32,
+    /// Ferrule writes zeros here.
+    pub reserved: [u64; 3],
+    /// NUL-terminated UTF-8. A longer message is cut at a character boundary. The bytes after the NUL
+    /// are for `ferrule_error_field`.
+    pub message: [c_char; 2048],
+}
+
+#[cold]
+pub(crate) unsafe fn report(failure: &Error, error: *mut ferrule_error) -> ferrule_status {
+    let code = failure.status() as ferrule_status;
+    if error.is_null() {
+        return code;
+    }
+    let index = failure.index().and_then(|index| index.try_into().ok()).unwrap_or(-1);
+    let mut filled = ferrule_error { code, index, reserved: [0; 3], message: [0; 2048] };
+    let escape = |text: &str| text.replace('\0', "\\0");
+    let mut fields = String::new();
+    for field in failure.fields().map(|(name, value)| format!("{name}\0{}\0", escape(value))) {
+        if fields.len() + field.len() <= MAX_FIELD_BYTES {
+            fields += &field;
+        }
+    }
+    let mut message = escape(failure.message());
+    message.truncate(message.floor_char_boundary(filled.message.len() - 1 - fields.len()));
+    let bytes = message.bytes().chain([0]).chain(fields.bytes());
+    filled.message.iter_mut().zip(bytes).for_each(|(to, byte)| *to = byte as c_char);
+    unsafe { error.write_unaligned(filled) };
+    code
+}
+
+/// Copies out a field of `failure`, which a failed call has filled in. The text is empty if that error does not
+/// have the field. `input` and `output` are the name at fault, and `file` is the path at fault. `option` is the
+/// key at fault, or the one that would supply what is missing. For an error with an `index`, `detail` says what
+/// is wrong with that item, without its position.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_error_field(
+    failure: *const ferrule_error,
+    field: *const c_char,
+    buffer: *mut c_char,
+    capacity: usize,
+    length: *mut usize,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        guard(error, || {
+            let stored = args::slice(failure, 1, "failure")?[0].message.map(|byte| byte as u8);
+            let field = args::text(field, "field")?;
+            if !Error::FIELDS.contains(&field) {
+                return Err(args::bad(format!(
+                    "there is no field \"{field}\"; give one of {}",
+                    Error::FIELDS.join(", ")
+                )));
+            }
+            let parts: Vec<&[u8]> = stored.split(|&byte| byte == 0).skip(1).collect();
+            let value = parts
+                .as_chunks()
+                .0
+                .iter()
+                .find_map(|[name, value]| (*name == field.as_bytes()).then_some(*value));
+            args::give_text(&String::from_utf8_lossy(value.unwrap_or_default()), buffer, capacity, length)
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! Assembling the files of a package.
+
+use std::path::Path;
+
+use bytes::Bytes;
+
+use super::additions::{Additions, Extras};
+use super::archive::{Files, normalize};
+use super::config::{CONFIG, Config, Entry, to_json};
+use super::manifest;
+use super::platform::{DATA, ONNX_MODEL, OPS};
+use crate::error::{Result, bail};
+use crate::format::{Declared, OnnxCode};
+use crate::{Spec, files};
+
+/// The files of a package that holds this ONNX model and these custom operator libraries.
+pub(crate) fn assemble(
+    name: String,
+    code: OnnxCode,
+    custom_ops: &[impl AsRef<Path>],
+    declared: &Declared,
+    extras: &Extras,
+) -> Result<Files> {
+    let mut files = Files::from([(ONNX_MODEL.into(), code.model)]);
+    for (name, bytes) in code.files {
+        add(&mut files, format!("{DATA}{name}"), bytes)?;
+    }
+    let mut libraries = Vec::new();
+    for path in custom_ops.iter().map(AsRef::as_ref) {
+        let name = path.file_name().unwrap_or_default().display().to_string();
+        add(&mut files, format!("{OPS}{name}"), files::read(path)?)?;
+        libraries.push(name);
+    }
+    let renamed = declared.inputs.iter().chain(&declared.outputs).filter(|(spec, own)| spec.name != *own);
+    let names = renamed.map(|(spec, own)| (spec.name.clone(), own.clone())).collect();
+    let entries = |side: &[(Spec, String)]| side.iter().map(|(spec, _)| Entry::of_spec(spec)).collect();
+    let config = Config {
+        name,
+        platform: "onnx".into(),
+        platform_version_semver: None,
+        input_spec: entries(&declared.inputs),
+        output_spec: entries(&declared.outputs),
+        custom_ops: Some(libraries),
+        ferrule: Additions::write(extras, names, &mut files)?,
+    };
+    files.insert(CONFIG.into(), to_json(&config)?);
+    manifest::add(&mut files)?;
+    Ok(files)
+}
+
+fn add(files: &mut Files, path: String, bytes: Bytes) -> Result<()> {
+    if normalize(&path)? != path || files.insert(path.clone(), bytes).is_some() {
+        bail!(BadArgument, "a package cannot hold {path}, or cannot hold it twice; rename that file");
+    }
+    Ok(())
+}

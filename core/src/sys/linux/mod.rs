@@ -1,0 +1,40 @@
+//! Linux. Nothing here needs `/proc`, `/dev`, a shell or a locale.
+
+mod cpu;
+mod environment;
+mod files;
+pub(crate) mod ipc;
+mod libraries;
+mod memory;
+mod threads;
+
+pub(crate) use cpu::{cpu_identity, usable_cpus};
+pub(crate) use environment::{has_locale, set_environment};
+pub(crate) use files::{FileId, exchange, private_temp_dir, read_exact_at};
+pub use files::{path_from_bytes, temp_file_in};
+pub(crate) use libraries::{
+    ONNX_RUNTIME_LIBRARY, TENSORFLOW_LIBRARIES, WORKER_PROGRAM, library_from_bytes, shipped_file,
+};
+pub(crate) use memory::*;
+pub(crate) use threads::{coarse_time, spawn};
+
+use super::fork;
+
+/// The loader calls this when it has loaded the library, before any other of its code can run.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        libraries::remember_own_folder();
+        // SAFETY: the handlers live as long as the process, because the library is never unloaded.
+        #[cfg(not(miri))]
+        unsafe {
+            libc::pthread_atfork(
+                Some(fork::before_fork),
+                Some(fork::after_fork_in_parent),
+                Some(fork::after_fork_in_child),
+            );
+        }
+    }
+    on_load
+};
