@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result, bail};
 use crate::files::{ModelReader, OpenFile};
 use crate::options::SessionConfig;
-use crate::{Blob, Labels, Options, Spec, files};
+use crate::{Blob, Dim, Labels, Options, Spec, files};
 
 /// Where a model comes from.
 #[derive(Clone, Copy, Debug)]
@@ -106,6 +106,9 @@ pub(crate) struct FormatInfo {
     /// All class labels that the model holds, wherever they go, so that a reload notices a change.
     pub classes: Vec<Labels>,
     pub rows: RowIndependence,
+    /// The dims that the graph gives an output, by the engine's name for it, whatever the file declares. `None`
+    /// is a size that the graph does not show. An output whose rank it does not show is left out.
+    pub output_dims: BTreeMap<String, Vec<Option<Dim>>>,
     /// Whether the graph is known to have no loop, in which an input could make a run endless.
     pub is_loop_free: bool,
     /// Whether the graph needs a locale that is not installed.

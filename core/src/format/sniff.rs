@@ -22,7 +22,7 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
 ];
 
 pub(super) fn contains(bytes: &[u8], part: &[u8]) -> bool {
-    bytes.windows(part.len()).any(|window| window == part)
+    memchr::memmem::find(bytes, part).is_some()
 }
 
 /// What `bytes` seem to be, with advice, when they are of a kind that is easy to tell.

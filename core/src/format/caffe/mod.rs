@@ -57,6 +57,9 @@ pub(super) fn load(
     drop(weights);
     let document = Document::encode(&Model::new(graph))?;
     let (code, format) = onnx::load_with_inner_names(document, plan.inner_names(), None, config, reader)?;
+    // The builder's reason names the layer. But a later layer may put back rows that one has moved, which only
+    // the whole graph shows.
+    let row_mixer = row_mixer.filter(|_| format.rows != RowIndependence::Independent);
     let rows = row_mixer.map_or(format.rows, RowIndependence::Dependent);
     Ok((code, FormatInfo { image, rows, ..format }))
 }

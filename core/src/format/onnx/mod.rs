@@ -69,10 +69,12 @@ fn inner_names(graph: &Graph) -> Vec<String> {
 }
 
 fn analyze(model: &Model, inner_names: Vec<String>) -> FormatInfo {
+    let rows::Analysis { rows, output_dims } = rows::analyze(model);
     FormatInfo {
         labels: model.graph.as_ref().map(classes::of_outputs).unwrap_or_default(),
         classes: classes::all(model),
-        rows: rows::find_mixer(model).map_or_else(RowIndependence::default, RowIndependence::Dependent),
+        rows,
+        output_dims,
         // An operator of another domain may loop inside, as those that generate text do.
         is_loop_free: model.all_nodes().iter().all(|node| is_standard(node) && node.op() != "Loop"),
         inner_names,
@@ -107,11 +109,11 @@ pub(super) fn load_with_inner_names(
     reader: &ModelReader,
 ) -> Result<(OnnxCode, FormatInfo)> {
     let exposed = expose(&mut document, &config.expose, &inner_names)?;
+    overrides::apply(&mut document, config)?;
     let format = analyze(document.model(), inner_names);
     if config.dense_maps {
         classes::make_dense(&mut document)?;
     }
-    overrides::apply(&mut document, config)?;
     let files = external::gather(&mut document, path, config, reader)?;
     if let Some(target) = &config.save_onnx {
         external::save(document.clone(), &files, target)?;
@@ -185,9 +187,8 @@ pub(super) fn load_ort_format(model: Bytes, config: &SessionConfig) -> Result<(O
     if let Some(key) = first_edit(config) {
         bail!(Unsupported, "option \"{key}\" does not work on the ORT format; open the .onnx file instead");
     }
-    // The search reads the whole file, so only a session that batches pays for it.
-    let mixer = config.queue.max_batch.and_then(|_| rows::find_mixer_by_name(&model));
-    let rows = mixer.map_or_else(RowIndependence::default, RowIndependence::Dependent);
+    let rows =
+        rows::find_mixer_by_name(&model).map_or_else(RowIndependence::default, RowIndependence::Dependent);
     Ok((OnnxCode { model, ..OnnxCode::default() }, FormatInfo { rows, ..FormatInfo::default() }))
 }
 

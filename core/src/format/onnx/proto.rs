@@ -67,6 +67,11 @@ impl Node {
         str::from_utf8(&self.operator).unwrap_or_default()
     }
 
+    /// Whether its operator is from ONNX's default domain.
+    pub fn is_default_domain(&self) -> bool {
+        self.domain.is_empty() || self.domain == "ai.onnx"
+    }
+
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|attribute| attribute.name == name)
     }
