@@ -44,7 +44,7 @@ enum {
   FERRULE_LIMIT = 7, /* A stated limit was exceeded. */
   FERRULE_OUT_OF_MEMORY = 8, /* Memory could not be allocated. */
   FERRULE_BUFFER_TOO_SMALL = 9, /* The caller's buffer is too small. */
-  FERRULE_IO = 10, /* ReadGuard or writing a file failed. */
+  FERRULE_IO = 10, /* Reading or writing a file failed. */
   FERRULE_BUSY = 11, /* Another call is using the object. */
   FERRULE_DEADLINE = 12, /* The timeout passed. */
   FERRULE_CANCELLED = 13, /* The run was cancelled or terminated. */

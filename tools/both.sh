@@ -5,7 +5,7 @@ set -u
 
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
-# In a pipeline, unlike in the background, it still gets Ctrl-C.
+# The commands run as a pipeline, because a background job would not get Ctrl-C.
 bash -c "$2" >"$log" 2>&1 </dev/null | bash -c "$1" </dev/null
 statuses=("${PIPESTATUS[@]}")
 cat "$log"

@@ -41,7 +41,7 @@ statuses! {
     Limit = 7, "limit", "A stated limit was exceeded.";
     OutOfMemory = 8, "out_of_memory", "Memory could not be allocated.";
     BufferTooSmall = 9, "buffer_too_small", "The caller's buffer is too small.";
-    Io = 10, "io", "ReadGuard or writing a file failed.";
+    Io = 10, "io", "Reading or writing a file failed.";
     Busy = 11, "busy", "Another call is using the object.";
     Deadline = 12, "deadline", "The timeout passed.";
     Cancelled = 13, "cancelled", "The run was cancelled or terminated.";

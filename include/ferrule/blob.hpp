@@ -121,8 +121,7 @@ class Blob {
     const auto owner = std::make_shared<Container>(std::move(values));
     return adopt(dtype_of<T>(), shape, std::data(*owner), std::size(*owner) * sizeof(T), owner);
   }
-  /// A tensor over memory that `owner` keeps valid. The owner is let go when nothing uses the memory any
-  /// more.
+  /// A tensor over memory that `owner` keeps valid. The owner is released once nothing uses the memory.
   template <class T>
   static Blob adopt(DType dtype, const Shape& shape, T* data, std::size_t size,
                     std::shared_ptr<const void> owner) {
@@ -188,11 +187,11 @@ class Blob {
   std::size_t count() const { return view().count; }
   std::size_t size_bytes() const { return view().size; }
   bool read_only() const { return (view().flags & FERRULE_READ_ONLY) != 0; }
-  /// The generation of the model whose run gave this; 0 if none did.
+  /// The generation of the model whose run gave this blob, or 0 if it is not the output of a run.
   std::uint64_t generation() const { return view().generation; }
 
   /// The elements in place, valid while the blob lives. T is their type or void, and const if the blob is
-  /// read-only. Access through the pointer is not checked against runs.
+  /// read-only. Nothing stops a write through the pointer while a run is using the blob.
   template <class T>
   T* data() const {
     const ferrule_view found = view();
@@ -295,7 +294,7 @@ class Blob {
   }
 
   explicit operator bool() const noexcept { return handle().id != 0; }
-  /// For calls to the C ABI. It stays this object's.
+  /// For calls to the C ABI. This object still owns it.
   ferrule_blob handle() const noexcept { return handle_.raw(); }
 
  private:

@@ -10,7 +10,7 @@
 namespace ferrule {
 
 enum class DType : ferrule_dtype {
-  /// Of a value that is not a tensor.
+  /// The dtype of a value that is not a tensor.
   None = 0,
   Float32 = FERRULE_FLOAT32,
   Uint8 = FERRULE_UINT8,

@@ -4,9 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "../ferrule.h"
 
@@ -36,19 +39,41 @@ enum class Status : ferrule_status {
   Closed = FERRULE_CLOSED,
 };
 
+namespace detail {
+/// An error's text fields by name. They are shared, so that copying an exception cannot throw.
+using ErrorFields = std::shared_ptr<const std::map<std::string, std::string>>;
+}  // namespace detail
+
 /// The base of every exception that Ferrule throws.
 class Error : public std::runtime_error {
  public:
-  Error(Status status, const std::string& message, std::optional<std::size_t> index = {})
-      : std::runtime_error(message), status_(status), index_(index) {}
+  Error(Status status, const std::string& message, std::optional<std::size_t> index = {},
+        detail::ErrorFields fields = {})
+      : std::runtime_error(message), status_(status), index_(index), fields_(std::move(fields)) {}
 
   Status status() const noexcept { return status_; }
   /// The position of the image at fault, if ImageTransform::apply threw this.
   std::optional<std::size_t> index() const noexcept { return index_; }
+  /// For an error with an index, the message without its leading "image 3: ".
+  std::optional<std::string> detail() const { return field("detail"); }
+  /// The name of the input at fault.
+  std::optional<std::string> input() const { return field("input"); }
+  /// The name of the output at fault.
+  std::optional<std::string> output() const { return field("output"); }
+  /// The path of the file at fault.
+  std::optional<std::string> file() const { return field("file"); }
+  /// The key of the option at fault, or of the one that would supply what is missing.
+  std::optional<std::string> option() const { return field("option"); }
 
  private:
+  std::optional<std::string> field(const char* name) const {
+    if (!fields_ || fields_->count(name) == 0) return std::nullopt;
+    return fields_->at(name);
+  }
+
   Status status_;
   std::optional<std::size_t> index_;
+  ferrule::detail::ErrorFields fields_;
 };
 
 // clang-format off
@@ -75,37 +100,44 @@ struct InternalError : Error { using Error::Error; };
 namespace detail {
 
 [[noreturn]] inline void fail(Status status, const std::string& message,
-                              std::optional<std::size_t> index = {}) {
+                              std::optional<std::size_t> index = {}, const ErrorFields& fields = {}) {
   // clang-format off
   switch (status) {
-    case Status::BadArgument: throw ArgumentError(status, message, index);
-    case Status::BadHandle: case Status::Closed: throw ClosedError(Status::Closed, message, index);
-    case Status::SpecMismatch: throw SpecError(status, message, index);
-    case Status::NotFound: throw NotFoundError(status, message, index);
-    case Status::BadModel: throw ModelError(status, message, index);
-    case Status::Unsupported: throw UnsupportedError(status, message, index);
-    case Status::Limit: throw LimitError(status, message, index);
-    case Status::OutOfMemory: throw OutOfMemoryError(status, message, index);
-    case Status::BufferTooSmall: throw BufferTooSmallError(status, message, index);
-    case Status::Io: throw IoError(status, message, index);
-    case Status::Busy: throw BusyError(status, message, index);
-    case Status::Deadline: throw DeadlineError(status, message, index);
-    case Status::Cancelled: throw CancelledError(status, message, index);
-    case Status::Overloaded: throw OverloadedError(status, message, index);
-    case Status::Forked: throw ForkedError(status, message, index);
-    case Status::WorkerDied: throw WorkerError(status, message, index);
-    case Status::Engine: throw EngineError(status, message, index);
-    case Status::Internal: throw InternalError(status, message, index);
+    case Status::BadArgument: throw ArgumentError(status, message, index, fields);
+    case Status::BadHandle: case Status::Closed: throw ClosedError(Status::Closed, message, index, fields);
+    case Status::SpecMismatch: throw SpecError(status, message, index, fields);
+    case Status::NotFound: throw NotFoundError(status, message, index, fields);
+    case Status::BadModel: throw ModelError(status, message, index, fields);
+    case Status::Unsupported: throw UnsupportedError(status, message, index, fields);
+    case Status::Limit: throw LimitError(status, message, index, fields);
+    case Status::OutOfMemory: throw OutOfMemoryError(status, message, index, fields);
+    case Status::BufferTooSmall: throw BufferTooSmallError(status, message, index, fields);
+    case Status::Io: throw IoError(status, message, index, fields);
+    case Status::Busy: throw BusyError(status, message, index, fields);
+    case Status::Deadline: throw DeadlineError(status, message, index, fields);
+    case Status::Cancelled: throw CancelledError(status, message, index, fields);
+    case Status::Overloaded: throw OverloadedError(status, message, index, fields);
+    case Status::Forked: throw ForkedError(status, message, index, fields);
+    case Status::WorkerDied: throw WorkerError(status, message, index, fields);
+    case Status::Engine: throw EngineError(status, message, index, fields);
+    case Status::Internal: throw InternalError(status, message, index, fields);
     // A later library may have statuses that this header lacks.
-    default: throw Error(status, message, index);
+    default: throw Error(status, message, index, fields);
   }
   // clang-format on
 }
 
 [[noreturn]] inline void fail(const ferrule_error& error) {
-  const auto status = static_cast<Status>(error.code);
-  if (error.index < 0) fail(status, error.message);
-  fail(status, error.message, static_cast<std::size_t>(error.index));
+  const auto fields = std::make_shared<std::map<std::string, std::string>>();
+  for (const char* name : {"detail", "input", "output", "file", "option"}) {
+    // No field is as long as the struct that holds it.
+    char text[sizeof error];
+    const ferrule_status status = ferrule_error_field(&error, name, text, sizeof text, nullptr, nullptr);
+    if (status == FERRULE_OK && text[0] != '\0') fields->emplace(name, text);
+  }
+  std::optional<std::size_t> index;
+  if (error.index >= 0) index = static_cast<std::size_t>(error.index);
+  fail(static_cast<Status>(error.code), error.message, index, fields);
 }
 
 }  // namespace detail

@@ -19,12 +19,12 @@ class Inbox {
  public:
   Inbox() : handle_(detail::get<ferrule_inbox>(ferrule_inbox_new)) {}
 
-  /// Waits for a tag, and takes those that have come, oldest first. It gives none if the inbox is closed
-  /// meanwhile.
+  /// Waits for a tag, and takes up to 256 that have arrived, oldest first. It gives none if another thread
+  /// closes the inbox.
   std::vector<std::uint64_t> take() const { return take_within(detail::forever); }
   /// The same, but gives none once `limit` has passed.
   std::vector<std::uint64_t> take_for(std::chrono::duration<double> limit) const {
-    return take_within(detail::patience(limit));
+    return take_within(detail::wait_seconds(limit));
   }
 
   void close() noexcept { handle_.close(); }
@@ -53,7 +53,7 @@ class Future {
   bool done() const { return done_within(0); }
   void wait() const { done_within(detail::forever); }
   std::future_status wait_for(std::chrono::duration<double> limit) const {
-    return done_within(detail::patience(limit)) ? std::future_status::ready : std::future_status::timeout;
+    return done_within(detail::wait_seconds(limit)) ? std::future_status::ready : std::future_status::timeout;
   }
   template <class Clock, class Duration>
   std::future_status wait_until(std::chrono::time_point<Clock, Duration> time) const {
@@ -64,12 +64,12 @@ class Future {
   void cancel() const { detail::call(ferrule_future_cancel, handle()); }
 
   /// Calls `continuation(future)` when the run is done, on a thread that runs no model, one continuation at a
-  /// time. What it returns or throws goes to the result.
+  /// time. What it returns or throws goes to the std::future that this returns.
   template <class Continuation>
   auto then(Continuation continuation) const {
     using Task = std::packaged_task<std::invoke_result_t<Continuation&, const Future&>()>;
     auto task = std::make_unique<Task>([continuation = std::move(continuation), self = *this]() mutable {
-      // The task's state lives as long as its result, and must not hold the run's outputs for that long.
+      // Moved out, because the std::future keeps this lambda alive, and must not keep the run's outputs too.
       return continuation(Future(std::move(self)));
     });
     auto result = task->get_future();

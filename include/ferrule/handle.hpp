@@ -27,11 +27,11 @@ Result get(Function function, Arguments... arguments) {
   return result;
 }
 
-/// The same, for a function that copies text out.
-template <class Function, class... Arguments>
+/// The same, for a function that copies text out. It is called again if the text is longer than `capacity`.
+template <std::size_t capacity = 64, class Function, class... Arguments>
 std::string get_text(Function function, Arguments... arguments) {
   std::string text;
-  std::size_t length = 64;
+  std::size_t length = capacity;
   ferrule_error error;
   ferrule_status status;
   do {
@@ -43,7 +43,7 @@ std::string get_text(Function function, Arguments... arguments) {
   return text;
 }
 
-/// A name, key or path for the ABI, which would take a NUL inside it for its end.
+/// A name, key or path as a C string. One that holds a NUL is refused, because the ABI would cut it there.
 inline const char* c_text(const std::string& text) {
   if (text.find('\0') == std::string::npos) return text.c_str();
   fail(Status::BadArgument, "the text that starts \"" + std::string(text.c_str()) + "\" holds a NUL");
@@ -59,8 +59,8 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr double forever = -1;
 
-/// A time to wait. One that has passed means no wait, where the ABI would take it for no limit.
-inline double patience(Seconds time) { return std::max(time.count(), 0.0); }
+/// A time to wait, for the ABI. A negative time becomes 0, because the ABI would take it for no limit.
+inline double wait_seconds(Seconds time) { return std::max(time.count(), 0.0); }
 
 /// Owns one handle.
 template <class Raw, ferrule_status (*release)(Raw, ferrule_error*)>
@@ -76,7 +76,7 @@ class Handle {
 
   Raw raw() const noexcept { return raw_; }
 
-  /// The id is kept, so that this cannot race with a use: ids are never reused, and a stale one is refused.
+  /// Leaves the id in place, so that another thread may still read it. The library refuses a released id.
   void close() const noexcept {
     if (raw_.id != 0) release(raw_, nullptr);
   }

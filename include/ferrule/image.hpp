@@ -1,4 +1,4 @@
-// Images into input tensors.
+// Turning images into input tensors.
 #ifndef FERRULE_IMAGE_HPP
 #define FERRULE_IMAGE_HPP
 

@@ -96,7 +96,12 @@ class Options {
     return detail::get_text(ferrule_options_get, handle(), detail::c_text(key));
   }
 
-  /// The keys that were set. A blob value is only described.
+  /// The value of a key that was set as a blob. It throws NotFoundError if the key holds text or is unset.
+  Blob get_blob(const std::string& key) const {
+    return detail::get_blob(ferrule_options_get_blob, handle(), detail::c_text(key));
+  }
+
+  /// The keys that were set, with their values. For a blob, the text only describes it.
   std::map<std::string, std::string> entries() const {
     const Blob map = detail::get_blob(ferrule_options_entries, handle());
     return map.to_map<std::string, std::string>();
@@ -130,7 +135,7 @@ class RunOptions {
     return detail::get_text(ferrule_run_options_get, handle(), detail::c_text(key));
   }
 
-  /// Makes runs with these options, under way or later, throw CancelledError; `terminate(false)` undoes it.
+  /// Makes running and later runs with these options throw CancelledError, until `terminate(false)`.
   void terminate(bool on = true) { set("terminate", on); }
   bool terminated() const { return get("terminate") == "true"; }
 

@@ -1,4 +1,4 @@
-// What belongs to the whole process: versions, options, logs and counters.
+// Process-wide versions, options, logs and counters.
 #ifndef FERRULE_PROCESS_HPP
 #define FERRULE_PROCESS_HPP
 
@@ -61,8 +61,8 @@ struct LogRecord {
 using Logger = std::function<void(const LogRecord&)>;
 
 /// Sends log messages to `logger`, from any thread and from several at once; with null they are kept for
-/// `take_logs`. What it throws is ignored, and it must not call this. Nothing is logged until a `log_level`
-/// option asks for it.
+/// `take_logs`. What the logger throws is ignored, and it must not call `set_logger`. Nothing is logged
+/// until a `log_level` option asks for it.
 inline void set_logger(Logger logger) {
   static std::mutex mutex;
   // Not destroyed at exit, when other threads may still log.
@@ -72,7 +72,7 @@ inline void set_logger(Logger logger) {
     try {
       (*static_cast<Logger*>(context))({static_cast<LogLevel>(level), tag, text});
     } catch (...) {
-      // It cannot pass through the engine, and a lost message should not fail a run.
+      // An exception cannot unwind through the engine, and a lost message should not fail a run.
     }
   };
   auto next = logger ? std::make_unique<Logger>(std::move(logger)) : nullptr;

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -42,7 +44,7 @@ class Request {
     return *this;
   }
 
-  /// The outputs to give, in this order, rather than all in the model's.
+  /// The outputs to give, in this order. By default a run gives all outputs, in the model's order.
   Request& outputs(std::vector<std::string> names) {
     outputs_ = names.empty() ? nullptr : std::make_shared<const std::vector<std::string>>(std::move(names));
     return *this;
@@ -56,7 +58,10 @@ class Request {
 
   /// After this long, time in a queue included, the run throws DeadlineError.
   Request& timeout(std::chrono::duration<double> limit) {
-    // What remains of a budget may be zero or less, which the ABI would take for no limit, or refuse.
+    if (std::isnan(limit.count())) {
+      detail::fail(Status::BadArgument, "the timeout is NaN; give a duration, or set none for no limit");
+    }
+    // The rest of a time budget may be zero or less. The ABI would take zero for no limit, and refuse less.
     timeout_ = std::max(limit.count(), 1e-9);
     return *this;
   }
@@ -80,7 +85,9 @@ class Outputs {
     }
     std::string names;
     for (const auto& entry : entries_) names += (names.empty() ? "\"" : ", \"") + entry.first + '"';
-    detail::fail(Status::NotFound, "no output is named \"" + std::string(name) + "\"; there are " + names);
+    const std::map<std::string, std::string> fields{{"output", std::string(name)}};
+    detail::fail(Status::NotFound, "no output is named \"" + std::string(name) + "\"; there are " + names, {},
+                 std::make_shared<decltype(fields)>(fields));
   }
   const Blob& operator[](std::size_t position) const& {
     if (position < size()) return entries_[position].second;
@@ -95,7 +102,7 @@ class Outputs {
   NamedBlobs::const_iterator begin() const noexcept { return entries_.begin(); }
   NamedBlobs::const_iterator end() const noexcept { return entries_.end(); }
 
-  /// The generation of the model that made these: 1 at open, plus 1 a reload.
+  /// The generation of the model that made these: 1 at open, plus 1 for each reload.
   std::uint64_t generation() const { return (*this)[0].generation(); }
 
  private:
@@ -106,7 +113,7 @@ class Outputs {
   template <class Function, class... Arguments>
   static Outputs from(const detail::Names& names, Function function, Arguments... arguments) {
     if (!names) detail::fail(Status::BadHandle, "the object was moved from");
-    // All that can throw comes before there are handles to lose.
+    // Allocate everything before the call, so that an exception cannot leak the handles that it gives.
     Outputs outputs;
     outputs.entries_.reserve(names->size());
     for (const std::string& name : *names) outputs.entries_.emplace_back(name, Blob());
@@ -155,7 +162,7 @@ class RawRequest {
   RawRequest(const RawRequest&) = delete;
 
   const ferrule_request* get() const noexcept { return &raw_; }
-  /// The names of the outputs that it will give, from a model that has `all`.
+  /// The names of the outputs that the run will give: those that the request names, or else `all`.
   const Names& outputs(const Names& all) const noexcept {
     return request_.outputs_ ? request_.outputs_ : all;
   }

@@ -1,4 +1,4 @@
-// Loaded models, and the tools that take a model's path.
+// Loaded models, and tuning and packing them.
 #ifndef FERRULE_SESSION_HPP
 #define FERRULE_SESSION_HPP
 
@@ -21,6 +21,19 @@
 #include "stream.hpp"
 
 namespace ferrule {
+
+/// Whether each row of a model's outputs depends only on the same row of its inputs.
+struct RowIndependence {
+  enum class Answer : std::int32_t {
+    Unknown = FERRULE_ROWS_UNKNOWN,
+    Yes = FERRULE_ROWS_INDEPENDENT,
+    No = FERRULE_ROWS_DEPENDENT,
+  };
+
+  Answer answer = Answer::Unknown;
+  /// Why the answer is not Yes; otherwise empty.
+  std::string reason;
+};
 
 /// A loaded model. Any number of threads may run it at once, and reload or close it meanwhile.
 class Session {
@@ -55,6 +68,25 @@ class Session {
   std::map<std::string, std::string> metadata() const {
     return detail::get_blob(ferrule_session_metadata, handle()).to_map<std::string, std::string>();
   }
+  /// The options in force: a package's defaults, the caller's, and those of each reload. Paths are absolute.
+  /// `external_data.*`, and `weights` given as bytes, are left out.
+  SessionOptions options() const {
+    return SessionOptions(detail::get<ferrule_options>(ferrule_session_options, handle()));
+  }
+  /// The absolute paths of the files that the model was read from, starting with its own.
+  std::vector<std::filesystem::path> files() const {
+    const auto paths = detail::get_blob(ferrule_session_files, handle()).to_vector<std::string>();
+    return {paths.begin(), paths.end()};
+  }
+  /// Whether rows may be batched. If the graph leaves that unknown, a few rows of `sample` are tried.
+  RowIndependence row_independence(const Request& sample = {}) const {
+    const detail::RawRequest raw(sample);
+    std::int32_t answer = FERRULE_ROWS_UNKNOWN;
+    // Room for any usual reason, because a second call would run the sample again.
+    std::string reason = detail::get_text<4096>(ferrule_session_row_independence, handle(),
+                                                sample.inputs_.empty() ? nullptr : raw.get(), &answer);
+    return {static_cast<RowIndependence::Answer>(answer), std::move(reason)};
+  }
   /// The providers that execute the model's operators.
   std::vector<std::string> providers() const {
     return detail::get_blob(ferrule_session_providers, handle()).to_vector<std::string>();
@@ -63,7 +95,7 @@ class Session {
   std::vector<std::string> inner_names() const {
     return detail::get_blob(ferrule_session_inner_names, handle()).to_vector<std::string>();
   }
-  /// The generation of the model that serves new runs: 1 at open, plus 1 a reload.
+  /// The generation of the model that serves new runs: 1 at open, plus 1 for each reload.
   std::uint64_t generation() const {
     return detail::get<std::uint64_t>(ferrule_session_generation, handle());
   }
@@ -78,6 +110,13 @@ class Session {
     } catch (const NotFoundError&) {
       return std::nullopt;
     }
+  }
+  /// The transform that feeds images to an input; an empty name means the first of rank 4. `options` override
+  /// the model's own transform or, if it has none, the layout, colour and size that the input's spec implies.
+  ImageTransform input_transform(const std::string& name = {}, const ImageOptions& options = {}) const {
+    const char* input = name.empty() ? nullptr : detail::c_text(name);
+    return ImageTransform(
+        detail::get<ferrule_transform>(ferrule_session_input_transform, handle(), input, options.handle()));
   }
 
   /// Runs the model. When this returns or throws, nothing reads the inputs any more.
@@ -103,7 +142,7 @@ class Session {
   void drain() const { detail::call(ferrule_session_drain, handle(), detail::forever); }
   /// The same, but throws DeadlineError once `limit` has passed.
   void drain(std::chrono::duration<double> limit) const {
-    detail::call(ferrule_session_drain, handle(), detail::patience(limit));
+    detail::call(ferrule_session_drain, handle(), detail::wait_seconds(limit));
   }
 
   /// Makes a stream that feeds outputs back to inputs: `state` has pairs of an output's name and an input's.
@@ -126,7 +165,7 @@ class Session {
   }
 
   /// Loads and warms up another model, then swaps it in. If this throws, the old one goes on serving.
-  /// `options` are laid over the session's. Without `warm_up`, inputs are made from the specs.
+  /// `options` override the session's. Without `warm_up`, inputs are made from the specs.
   void reload(const std::filesystem::path& path, const SessionOptions& options = {},
               const Request& warm_up = {}) {
     reload_with(warm_up, ferrule_session_reload, detail::c_text(path.string()), options.handle());
@@ -143,10 +182,10 @@ class Session {
   /// ModelError.
   std::size_t check() const { return detail::get<std::size_t>(ferrule_session_check, handle()); }
 
-  /// Does now what the destructor would. Running calls finish; queued and later ones throw ClosedError.
+  /// Closes it before the destructor would. Running calls finish; queued and later ones throw ClosedError.
   void close() noexcept { handle_.close(); }
 
-  /// For calls to the C ABI. It stays this object's.
+  /// For calls to the C ABI. This object still owns it.
   ferrule_session handle() const noexcept { return handle_.raw(); }
 
  private:
@@ -197,7 +236,7 @@ class Session {
   }
 
   Handle handle_;
-  // A reload never changes them.
+  // The names of the outputs, which a reload never changes.
   detail::Names names_;
 };
 
@@ -217,10 +256,11 @@ struct Tuning {
   std::vector<Candidate> candidates;
 };
 
-/// Times a model with each available provider and several thread counts, for about `budget` in all (0 for 3
-/// s).
+/// Times a model with each available provider and several thread counts, for about `budget` in all.
+/// A budget of zero means 3 seconds.
 inline Tuning tune(const std::filesystem::path& path, const Request& sample,
                    const SessionOptions& options = {}, std::chrono::duration<double> budget = {}) {
+  if (!(budget.count() >= 0)) detail::fail(Status::BadArgument, "the budget must be a positive duration");
   ferrule_options best{};
   const Blob report = detail::get_blob(ferrule_tune, detail::c_text(path.string()), options.handle(),
                                        detail::RawRequest(sample).get(), budget.count(), &best);

@@ -27,10 +27,10 @@ struct Dimension {
 /// One input or output. It is a copy, and outlives its session.
 struct TensorSpec {
   std::string name;
-  /// As errors write it, such as `int64[batch, tokens]`.
+  /// The type as error messages write it, such as `int64[batch, tokens]`.
   std::string type;
   Kind kind = Kind::Tensor;
-  /// Of a tensor, or of a map's keys.
+  /// The dtype of a tensor, or of a map's keys.
   DType dtype = DType::None;
   /// Absent if the rank is unknown, and for kinds other than tensors.
   std::optional<std::vector<Dimension>> dims;

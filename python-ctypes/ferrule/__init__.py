@@ -34,6 +34,7 @@ from ._keywords import SessionOptions
 from ._pack import pack
 from ._process import Counters, configure, counters, providers, runtime_version, trim
 from ._read import Outputs
+from ._rows import RowIndependence
 from ._run_options import RunOptions
 from ._session import Session
 from ._sparse import SparseCoo, SparseCsr
@@ -65,6 +66,7 @@ __all__ = [
     "OutOfMemoryError",
     "Outputs",
     "OverloadedError",
+    "RowIndependence",
     "RunOptions",
     "Session",
     "SessionOptions",

@@ -10,12 +10,12 @@ import numpy as np
 
 from . import _abi
 from ._dtypes import code_of, is_plain
-from ._errors import ArgumentError, BusyError
+from ._errors import ArgumentError, BusyError, with_fields
 from ._handle import Handle, Scope
 from ._library import c_array, failure, get, lib
 from ._request import Inputs, check_mapping, request
 from ._run_options import RunOptions
-from ._tensors import borrow, laid_out
+from ._tensors import laid_out
 from ._write import BlobHandle, named_blob
 
 # Without argtypes, so that ctypes converts nothing.
@@ -78,20 +78,23 @@ def bind(
 
 def _buffers(side: str, values: Inputs, scope: Scope) -> dict[str, int]:
     check_mapping(values, f"{side}s")
-    return {name: _buffer(f'{side} "{name}"', value, scope) for name, value in values.items()}
+    for name, value in values.items():
+        if reason := _why_not_bindable(value):
+            raise with_fields(ArgumentError(f'{side} "{name}": {reason}'), **{side: name})
+    return {name: named_blob(side, name, value, None, scope) for name, value in values.items()}
 
 
-def _buffer(what: str, value: object, scope: Scope) -> int:
+def _why_not_bindable(value: object) -> str | None:
     if isinstance(value, BlobHandle):
-        return named_blob(what, value, None, scope)
+        return None
     if not isinstance(value, np.ndarray):
-        raise ArgumentError(f"{what}: a bound buffer is a NumPy array or a Blob, not {type(value).__name__}")
+        return f"a bound buffer is a NumPy array or a Blob, not {type(value).__name__}"
     code = code_of(value.dtype)
     if not is_plain(code):
-        raise ArgumentError(f"{what}: an array of dtype {value.dtype} would need converting at every call")
+        return f"an array of dtype {value.dtype} would need converting at every call"
     if laid_out(value, code) is not value:
-        raise ArgumentError(
-            f"{what}: the array would need converting at every call; bind one that is C-contiguous, aligned "
-            "and in native byte order"
+        return (
+            "the array would need converting at every call; bind one that is C-contiguous, aligned and in "
+            "native byte order"
         )
-    return borrow(value, scope)
+    return None

@@ -10,7 +10,7 @@ from ._library import call, get, lib
 
 CPU = (1, 0)
 _VERSION = (1, 1)
-# A capsule keeps the pointer to its name, which may be read during the interpreter's shutdown.
+# A capsule points at its name and may read it during the interpreter's shutdown, so these are never freed.
 _FRESH, _USED = b"dltensor_versioned", b"used_dltensor_versioned"
 for _name in (_FRESH, _USED):
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(_name))
@@ -47,8 +47,8 @@ def consume(tensor: Any) -> int | None:
 
 @functools.cache
 def _destructor() -> int | None:
-    # The protocol gives all capsules the same destructor. It may run while an exception is being raised,
-    # which a ctypes callback cannot, so NumPy's serves here too.
+    # A capsule's destructor may run while an exception is being raised, which a ctypes callback cannot do.
+    # Every DLPack capsule needs the same destructor, so this borrows NumPy's.
     capsule = _capsule_of(np.empty(1))
     return None if capsule is None else _get_destructor(capsule)
 

@@ -14,6 +14,16 @@ class Error(Exception):
 
     index: int | None = None
     """The position of the image at fault, when `ImageTransform.apply` fails."""
+    detail: str | None = None
+    """For an error with an `index`, the message without its leading "image 3: "."""
+    input: str | None = None
+    """The name of the input at fault."""
+    output: str | None = None
+    """The name of the output at fault."""
+    file: str | None = None
+    """The path of the file at fault."""
+    option: str | None = None
+    """The key of the option at fault, or of the one that would supply what is missing."""
 
 
 class ArgumentError(Error, ValueError, TypeError):
@@ -123,3 +133,9 @@ class InternalError(Error):
 
 
 BY_STATUS = {kind.status: kind for kind in Error.__subclasses__()} | {_abi.FERRULE_BAD_HANDLE: ClosedError}
+
+
+def with_fields(error: Error, **fields: object) -> Error:
+    """Sets attributes such as `input`. They are in the instance's dict, which pickling keeps."""
+    vars(error).update(fields)
+    return error

@@ -12,13 +12,13 @@ import numpy as np
 
 from . import _abi
 from ._dtypes import Array
-from ._errors import ArgumentError, Error, IoError, NotFoundError
+from ._errors import ArgumentError, Error, IoError, NotFoundError, with_fields
 from ._handle import Handle, Scope
 from ._keywords import ImageKeywords
 from ._library import c_array, lib
-from ._options import Options
+from ._options import Options, file_options
 from ._read import fetch
-from ._write import about, dense
+from ._write import dense, with_prefix
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -28,16 +28,18 @@ class ImageTransform(Handle):
     """A recipe that decodes, resizes, crops and normalises a batch of images into one float32 array."""
 
     _release = lib.ferrule_transform_release
-    _keywords: ImageKeywords | None = None
 
     def __init__(self, **options: Unpack[ImageKeywords]) -> None:
-        with Options("image", options) as native:
+        # An absolute `mean_file` lets a pickled copy find the file from any folder.
+        with Options("image", {**options, **file_options("image", options)}) as native:
             self._create(lib.ferrule_transform_new, native._id)
-        self._keywords = options
 
     @property
     def options(self) -> dict[str, Any]:
         """The options that were set, less `mean_file`."""
+        return {key: value for key, value in self._all_options().items() if key != "mean_file"}
+
+    def _all_options(self) -> dict[str, Any]:
         with Options._from_call(lib.ferrule_transform_options, self._id) as native:
             return native.keywords("image")
 
@@ -56,12 +58,11 @@ class ImageTransform(Handle):
             return batch
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._keywords is None:
-            raise TypeError("a model's own transform cannot be pickled; pickle its session")
-        return _remake, (self._keywords,)
+        return _remake, (self._all_options(),)
 
 
 def _remake(options: ImageKeywords) -> ImageTransform:
+    """Stored pickles name this function."""
     return ImageTransform(**options)
 
 
@@ -76,10 +77,8 @@ def _image(index: int, image: Any, scope: Scope) -> int:
             image = image.convert("RGB")
         return dense(image, _abi.FERRULE_UINT8, scope)
     except Error as error:
-        fault = about(f"image {index}", error)
+        raise with_fields(with_prefix(error, f"image {index}"), index=index, detail=str(error)) from None
     except OSError as error:
-        fault = (NotFoundError if isinstance(error, FileNotFoundError) else IoError)(
-            f"image {index}: {error}"
-        )
-    fault.index = index
-    raise fault
+        kind = NotFoundError if isinstance(error, FileNotFoundError) else IoError
+        fault = kind(f"image {index}: {error}")
+        raise with_fields(fault, index=index, detail=str(error), file=error.filename) from None

@@ -88,6 +88,7 @@ class ImageKeywords(TypedDict, total=False):
     layout: Literal["nchw", "nhwc"]
     max_pixels: int
     threads: int
+    inherit: bool
 
 
 class PackageKeywords(TypedDict, total=False):

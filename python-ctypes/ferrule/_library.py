@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _abi
-from ._errors import BY_STATUS, ArgumentError, Error, NotFoundError
+from ._errors import BY_STATUS, ArgumentError, Error, NotFoundError, with_fields
 
 StrPath = str | os.PathLike[str]
 
@@ -56,6 +56,14 @@ def failure(status: int, error: _abi.ferrule_error) -> Error:
     exception = BY_STATUS.get(status, Error)(error.message.decode(errors="replace"))
     if error.index >= 0:
         exception.index = error.index
+    # No field is as long as the struct that holds it.
+    buffer = ctypes.create_string_buffer(ctypes.sizeof(error))
+    for field in ("detail", "input", "output", "file", "option"):
+        if (
+            not lib.ferrule_error_field(error, field.encode(), buffer, len(buffer), None, None)
+            and buffer.value
+        ):
+            setattr(exception, field, buffer.value.decode(errors="surrogateescape"))
     return exception
 
 
@@ -73,9 +81,9 @@ def get(function: Any, *arguments: object) -> int:
     return out.value
 
 
-def get_text(function: Any, *arguments: object) -> str:
-    """Calls a function that copies text out."""
-    length, error = ctypes.c_size_t(127), _abi.ferrule_error()
+def get_text(function: Any, *arguments: object, capacity: int = 127) -> str:
+    """Calls a function that copies text out. It calls it again if the text is longer than `capacity`."""
+    length, error = ctypes.c_size_t(capacity), _abi.ferrule_error()
     while True:
         buffer = ctypes.create_string_buffer(length.value + 1)
         status = function(*arguments, buffer, len(buffer), length, error)
@@ -105,7 +113,8 @@ def absolute_path(path: StrPath) -> str:
     try:
         return text if os.path.isabs(text) else os.path.join(os.getcwd(), text)
     except FileNotFoundError:
-        raise NotFoundError(f'"{text}" is a relative path, and the working directory is gone') from None
+        error = NotFoundError(f'"{text}" is a relative path, and the working directory is gone')
+        raise with_fields(error, file=text) from None
 
 
 def c_array(element: Any, items: Any) -> Any:

@@ -26,5 +26,5 @@ _callback = _abi.ferrule_log_callback(_forward)
 def connect() -> None:
     _logger.addHandler(logging.NullHandler())
     call(lib.ferrule_set_log_callback, _callback, None)
-    # Python ends a thread that calls into it during shutdown, and that thread may be the engine's.
+    # During shutdown Python kills any thread that calls into it, so the engine's threads must stop calling.
     atexit.register(lib.ferrule_set_log_callback, _abi.ferrule_log_callback(), None, None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -11,29 +11,18 @@ from typing import Any
 import numpy as np
 
 from . import _abi
-from ._errors import ArgumentError
+from ._errors import ArgumentError, NotFoundError
 from ._handle import Handle, Scope
-from ._library import c_text, call, lib
+from ._library import absolute_path, c_text, call, lib
+from ._option_types import OptionType, type_of
 from ._read import fetch
 from ._write import named_blob
 
-_LIST, _BLOB, _FILE = "a list", "a blob", "a path or bytes"
-
-
-@functools.cache
-def _types() -> dict[tuple[str, str], str]:
-    """The type of each scope's keys. A family is listed by its prefix, such as `dim.`."""
-    return {(scope, key.partition("<")[0]): kind for scope, key, kind, *_ in fetch(lib.ferrule_option_table)}
-
-
-def _type_of(scope: str, key: str) -> str:
-    """Empty for an unknown key, which the library will refuse."""
-    name, dot, _ = key.partition(".")
-    return _types().get((scope, name + dot), "")
+_SCALARS = (str, int, float, np.generic, os.PathLike)
 
 
 def flatten(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """Spells families out: `dim={"batch": 1}` is `dim.batch`. A keyword that is None stays unset."""
+    """Expands dicts into dotted keys: `dim={"batch": 1}` gives `dim.batch`. A None is left out."""
 
     def entries(key: str, value: object) -> Iterator[tuple[str, object]]:
         if isinstance(value, Mapping):
@@ -59,18 +48,23 @@ def items_of(value: Any) -> list[Any]:
 
 def to_text(scope: str, key: str, value: object) -> tuple[bytes, bytes]:
     """The `key` and `value` arguments of a setter."""
-    kind = _type_of(scope, key)
-    if kind == _LIST:
-        items = ("?" if item is None else _scalar(key, item) for item in items_of(value))
-        text = ",".join(re.sub(r"[\\,]", r"\\\g<0>", item) for item in items)
-    else:
-        text = _scalar(key, value) if kind else ""
-    return c_text(key, "an option's key"), c_text(text, f'option "{key}"')
+    kind = type_of(scope, key)
+    try:
+        # A key that has no keyword is still passed on: the library refuses it, unless it is a later one.
+        if kind.is_list if kind else isinstance(value, list | tuple):
+            items = ("?" if item is None else _scalar(key, item) for item in items_of(value))
+            text = ",".join(re.sub(r"[\\,]", r"\\\g<0>", item) for item in items)
+        else:
+            text = _scalar(key, value) if kind or isinstance(value, _SCALARS) else ""
+        return c_text(key, "an option's key"), c_text(text, f'option "{key}"')
+    except ArgumentError as error:
+        error.option = key
+        raise
 
 
 def _scalar(key: str, value: object) -> str:
     if isinstance(value, bool | np.bool_):
-        # The runtime's own entries take digits.
+        # ONNX Runtime's own settings take 1 and 0.
         return str(int(value)) if key.startswith(("config.", "provider.")) else str(value).lower()
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
@@ -83,14 +77,27 @@ def _scalar(key: str, value: object) -> str:
 
 def from_text(scope: str, key: str, text: str) -> Any:
     """An option's value as its keyword would take it."""
-    kind = _type_of(scope, key)
-    if kind == _LIST:
-        return [float(item) for item in items_of(text)] if scope == "image" else items_of(text)
-    if kind == "true or false":
+    kind = _type(scope, key)
+    if kind.is_list:
+        return [kind.scalar(item) for item in items_of(text)]
+    if kind.scalar is bool:
         return text == "true"
-    if kind.startswith("an integer") and text:
-        return int(text)
-    return float(text) if kind == "a number" else text
+    return kind.scalar(text) if text else text
+
+
+def file_options(scope: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of flat `options` that give a file, in a form that outlasts a change of folder or of a buffer."""
+
+    def lasting(value: object) -> object:
+        if isinstance(value, str | os.PathLike):
+            return absolute_path(value) if value else value
+        return bytes(value) if isinstance(value, bytearray | memoryview) else value
+
+    return {key: lasting(value) for key, value in options.items() if _type(scope, key).is_file}
+
+
+def _type(scope: str, key: str) -> OptionType:
+    return type_of(scope, key) or OptionType()
 
 
 class Options(Handle):
@@ -108,21 +115,27 @@ class Options(Handle):
             raise
 
     def _set(self, scope: str, key: str, value: Any) -> None:
-        kind = _type_of(scope, key)
-        if kind == _FILE and isinstance(value, bytes | bytearray | memoryview):
+        kind = _type(scope, key)
+        if kind.is_file and isinstance(value, bytes | bytearray | memoryview):
             value = np.frombuffer(value, np.uint8)
-        if kind == _BLOB or (kind == _FILE and not isinstance(value, str | os.PathLike)):
+        if kind.is_blob or (kind.is_file and not isinstance(value, str | os.PathLike)):
             with Scope() as blobs:
-                blob = named_blob(f'option "{key}"', value, None, blobs)
+                blob = named_blob("option", key, value, None, blobs)
                 call(lib.ferrule_options_set_blob, self._id, c_text(key, "an option's key"), blob)
         else:
             call(lib.ferrule_options_set, self._id, *to_text(scope, key, value))
 
     def keywords(self, scope: str) -> dict[str, Any]:
-        """The keys that were set. Those that can hold a blob are left out, since they cannot be read back."""
-        entries = fetch(lib.ferrule_options_entries, self._id).items()
-        return {
-            key: from_text(scope, key, text)
-            for key, text in entries
-            if _type_of(scope, key) not in (_BLOB, _FILE)
-        }
+        """The keys that are set, with their values as keywords take them."""
+        entries = fetch(lib.ferrule_options_entries, self._id)
+        return {key: self._get(scope, key, text) for key, text in entries.items()}
+
+    def _get(self, scope: str, key: str, text: str) -> Any:
+        kind = _type(scope, key)
+        if kind.is_blob or kind.is_file:
+            with contextlib.suppress(NotFoundError), Scope() as blobs:
+                blob = blobs.blob(lib.ferrule_options_get_blob, self._id, c_text(key, "an option's key"))
+                # A copy, so that writing to the array cannot change the weights of a session.
+                value = fetch(lib.ferrule_blob_clone, blob)
+                return value.tobytes() if kind.is_file else value
+        return from_text(scope, key, text)

@@ -37,7 +37,8 @@ def pack(
     """
     paths = c_text(model, "the path"), c_text(destination, "the destination")
     if _wheels.may_need_plugins(flatten(session_options or {})):
-        # Listing them registers the wheels' plugins, whose paths must not become the package's defaults.
+        # Listing the providers registers the wheels' plugins for the process. As a session option, their
+        # paths would become defaults of the package.
         providers()
     keywords = {**options, **_test_values(model, session_options or {}, options)}
     with Options("package", keywords) as package, Options("session", session_options or {}) as session:
@@ -59,7 +60,7 @@ def _test_values(model: StrPath, session_options: SessionOptions, options: Packa
         if isinstance(value, np.ndarray | BlobHandle):
             return value
         with Scope() as scope:
-            blob = named_blob(f'option "{key}.{name}"', value, specs().get(name), scope)
+            blob = named_blob("option", f"{key}.{name}", value, specs().get(name), scope)
             return BlobHandle._from_call(lib.ferrule_blob_clone, blob)
 
     converted: dict[str, Any] = {}

@@ -1,8 +1,8 @@
 """The hot path: a blocking run in one native call.
 
-A plan is the array of views for one choice of input and output names, and serves one run at a time. It
-remembers the shapes that it has seen. When small tensors come again with one of them, as in a service,
-all that is left to do is to copy them in, call, and copy the results out.
+A plan holds the `ferrule_view` array for one choice of input and output names, and serves one run at a time.
+It caches the views of the shapes that it has seen. When small tensors come again with such a shape, as they
+do in a service, a run only copies them into staging buffers, makes the call, and copies the results out.
 """
 
 import ctypes
@@ -23,22 +23,25 @@ from ._request import Inputs, c_timeout, check_mapping, seconds_of
 from ._run_options import RunOptions
 from ._spec import TensorSpec
 from ._tensors import laid_out
-from ._write import about, named_blob
+from ._write import named_blob, with_name
 
-# Without argtypes ctypes converts nothing, which is most of what a call costs. The arguments are made once.
+# Converting arguments is most of the cost of a ctypes call. So this function has no argtypes, and its
+# arguments are converted once.
 _run_views = lib["ferrule_session_run_views"]
 _integer = ctypes.c_uint64.from_param
 _double = ctypes.c_double.from_param
 
-_STAGED = 32 * 1024
+_MAX_STAGED_BYTES = 32 * 1024
 """Up to this many bytes, copying an input costs less than asking NumPy for its address."""
 _MAX_SHAPES = 128
-_VIEW = ctypes.sizeof(_abi.ferrule_view)
-# No view ends so, because its last field is reserved and zero.
-_NOTHING = b"\1"
+_VIEW_SIZE = ctypes.sizeof(_abi.ferrule_view)
+# A sentinel that matches no real view, whose last byte is reserved and always zero.
+_NO_VIEWS = b"\1"
 
 
 class _Input:
+    """One input's view, and the staging buffer that small arrays are copied into."""
+
     __slots__ = ("dtype", "layouts", "memory", "name", "raw", "shape", "spec", "stage", "view")
 
     def __init__(self, name: str, spec: TensorSpec | None, view: _abi.ferrule_view) -> None:
@@ -46,18 +49,19 @@ class _Input:
         self.raw = memoryview(view).cast("B")
         self.memory: Array = np.empty(0, np.uint8)
         self.dtype: np.dtype[Any] | None = None
-        # For each shape that arrays of `dtype` had: the view's bytes, and a small one's place in `memory`.
+        # By shape, for arrays of `dtype`: the view's bytes and, for a small array, its staging array.
         self.layouts: dict[tuple[int, ...], tuple[bytes, Array | None]] = {}
-        # While `shape` is set, the view describes `stage`, where an array of this shape and `dtype` fits.
+        # While `shape` is set, the view points at `stage`, a staging array of that shape and `dtype`.
         self.shape: tuple[int, ...] | None = None
         self.stage: Any = None
 
     def describe(self, value: Any, scope: Scope) -> None:
+        """Points the view at `value`, or at a staged copy of it."""
         self.shape = layout = None
         if type(value) is ndarray:
-            layout = (value.dtype is self.dtype and self.layouts.get(value.shape)) or self._learn(value)
+            layout = (value.dtype is self.dtype and self.layouts.get(value.shape)) or self._add_layout(value)
         if not layout:
-            self.view.blob = named_blob(f'input "{self.name}"', value, self.spec, scope)
+            self.view.blob = named_blob("input", self.name, value, self.spec, scope)
             return
         self.raw[:], self.stage = layout
         if self.stage is None:
@@ -68,12 +72,12 @@ class _Input:
             self.stage[...] = value
             self.shape = value.shape
 
-    def _learn(self, array: Array) -> tuple[bytes, Array | None] | None:
-        """The array's layout, unless it needs a blob."""
+    def _add_layout(self, array: Array) -> tuple[bytes, Array | None] | None:
+        """Caches and returns the array's layout. Returns None for an array that must become a blob."""
         try:
             code = code_of(array.dtype)
         except SpecError as error:
-            raise about(f'input "{self.name}"', error) from None
+            raise with_name(error, "input", self.name) from None
         if not is_plain(code) or array.ndim > _abi.FERRULE_VIEW_RANK:
             return None
         if array.dtype is not self.dtype or len(self.layouts) == _MAX_SHAPES:
@@ -81,7 +85,7 @@ class _Input:
         view, stage = self.view, None
         view.blob, view.dtype, view.size, view.rank = 0, code, array.nbytes, array.ndim
         view.shape[: array.ndim] = array.shape
-        if array.nbytes <= _STAGED:
+        if array.nbytes <= _MAX_STAGED_BYTES:
             if self.memory.size <= array.nbytes:
                 # The layouts that use the old memory keep it alive.
                 self.memory = np.empty(2 * array.nbytes + 64, np.uint8)
@@ -91,6 +95,8 @@ class _Input:
 
 
 class _Output:
+    """One output's view, and the buffer that the library copies small results into."""
+
     __slots__ = ("memory", "name", "view")
 
     def __init__(self, name: str, view: _abi.ferrule_view) -> None:
@@ -119,24 +125,24 @@ class _Output:
 class Plan:
     __slots__ = (
         "arguments",
+        "cached_results",
         "call",
         "error",
         "generation",
         "inputs",
-        "known",
+        "last_views",
         "memory",
+        "output_views",
         "outputs",
         "results",
         "scope",
-        "seen",
-        "tail",
     )
 
     def __init__(
         self, session: int, inputs: tuple[str, ...], outputs: tuple[str, ...], specs: Mapping[str, TensorSpec]
     ) -> None:
         count = len(inputs) + len(outputs)
-        self.memory = bytearray(_VIEW * count)
+        self.memory = bytearray(_VIEW_SIZE * count)
         views = (_abi.ferrule_view * count).from_buffer(self.memory)
         sides = [_abi.FERRULE_INPUTS] * len(inputs) + [_abi.FERRULE_OUTPUTS] * len(outputs)
         for view, side, name in zip(views, sides, inputs + outputs, strict=True):
@@ -147,11 +153,12 @@ class Plan:
         counts = _integer(len(inputs)), _integer(len(outputs))
         self.arguments = (_integer(session), ctypes.byref(views), *counts)
         self.call = functools.partial(_run_views, *self.arguments, None, _double(0), ctypes.byref(self.error))
-        # The outputs' views. If they are a key of `known`, each output was copied to the array listed there.
-        self.tail = memoryview(self.memory)[_VIEW * len(inputs) :]
-        self.known: dict[bytes, tuple[list[tuple[str, Array]], int]] = {}
-        # The entry that the last run found.
-        self.seen, self.generation = _NOTHING, 0
+        # The bytes of the outputs' views. When they equal a key of `cached_results`, the library has copied
+        # each output into the array that is listed there, with the generation.
+        self.output_views = memoryview(self.memory)[_VIEW_SIZE * len(inputs) :]
+        self.cached_results: dict[bytes, tuple[list[tuple[str, Array]], int]] = {}
+        # The entry of `cached_results` that the last run used.
+        self.last_views, self.generation = _NO_VIEWS, 0
         self.results: list[tuple[str, Array]] = []
 
     def run(self, inputs: Inputs, timeout: float | None, options: RunOptions | None) -> Outputs:
@@ -172,11 +179,14 @@ class Plan:
                 status = _run_views(*self.arguments, *limits, ctypes.byref(self.error))
             if status:
                 raise failure(status, self.error)
-            if not self.memory.endswith(self.seen):
-                tail = self.tail.tobytes()
-                if tail not in self.known:
-                    return self._collect(tail)
-                self.seen, (self.results, self.generation) = tail, self.known[tail]
+            if not self.memory.endswith(self.last_views):
+                output_views = self.output_views.tobytes()
+                if output_views not in self.cached_results:
+                    return self._collect(output_views)
+                self.last_views, (self.results, self.generation) = (
+                    output_views,
+                    self.cached_results[output_views],
+                )
             outputs = Outputs()
             outputs.generation = self.generation
             for name, result in self.results:
@@ -192,7 +202,7 @@ class Plan:
             if scope:
                 scope.clear()
 
-    def _collect(self, tail: bytes) -> Outputs:
+    def _collect(self, output_views: bytes) -> Outputs:
         outputs, results = Outputs(), []
         for output in self.outputs:
             view = output.view
@@ -204,8 +214,8 @@ class Plan:
                 outputs[output.name] = result.copy()
             outputs.generation = view.generation
         if results and len(results) == len(self.outputs):
-            if len(self.known) == _MAX_SHAPES:
-                self.known.clear()
-            # Its arrays keep their buffers alive, so no other buffer can come to have an address in this key.
-            self.known[tail] = (results, outputs.generation)
+            if len(self.cached_results) == _MAX_SHAPES:
+                self.cached_results.clear()
+            # The key holds buffer addresses. The arrays keep those buffers alive, so none is reused.
+            self.cached_results[output_views] = (results, outputs.generation)
         return outputs

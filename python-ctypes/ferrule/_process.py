@@ -1,21 +1,23 @@
-"""What belongs to the whole process."""
+"""Process-wide options, versions and counters."""
 
 from __future__ import annotations
 
 import ctypes
 import dataclasses
+import os
 from typing import TYPE_CHECKING, Any
 
 from . import _abi, _ctrl_c, _future, _logs, _wheels
 from ._keywords import ProcessKeywords
-from ._library import call, get, get_text, lib
-from ._options import flatten, to_text
+from ._library import absolute_path, call, get, get_text, lib
+from ._options import flatten, items_of, to_text
 from ._read import fetch
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_configured: dict[str, Any] = {}
+# The `plugins` process option, which `providers` adds to.
+_plugins: list[str] = []
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,13 +37,21 @@ class Counters:
 def configure(**options: Unpack[ProcessKeywords]) -> None:
     """Sets process options."""
     for key, value in flatten(options).items():
+        if key == "plugins":
+            # They are registered again later, when a relative path could name another file.
+            value = [_absolute_if_present(path) for path in items_of(value)]
         call(lib.ferrule_configure, *to_text("process", key, value))
-        _configured[key] = value
+        if key == "plugins":
+            _plugins[:] = value
+
+
+def _absolute_if_present(path: Any) -> Any:
+    return absolute_path(path) if isinstance(path, str | os.PathLike) and os.path.exists(path) else path
 
 
 def providers() -> list[str]:
     """The names that the `provider` option takes here, those of installed plugin wheels included."""
-    configure(plugins=list(dict.fromkeys(_wheels.with_plugins(_configured)["plugins"])))
+    configure(plugins=_wheels.with_plugins({"plugins": _plugins})["plugins"])
     return list(fetch(lib.ferrule_providers))
 
 
@@ -64,7 +74,7 @@ def trim() -> int:
 
 
 def start() -> str:
-    """Joins the library to this interpreter, and returns its version."""
+    """Sets up logging and the defaults for Python, and returns the library's version."""
     _logs.connect()
     configure(log_level="warning")
     if path := _wheels.tensorflow():

@@ -25,11 +25,11 @@ class Outputs(dict[str, Any]):
     __slots__ = ("generation",)
 
     generation: int
-    """Which model made them: 1 at open, plus 1 for each reload."""
+    """The generation of the model that made them: 1 at open, plus 1 for each reload."""
 
 
 class SharedMemory:
-    """The base of an array over a blob. It takes a handle over, which nothing but its own end releases."""
+    """The `base` of an array over a blob's memory. It owns a handle, and releases it when it is collected."""
 
     __slots__ = ("__array_interface__", "_id")
     _release = lib.ferrule_blob_release
@@ -61,7 +61,7 @@ def shape_of(view: _abi.ferrule_view) -> tuple[int, ...]:
 
 
 def array_of(view: _abi.ferrule_view, *, share: bool = False) -> Array:
-    """A dense tensor as an array that outlives the handle. A large one, or any with `share`, is no copy."""
+    """A dense tensor as an array that outlives the handle. It shares memory if large, or with `share`."""
     code, shape = view.dtype, shape_of(view)
     if code == STRING:
         return np.array(_strings(view), dtype=object).reshape(shape)
@@ -107,7 +107,7 @@ def value_of(view: _abi.ferrule_view) -> Any:
 
 
 def _table(handle: int, scope: Scope) -> list[dict[Any, Any]] | None:
-    """A sequence of maps with the same keys, read in bulk."""
+    """Reads a sequence of maps with the same keys in bulk. Returns None for any other sequence."""
     keys, values = ctypes.c_uint64(), ctypes.c_uint64()
     try:
         call(lib.ferrule_blob_table, handle, keys, values)

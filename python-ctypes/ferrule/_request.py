@@ -52,9 +52,7 @@ def c_timeout(seconds: float | None) -> float:
 
 def blobs_of(inputs: Inputs, specs: Mapping[str, TensorSpec], scope: Scope) -> dict[str, int]:
     check_mapping(inputs, "inputs")
-    return {
-        name: named_blob(f'input "{name}"', value, specs.get(name), scope) for name, value in inputs.items()
-    }
+    return {name: named_blob("input", name, value, specs.get(name), scope) for name, value in inputs.items()}
 
 
 def request(

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import functools
 import os
+import threading
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _abi, _ctrl_c, _future, _wheels
 from ._call import BoundCall, bind
 from ._errors import ArgumentError, NotFoundError
 from ._handle import Handle, Scope
 from ._image import ImageTransform
-from ._keywords import Bytes, SessionOptions
-from ._library import StrPath, absolute_path, c_text, call, get, lib
-from ._options import Options, flatten
+from ._keywords import Bytes, ImageKeywords, SessionOptions
+from ._library import StrPath, absolute_path, c_text, call, failure, get, lib
+from ._options import Options, file_options, flatten
 from ._plan import Plan
 from ._read import Outputs, fetch
 from ._request import Inputs, blobs_of, c_names, check_mapping, names_of, request
+from ._rows import RowIndependence, read_row_independence
 from ._run_options import RunOptions
 from ._spec import TensorSpec, read_specs, sample_of
 from ._stream import Stream
@@ -25,9 +27,18 @@ from ._stream import Stream
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+# The most combinations of input and output names for which a session keeps plans.
 _MAX_SIGNATURES = 256
 # A copy of a session that wrote these files would overwrite the original's.
 _NOT_PICKLED = ("profile", "save_onnx", "save_optimized")
+
+
+class _Origin(NamedTuple):
+    """What pickling needs of the current model, beyond the options that the library reports."""
+
+    source: str | bytes
+    side_files: dict[str, Any]
+    """The options that gave this model's weights or external data."""
 
 
 class Session(Handle):
@@ -37,18 +48,23 @@ class Session(Handle):
 
     def __init__(self, model: StrPath | Bytes, **options: Unpack[SessionOptions]) -> None:
         """Opens an ONNX or ORT model, a Caffe net, a package or a SavedModel, from a path or from bytes."""
-        self._source, self._options = _source_of(model), flatten(options)
-        self._forget_model()
-        with Options("session", _wheels.for_session(self._options)) as native:
-            if isinstance(self._source, bytes):
-                self._create(lib.ferrule_session_open_bytes, self._source, len(self._source), native._id)
+        source, keywords = _source_of(model), flatten(options)
+        self._origin = _Origin(source, file_options("session", keywords))
+        # A reload replaces these two caches, so that a thread which is filling an old one does no harm.
+        self._known_specs: list[tuple[dict[str, TensorSpec], dict[str, TensorSpec]]] = []
+        self._idle_plans: dict[object, list[Plan]] = {}
+        self._reload_locks: dict[int, threading.RLock] = {}
+        if _wheels.may_need_plugins(keywords):
+            keywords = _wheels.with_plugins(keywords)
+        with Options("session", keywords) as native:
+            if isinstance(source, bytes):
+                self._create(lib.ferrule_session_open_bytes, source, len(source), native._id)
             else:
                 self._create(lib.ferrule_session_open, c_text(model, "the path"), native._id)
 
-    def _forget_model(self) -> None:
-        # Each is replaced, not cleared, so that a thread that is filling the old one does no harm.
-        self._known_specs: list[tuple[dict[str, TensorSpec], dict[str, TensorSpec]]] = []
-        self._idle_plans: dict[object, list[Plan]] = {}
+    def _reload_lock(self) -> threading.RLock:
+        """Keeps `_origin` in step with the native session. A forked child gets a lock of its own."""
+        return self._reload_locks.setdefault(os.getpid(), threading.RLock())
 
     def _specs(self) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
         known = self._known_specs
@@ -72,6 +88,20 @@ class Session(Handle):
         return dict(fetch(lib.ferrule_session_metadata, self._id))
 
     @property
+    def options(self) -> dict[str, Any]:
+        """The options in force, as keywords: a package's defaults, the caller's, and those of each reload.
+
+        Paths are absolute. `external_data`, and `weights` given as bytes, are left out.
+        """
+        with Options._from_call(lib.ferrule_session_options, self._id) as native:
+            return _wheels.without_plugins(native.keywords("session"))
+
+    @property
+    def files(self) -> list[str]:
+        """The absolute paths of the files that the model was read from, starting with its own."""
+        return list(fetch(lib.ferrule_session_files, self._id))
+
+    @property
     def providers(self) -> list[str]:
         """The providers that execute the model's operators."""
         return list(fetch(lib.ferrule_session_providers, self._id))
@@ -83,7 +113,7 @@ class Session(Handle):
 
     @property
     def generation(self) -> int:
-        """Which model serves new runs: 1 at open, plus 1 for each reload."""
+        """The generation of the model that serves new runs: 1 at open, plus 1 for each reload."""
         return get(lib.ferrule_session_generation, self._id)
 
     @property
@@ -93,6 +123,24 @@ class Session(Handle):
             return ImageTransform._from_call(lib.ferrule_session_transform, self._id)
         except NotFoundError:
             return None
+
+    def input_transform(self, name: str | None = None, **options: Unpack[ImageKeywords]) -> ImageTransform:
+        """The transform that feeds images to an input, by default the first of rank 4.
+
+        `options` override the model's own transform or, if it has none, the layout, colour and size that the
+        input's spec implies.
+        """
+        c_name = None if name is None else c_text(name, "an input's name")
+        with Options("image", {**options, **file_options("image", options)}) as native:
+            return ImageTransform._from_call(
+                lib.ferrule_session_input_transform, self._id, c_name, native._id
+            )
+
+    def row_independence(self, sample: Inputs | None = None) -> RowIndependence:
+        """Whether rows may be batched. If the graph leaves that unknown, a few rows of `sample` are tried."""
+        with Scope() as scope:
+            what = None if sample is None else request(blobs_of(sample, self._specs()[0], scope))
+            return read_row_independence(self._id, what)
 
     def sample(self, free_size: int = 1) -> dict[str, Any]:
         """The required inputs, filled with ones, with `free_size` for each dim that has no fixed size."""
@@ -186,19 +234,28 @@ class Session(Handle):
     ) -> None:
         """Loads and warms up another model, then swaps it in. If it is refused, the old one goes on serving.
 
-        `options` are laid over those of the session. Without `warm_up`, inputs are made from the specs.
+        `options` override those of the session. Without `warm_up`, inputs are made from the specs.
         """
         source, changes = _source_of(model), flatten(options)
-        with Scope() as scope, Options("session", _wheels.for_session(changes)) as native:
+        origin = _Origin(source, file_options("session", changes))
+        if _wheels.may_need_plugins(changes):
+            # Adding the wheels' plugins must not drop those that the session was opened with.
+            changes = _wheels.with_plugins({"plugins": self.options.get("plugins", [])} | changes)
+        with Scope() as scope, Options("session", changes) as native, self._reload_lock():
             sample = None if warm_up is None else request(blobs_of(warm_up, self._specs()[0], scope))
             if isinstance(source, bytes):
-                call(lib.ferrule_session_reload_bytes, self._id, source, len(source), native._id, sample)
+                reload = functools.partial(lib.ferrule_session_reload_bytes, self._id, source, len(source))
             else:
-                call(lib.ferrule_session_reload, self._id, c_text(model, "the path"), native._id, sample)
-        # As in the library, the old model's weights are not carried over.
-        kept = {key: value for key, value in self._options.items() if not _is_weights(key, value)}
-        self._source, self._options = source, kept | changes
-        self._forget_model()
+                reload = functools.partial(lib.ferrule_session_reload, self._id, c_text(model, "the path"))
+            error, status = _abi.ferrule_error(), list[int]()
+            try:
+                # Ctrl-C during the load is raised as the call returns. `extend` stores the status first.
+                status.extend(map(reload, [native._id], [sample], [error]))
+            finally:
+                if status == [_abi.FERRULE_OK]:
+                    self._origin, self._known_specs, self._idle_plans = origin, [], {}
+            if status[0]:
+                raise failure(status[0], error)
 
     def stats(self) -> dict[str, float]:
         """Cumulative `runs`, `errors.<status>`, `queue_depth`, `batch_size.p50`, `latency.p99` and more."""
@@ -215,22 +272,23 @@ class Session(Handle):
     def close(self) -> None:
         """Closes it, from any thread. Running calls finish, queued ones fail, and outputs stay valid."""
         super().close()
-        self._forget_model()
-        self._source, self._options = b"", {}
+        self._origin, self._known_specs, self._idle_plans = _Origin(b"", {}), [], {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The copy opens the current model again, from the same path or bytes and with the same options."""
-        get(lib.ferrule_session_generation, self._id)
-        options = {key: value for key, value in self._options.items() if key not in _NOT_PICKLED}
-        return _reopen, (type(self), self._source, options)
+        with self._reload_lock():
+            (source, side_files), options = self._origin, self.options
+        options = {key: value for key, value in options.items() if key not in _NOT_PICKLED}
+        return _reopen, (type(self), source, side_files | options)
 
     def __repr__(self) -> str:
-        source = f"of {len(self._source)} bytes" if isinstance(self._source, bytes) else repr(self._source)
-        return f"<Session {'closed' if self.closed else source}>"
+        source = self._origin.source
+        described = f"of {len(source)} bytes" if isinstance(source, bytes) else repr(source)
+        return f"<Session {'closed' if self.closed else described}>"
 
 
 def _source_of(model: object) -> str | bytes:
-    """What a pickled session opens, whichever folder is current by then."""
+    """The model as bytes or as an absolute path, which a pickled session can open from any folder."""
     if isinstance(model, bytes | bytearray | memoryview):
         return bytes(model)
     if isinstance(model, str | os.PathLike):
@@ -238,11 +296,8 @@ def _source_of(model: object) -> str | bytes:
     raise ArgumentError(f"a model is a path or bytes, not {type(model).__name__}")
 
 
-def _is_weights(key: str, value: object) -> bool:
-    return key.startswith("external_data.") or (key == "weights" and not isinstance(value, str | os.PathLike))
-
-
 def _reopen(kind: type[Session], source: str | bytes, options: SessionOptions) -> Session:
+    """Stored pickles name this function."""
     session = kind.__new__(kind)
     Session.__init__(session, source, **options)
     return session

@@ -61,10 +61,7 @@ def tune(
             lib.ferrule_tune, path, native._id, request(blobs_of(sample, specs, scope)), seconds, handle
         )
     with Options._own(handle.value) as best:
-        # Where the wheels' plugins lie is true of this machine only, and a session finds them by itself.
-        tuning = Tuning(
-            given | {key: value for key, value in best.keywords("session").items() if key != "plugins"}
-        )
+        tuning = Tuning(_wheels.without_plugins(best.keywords("session")))
     tuning.candidates = [
         Candidate(provider, int(threads), float(median) if median else None, reason or None)
         for provider, threads, median, reason in rows

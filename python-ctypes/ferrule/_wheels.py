@@ -68,10 +68,15 @@ def with_plugins(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**options, "plugins": list(dict.fromkeys(paths))}
 
 
+def without_plugins(options: dict[str, Any]) -> dict[str, Any]:
+    """Undoes `with_plugins`. Those paths hold on this machine only, and each session finds them by itself."""
+    found = plugins() if "plugins" in options else []
+    others = [path for path in options.get("plugins", []) if path not in found]
+    return {key: value for key, value in options.items() if key != "plugins"} | (
+        {"plugins": others} if others else {}
+    )
+
+
 def may_need_plugins(options: Mapping[str, Any]) -> bool:
     """Plugins are slow to load, so they are loaded only when a provider other than the CPU is asked for."""
     return any(str(name).strip().lower() != "cpu" for name in items_of(options.get("provider", [])))
-
-
-def for_session(options: Mapping[str, Any]) -> Mapping[str, Any]:
-    return with_plugins(options) if may_need_plugins(options) else options

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _abi, _dlpack
-from ._errors import ArgumentError, ClosedError, Error, SpecError
+from ._errors import ArgumentError, ClosedError, Error, SpecError, with_fields
 from ._handle import Handle, Scope
 from ._library import c_array, lib
 from ._sparse import SparseCoo, SparseCsr
@@ -21,17 +21,22 @@ class BlobHandle(Handle):
     _release = lib.ferrule_blob_release
 
 
-def named_blob(what: str, value: object, spec: TensorSpec | None, scope: Scope) -> int:
-    """Like `to_blob`, with errors that start with `what`."""
+def named_blob(field: str, name: str, value: object, spec: TensorSpec | None, scope: Scope) -> int:
+    """Like `to_blob`, for the "input", "output" or "option" of this name, which its errors then name."""
     try:
         return to_blob(value, spec, scope)
     except Error as error:
-        raise about(what, error) from None
+        raise with_name(error, field, name) from None
 
 
-def about(what: str, error: Error) -> Error:
+def with_name(error: Error, field: str, name: str) -> Error:
+    return with_fields(with_prefix(error, f'{field} "{name}"'), **{field: name})
+
+
+def with_prefix(error: Error, prefix: str) -> Error:
+    """The error of a value that could not be converted, with a message that says which value it is."""
     kind = SpecError if isinstance(error, ArgumentError) else type(error)
-    return kind(f"{what}: {error}")
+    return kind(f"{prefix}: {error}")
 
 
 def to_blob(value: Any, spec: TensorSpec | None, scope: Scope) -> int:
@@ -60,7 +65,12 @@ def to_blob(value: Any, spec: TensorSpec | None, scope: Scope) -> int:
 
 
 def sequence(values: Any, element: TensorSpec | None, scope: Scope) -> int:
-    handles = [named_blob(f"element {at}", value, element, scope) for at, value in enumerate(values)]
+    handles = []
+    for position, value in enumerate(values):
+        try:
+            handles.append(to_blob(value, element, scope))
+        except Error as error:
+            raise with_prefix(error, f"element {position}") from None
     return scope.blob(lib.ferrule_blob_sequence, c_array(ctypes.c_uint64, handles), len(handles))
 
 

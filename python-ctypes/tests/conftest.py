@@ -19,7 +19,7 @@ def nothing_leaks(models, request):
         if after[0] <= before[0] and after[1] <= before[1]:
             return
         gc.collect()
-        # A run that was cancelled may still be on its way out.
+        # A run that was cancelled may not have ended yet.
         time.sleep(0.01 * attempt)
     pytest.fail(f"handles and bytes went from {before} to {after}")
 

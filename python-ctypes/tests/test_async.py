@@ -18,7 +18,7 @@ from .support import AT_ONCE, FOREVER, floats, in_threads, model, same, script, 
 
 @contextlib.contextmanager
 def blocked(**options):
-    """A session whose one running place is taken, with the future that takes it."""
+    """A session that runs one request at a time, and the endless future that keeps it busy."""
     with Session(model("endless"), threads=1, concurrency=1, **options) as session:
         first = session.submit(FOREVER)
         try:

@@ -48,8 +48,8 @@ def test_a_pending_future_still_ends(use):
                     pass
             yield use
             blocker.cancel()
-            assert future.result(20)["y"] == 1
             assert not concurrent.futures.wait([future, blocker], 20).not_done
+            assert future.result(20)["y"] == 1
         at_every_point(attempt)
         check_futures()
     """)
@@ -139,6 +139,20 @@ def test_ctrl_c_during_an_open_leaks_no_session():
         ferrule.Session(source, threads=1).close()
         at_every_point(attempt, stride=2)
         assert len(set(used)) == 1, used
+    """)
+
+
+def test_an_interrupted_reload_leaves_the_session_and_its_pickle_on_the_same_model():
+    run("""
+        def factor_of(session):
+            return session.run({"x": ROW})["y"][0, 0]
+        def attempt():
+            name = "scale_2" if factor_of(other) == 3 else "scale_3"
+            yield lambda: other.reload(model(name))
+            assert factor_of(pickle.loads(pickle.dumps(other))) == factor_of(other)
+            pool.submit(pickle.dumps, other).result(20)
+        pool = concurrent.futures.ThreadPoolExecutor(1)
+        at_every_point(attempt, stride=3)
     """)
 
 

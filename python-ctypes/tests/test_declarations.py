@@ -12,6 +12,7 @@ import ferrule
 import pytest
 from ferrule import _abi, _keywords
 from ferrule._library import lib
+from ferrule._option_types import type_of
 from ferrule._read import fetch
 
 from .support import script
@@ -52,13 +53,15 @@ def test_every_option_has_a_typed_keyword(scope, keywords):
     rows = [row for row in fetch(lib.ferrule_option_table) if row[0] == scope]
     assert {key.partition(".")[0] for _, key, *_ in rows} == set(keywords.__annotations__)
     for _, key, kind, *_ in rows:
-        annotation = keywords.__annotations__[key.partition(".")[0]]
+        annotation, found = keywords.__annotations__[key.partition(".")[0]], type_of(scope, key)
+        assert found.is_list == (kind == "a list") and found.is_blob == (kind == "a blob"), key
+        assert found.is_file == (kind == "a path or bytes"), key
+        scalars = {"true or false": bool, "a number": float}
+        assert found.is_list or found.scalar is (int if "an integer" in kind else scalars.get(kind, str)), key
         if "." in key:
             assert "Mapping" in str(annotation), key
         elif kind.startswith("one of "):
             assert list(annotation.__args__) == kind.removeprefix("one of ").split(", "), key
-        elif kind.startswith(("true", "an integer")):
-            assert annotation is (bool if kind.startswith("true") else int), key
 
 
 def test_every_status_has_an_exception_that_pickles():
@@ -90,7 +93,7 @@ def test_a_missing_library_is_named():
 def test_an_older_library_is_refused(tmp_path):
     (tmp_path / "old.c").write_text("unsigned ferrule_abi_version(void) { return 0; }")
     subprocess.run(["cc", "-shared", "-o", tmp_path / "old.so", tmp_path / "old.c"], check=True)
-    assert "has ABI version 0, but this package needs 1" in import_error(
+    assert f"has ABI version 0, but this package needs {_abi.FERRULE_ABI_VERSION}" in import_error(
         FERRULE_LIBRARY=str(tmp_path / "old.so")
     )
 

@@ -87,6 +87,18 @@ def test_a_fork_during_another_threads_first_use_of_a_plugin(tmp_path):
     """)
 
 
+def test_a_child_forked_during_a_reload_opens_a_pickled_copy():
+    script(f"""{IN_CHILD}
+        import pickle
+        session = ferrule.Session(model("endless"), threads=1)
+        def reload():
+            session.reload(model("endless"), warm_up=FOREVER)
+        threading.Thread(target=reload, daemon=True).start()
+        time.sleep(0.3)
+        assert in_child(lambda: pickle.loads(pickle.dumps(session)).run({{"trips": 0}})) == 7
+    """)
+
+
 def test_a_fork_during_a_timed_run_leaves_the_childs_signals_to_the_child():
     script(f"""{IN_CHILD}
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,4 +1,4 @@
-"""Living in a host: its network, files, CPUs, forks and other libraries."""
+"""Behaviour inside a host program: its network, files, CPUs, forks and other libraries."""
 
 import multiprocessing
 import os
@@ -156,9 +156,9 @@ def test_a_forked_child_opens_sessions_with_working_deadlines_and_futures(setup)
 
 def test_an_inherited_plain_session_with_one_thread_works():
     # A long timeout on the main thread takes another path, so that Ctrl-C works.
-    patient = "assert session.run({'x': ROW}, timeout=30)['y'][0, 0] == 2"
-    parent = ["session = ferrule.Session(model('scale_2'), threads=1)", USE, patient]
-    forked([*parent, "call = session.bind({'x': ROW}, {'y': ROW.copy()})"], [USE, patient, "call()"], USE)
+    timed = "assert session.run({'x': ROW}, timeout=30)['y'][0, 0] == 2"
+    parent = ["session = ferrule.Session(model('scale_2'), threads=1)", USE, timed]
+    forked([*parent, "call = session.bind({'x': ROW}, {'y': ROW.copy()})"], [USE, timed, "call()"], USE)
 
 
 @pytest.mark.parametrize("options", ["threads=2", "threads=1, isolated=True", "threads=1, max_batch=4"])

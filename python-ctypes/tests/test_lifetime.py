@@ -24,7 +24,17 @@ def test_double_close_does_nothing_and_every_use_after_close_is_an_error():
     with Session(model("scale_3")) as other:
         session.close()
         assert session.closed and not other.closed and other.run({"x": X})
-    for name in ("inputs", "outputs", "metadata", "providers", "inner_names", "generation", "transform"):
+    for name in (
+        "inputs",
+        "outputs",
+        "metadata",
+        "providers",
+        "inner_names",
+        "generation",
+        "transform",
+        "options",
+        "files",
+    ):
         with pytest.raises(ClosedError):
             getattr(session, name)
     for use in (

@@ -9,7 +9,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "python.md"
 
 
 def test_the_examples_run_in_order(models, tmp_path, monkeypatch):
-    for path in models.glob("*.onnx"):
+    for path in [*models.glob("*.onnx"), *models.glob("colours.*")]:
         (tmp_path / path.name).symlink_to(path)
     monkeypatch.chdir(tmp_path)
     text, names = PAGE.read_text(encoding="utf-8"), {}

@@ -1,4 +1,4 @@
-"""Valid arguments for every function, worked out from its parameters, for a sweep to spoil in turn."""
+"""Valid arguments for every function, worked out from its parameters. sweep.py replaces one at a time."""
 
 import tempfile
 from collections.abc import Callable
@@ -26,7 +26,7 @@ def is_output(parameter: Parameter) -> bool:
 
 
 class Arguments:
-    """The arguments of one call, less the error, with the objects that they need, until `close`."""
+    """The arguments of one call, except the error. It keeps the objects that they need until `close`."""
 
     def __init__(self, library: Library, function: str) -> None:
         self.library = library
@@ -84,6 +84,21 @@ class Arguments:
         options = self.made("options", "options_new", self.library.raw.FERRULE_SCOPE_SESSION)
         self.library.call("options_set", options, key, value)
         return options
+
+    def image_options(self) -> list[int]:
+        return self.made("options", "options_new", self.library.raw.FERRULE_SCOPE_IMAGE)
+
+    def options_with_blob(self) -> list[int]:
+        options = self.session_options()
+        self.library.call("options_set_blob", options, b"initializer.w", self.tensor())
+        return options
+
+    def failure(self):
+        error = ffi.new("ferrule_error *")
+        assert self.library.raw.ferrule_session_open(
+            b"/nonexistent", [0], ffi.new("ferrule_session *"), error
+        )
+        return error
 
     @cached_property
     def folder(self) -> bytes:
@@ -148,20 +163,27 @@ class Arguments:
             "blob_read_strings.blob": lambda: self.made("blob", "blob_strings", [1], 1, b"a", 1, [1], 1),
             "configure.key": lambda: b"arena_limit",
             "configure.value": lambda: b"0",
+            "error_field.failure": self.failure,
+            "error_field.field": lambda: b"file",
             "future_on_done.callback": lambda: IGNORE_FUTURE,
+            "options_get_blob.key": lambda: b"initializer.w",
+            "options_get_blob.options": self.options_with_blob,
             "options_set_blob.key": lambda: b"initializer.w",
             "options_set_blob.value": self.tensor,
             "pack.package_options": lambda: self.made("options", "options_new", raw.FERRULE_SCOPE_PACKAGE),
             "session_end_profiling.session": lambda: self.made(
                 "session", "session_open", MODEL, self.session_options(b"profile", self.folder + b"/trace")
             ),
+            "session_input_transform.input": lambda: b"image",
+            "session_input_transform.options": self.image_options,
+            "session_input_transform.session": lambda: self.opened(model("pixels.onnx")),
             "session_run_views.input_count": lambda: 2,
             "session_stream.values": lambda: self.keep(request())[0],
             "session_transform.session": self.package_with_transform,
             "set_log_callback.callback": lambda: IGNORE_LOG,
             "spec_element.spec": lambda: self.classifier_spec(b"false"),
             "spec_labels.spec": lambda: self.classifier_spec(b"true"),
-            "transform_new.options": lambda: self.made("options", "options_new", raw.FERRULE_SCOPE_IMAGE),
+            "transform_new.options": self.image_options,
         }
         if self.name.endswith("_bytes"):
             contents = Path(MODEL.decode()).read_bytes()

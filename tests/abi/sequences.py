@@ -1,4 +1,4 @@
-"""Makes random calls with live, stale, forged and wrong-kind handles, checked against a model of the table.
+"""Makes random calls with live, stale, forged and wrong-kind handles, and predicts the status of each.
 
 Usage: python -m tests.abi.sequences SEED STEPS
 """
@@ -48,7 +48,7 @@ class Machine:
         self.statuses: Counter[int] = Counter()
 
     def pick(self, kind: str) -> int:
-        """Usually a live handle of this kind."""
+        """A random handle, which most of the time is live and of this kind."""
         right = [handle for handle, entry in self.live.items() if entry.kind == kind]
         if right and self.random.random() < 0.75:
             return self.random.choice(right)
@@ -69,7 +69,7 @@ class Machine:
         return status == OK
 
     def create(self, kind: str, name: str, uses: list[tuple[int, str]], *arguments: object) -> Entry | None:
-        """Calls a function that makes a handle, now and then with nowhere to put it."""
+        """Calls a function that makes a handle, sometimes with a null output pointer."""
         if all(self.is_live(*use) for use in uses) and self.random.random() < 0.05:
             self.attempt(name, uses, *arguments, ffi.NULL, otherwise=BAD_ARGUMENT)
             return None
@@ -133,7 +133,7 @@ class Machine:
 
     def do_submit(self) -> None:
         session, x = self.pick("session"), self.pick("blob")
-        # A copy, since the model does not know when the queue lets go of an input.
+        # A copy, because this test cannot predict when the queue releases an input.
         copy = self.library.get("blob_clone", [x]).id if self.is_live(x, "blob") else None
         held = request(copy or x)
         if entry := self.create(

@@ -1,8 +1,8 @@
-"""Spoils each argument of every function in the header in turn, and makes each function panic.
+"""Gives each argument of every function in the header a bad value in turn, and makes each function panic.
 
 Usage: python -m tests.abi.sweep nulls|handles|panics
 
-It names each call before making it, in case it crashes.
+It prints each call before making it, so that the last line names a call that crashed.
 """
 
 import sys
@@ -21,6 +21,7 @@ OK, BAD_ARGUMENT, BAD_HANDLE, INTERNAL = (
 OPTIONAL = {
     *("context", "deleter", "length", "warm_up", "cases", "report", "package_options", "session_options"),
     *("blob_shape.rank", "blob_read_strings.size", "trim.bytes", "set_log_callback.callback"),
+    *("session_row_independence.sample", "session_input_transform.input", "session_input_transform.options"),
     *("session_stream.values", "pack.transform", "transform_new.options", "tune.options"),
     *(f"session_{name}.options" for name in ("open", "open_bytes", "reload", "reload_bytes", "run_views")),
 }
@@ -32,7 +33,7 @@ def fresh(library: Library, function: str, what: str) -> closing[Arguments]:
     return closing(Arguments(library, function))
 
 
-def spoil(arguments: Arguments, name: str, value: object, refusal: int, optional: bool) -> None:
+def check_bad_value(arguments: Arguments, name: str, value: object, refusal: int, optional: bool) -> None:
     before = arguments.written()
     status = arguments.call(**{name: value})
     assert status == (OK if optional else refusal), f"status {status}: {arguments.library.message}"
@@ -54,7 +55,7 @@ def nulls(library: Library, function: str) -> None:
     for parameter in FUNCTIONS[function].parameters[:-1]:
         if ffi.typeof(parameter.spelling).kind in ("pointer", "function"):
             with fresh(library, function, f"with null {parameter.name}") as arguments:
-                spoil(
+                check_bad_value(
                     arguments, parameter.name, ffi.NULL, BAD_ARGUMENT, is_optional(arguments, parameter.name)
                 )
                 if parameter.name == "tensor":
@@ -78,7 +79,7 @@ def handles(library: Library, function: str) -> None:
             may_be_zero = function.endswith("_release") or is_optional(arguments, parameter.name)
             for bad in (*bad_handles(arguments, kind), 0):
                 value = [[bad]] if is_array else [bad]
-                spoil(arguments, parameter.name, value, BAD_HANDLE, may_be_zero and bad == 0)
+                check_bad_value(arguments, parameter.name, value, BAD_HANDLE, may_be_zero and bad == 0)
 
 
 def panics(library: Library, function: str) -> None:

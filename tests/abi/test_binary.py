@@ -8,7 +8,7 @@ from elftools.elf.elffile import ELFFile
 from tests.abi.header import FUNCTIONS
 from tests.toolchain import ROOT, WARNINGS, library, run
 
-# docs/c.md states it.
+# The glibc version that docs/c.md promises.
 GLIBC_FLOOR = (2, 34)
 STRICT = (*WARNINGS, "-Wconversion", "-fsyntax-only")
 

@@ -1,4 +1,4 @@
-"""Misuse of the ABI gives a status. Each check has a process of its own, in case it does not."""
+"""Misuse of the ABI gives a status. Each check runs in its own process, in case it crashes instead."""
 
 import sys
 

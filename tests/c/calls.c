@@ -82,7 +82,7 @@ TEST(of_two_threads_on_one_bound_call_the_second_gets_busy) {
   for (int i = 0; i < 2; i++) CHECK(pthread_create(&threads[i], NULL, compete, &race) == 0);
   EVENTUALLY(count_of(&race.busy) == 1);
   float value;
-  nap(0.2); /* The winner must have claimed its output before this competes for it. */
+  nap(0.2); /* Wait until the thread that won the race has claimed the output, before competing for it. */
   EVENTUALLY(ferrule_blob_read(y, 0, 1, FERRULE_FLOAT32, &value, sizeof value, NULL) == FERRULE_BUSY);
   OK(ferrule_call_release, race.call);
   OK(ferrule_run_options_set, request.options, "terminate", "true");

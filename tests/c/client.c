@@ -145,7 +145,7 @@ static void *spin(void *context) {
   ferrule_request request = REQUEST(run->trips);
   request.options = run->options;
   ferrule_blob output;
-  /* It may start just while `start_spinning` is writing to its input. */
+  /* The run is refused as busy if it starts while `start_spinning` is writing to its input. */
   do run->status = ferrule_session_run(run->session, &request, &output, 1, NULL);
   while (run->status == FERRULE_BUSY);
   return NULL;

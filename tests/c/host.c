@@ -1,4 +1,4 @@
-/* Living in another program's process: logs, memory, threads, fork, exit and isolation. */
+/* Behaviour inside a host program: logs, memory, threads, fork, exit and isolation. */
 #include <dirent.h>
 #include <errno.h>
 #include <sched.h>

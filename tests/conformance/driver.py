@@ -14,8 +14,8 @@ from .case import ROOT, Case, Spec
 
 T = TypeVar("T")
 
-# A driver that takes longer over one command is taken to hang.
-PATIENCE_SECONDS = 300
+# A driver that takes longer over one command is assumed to hang.
+TIMEOUT_SECONDS = 300
 
 _HEADER = (ROOT / "include" / "ferrule.h").read_text()
 _STATUSES = re.findall(r"FERRULE_(\w+) = (\d+)", _HEADER.split("/* Statuses */")[1].split("};")[0])
@@ -101,10 +101,10 @@ class Driver:
         """Lets the process end, and gives its exit status."""
         with self._printed, self._answers.stream:
             self._commands.raw.close()
-            return self._process.wait(PATIENCE_SECONDS)
+            return self._process.wait(TIMEOUT_SECONDS)
 
     def _ask(self, command: int, body: bytes, decode: Callable[[], T]) -> T:
-        watchdog = threading.Timer(PATIENCE_SECONDS, self._process.kill)
+        watchdog = threading.Timer(TIMEOUT_SECONDS, self._process.kill)
         watchdog.start()
         try:
             self._commands.write(wire.number(command) + body)

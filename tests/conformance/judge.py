@@ -24,7 +24,7 @@ def fault(driver: Driver, case: Case) -> str | None:
     printed = driver.printed()
     if live and not found:
         return f"{live} handles are still alive"
-    # Another engine, which a case names in its environment, prints as it likes.
+    # A case with an environment loads another engine or library, which may print.
     if printed and not found and not case.environment:
         return f"it printed: {printed}"
     return found
@@ -46,7 +46,7 @@ def _exercise(driver: Driver, case: Case) -> str | None:
 
 
 def _lasting_growth(driver: Driver, case: Case) -> int:
-    """A leak shows in every round, whereas allocators and compilers settle."""
+    """The least growth in any round. A leak shows in every round, and warm-up only in the first ones."""
     growths = []
     for _ in range(ROUNDS):
         before = driver.resident_bytes()

@@ -13,20 +13,20 @@ from .values import Raw
 TOPICS = [module.name for module in pkgutil.iter_modules(cases.__path__)]
 
 
-def applicable(all_cases, language, place):
+def applicable(all_cases, language, mode):
     if language == "python":
         all_cases = [case for case in all_cases if not any(isinstance(v, Raw) for v in case.inputs.values())]
-    if place == "isolated":
+    if mode == "isolated":
         return [replace(c, options={**c.options, "isolated": True}) for c in all_cases if c.isolate]
     return all_cases
 
 
-@pytest.mark.parametrize("place", ["in_process", "isolated"])
+@pytest.mark.parametrize("mode", ["in_process", "isolated"])
 @pytest.mark.parametrize("language", LANGUAGES)
 @pytest.mark.parametrize("topic", TOPICS)
-def test_every_case_gives_its_expected_result(topic, language, place, cases_of, driver_for):
+def test_every_case_gives_its_expected_result(topic, language, mode, cases_of, driver_for):
     assert cases_of(topic), f"{topic} has no cases"
-    chosen = applicable(cases_of(topic), language, place)
+    chosen = applicable(cases_of(topic), language, mode)
     if not chosen:
         pytest.skip("none of these cases runs isolated")
     verdicts = [(case.name, fault(driver_for(language, case.environment), case)) for case in chosen]

@@ -19,9 +19,9 @@ def test_the_counts_of_operator_cases_are_those_of_the_suite():
     found = Counter(group for group, _ in operators.grouped())
     assert f"`onnx` {version('onnx')} has {found.total():,} operator cases" in PAGE
     assert f"on ONNX Runtime {version('onnxruntime')}" in PAGE
-    assert f"So {stated[operators.REPRODUCED] + stated[operators.UNFED]:,} cases" in PAGE
+    assert f"So {stated[operators.REPRODUCED] + stated[operators.UNSUPPORTED_DTYPES]:,} cases" in PAGE
     assert stated.total() == found.total()
-    for group in (operators.FAILS, operators.UNLOADED):
+    for group in (operators.FAILS, operators.DOES_NOT_LOAD):
         assert stated[group] == found[group]
     assert (stated - found).total() <= BORDERLINE, found
 

@@ -29,6 +29,17 @@ bool throws(Action action, std::string_view words) {
   return false;
 }
 
+/// The exception that `action` throws.
+template <class Action>
+Error error_of(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error;
+  }
+  fail(__FILE__, __LINE__, "nothing was thrown");
+}
+
 #define THROWS(Exception, words, ...) CHECK(throws<Exception>([&] { static_cast<void>(__VA_ARGS__); }, words))
 
 inline Blob row(const Floats& values) { return Blob::of(values).reshape({1, -1}); }

@@ -209,6 +209,51 @@ TEST(a_packed_caffe_net_takes_images) {
   }
 }
 
+TEST(a_session_reports_its_options_files_and_rows) {
+  Session session(model("scale_2.onnx"), {{"threads", 1}});
+  session.reload(model("scale_3.onnx"), {{"initializer.factor", Blob::scalar(7.f)}});
+  const SessionOptions options = session.options();
+  CHECK(options.get("threads") == "1" && floats(options.get_blob("initializer.factor")) == Floats{7});
+  THROWS(NotFoundError, "threads", options.get_blob("threads"));
+  CHECK(session.files().size() == 1 && equivalent(session.files()[0], model("scale_3.onnx")));
+  CHECK(session.row_independence(session.sample(2)).answer == RowIndependence::Answer::Yes);
+  const auto [answer, reason] = Session(model("dynamic_quantized.onnx")).row_independence();
+  CHECK(answer == RowIndependence::Answer::No && reason.find("DynamicQuantizeLinear") != std::string::npos);
+}
+
+TEST(an_input_transform_fits_the_input) {
+  const Session session(model("colours.prototxt"), {{"weights", model("colours.caffemodel")}});
+  const Blob image = Blob::of(contents(model("colours.png")));
+  CHECK(session.input_transform().apply({image}).shape() == Shape{1, 3, 2, 2});
+  const Blob halved = session.input_transform("data", {{"color", "rgb"}, {"scale", 0.5}}).apply({image});
+  CHECK(floats(session.run({{"data", halved}})["score"]) == Floats{5, 25});
+}
+
+TEST(an_exception_has_the_fields_of_its_cause) {
+  const Session session(model("scale_2.onnx"));
+  const Error narrow = error_of([&] { session.run({{"x", row({1, 2})}}); });
+  CHECK(narrow.input() == "x" && !narrow.output() && !narrow.file() && !narrow.option() && !narrow.detail());
+  CHECK(error_of([&] { session.run(session.sample().outputs({"z"})); }).output() == "z");
+  CHECK(error_of([&] { session.run(session.sample())["z"]; }).output() == "z");
+  CHECK(error_of([] { SessionOptions{{"threads", -1}}; }).option() == "threads");
+  CHECK(error_of([] { Session("/nonexistent/model.onnx"); }).file() == "/nonexistent/model.onnx");
+  const Error image = error_of([] { ImageTransform().apply({Blob::of("not an image"s)}); });
+  CHECK(image.what() == "image 0: " + image.detail().value());
+}
+
+TEST(the_advice_of_a_message_works) {
+  const Session session(model("scale_2.onnx"));
+  const std::chrono::duration<double> nan(NAN);
+  THROWS(ArgumentError, "give a duration, or set none", session.run(session.sample().timeout(nan)));
+  CHECK(session.run(session.sample().timeout(60s)).size() == 1 && session.run(session.sample()).size() == 1);
+  THROWS(ArgumentError, "positive duration", tune(model("scale_2.onnx"), session.sample(), {}, nan));
+  const std::array<int, 1> values{3};
+  const Blob blob = Blob::borrow(values, {1});
+  THROWS(ArgumentError, "to_vector converts", blob.data<const float>());
+  THROWS(ArgumentError, "data<const T>", blob.data<int>());
+  CHECK(blob.to_vector<float>() == Floats{3} && *blob.data<const int>() == 3);
+}
+
 TEST(the_death_of_a_worker_is_an_exception) {
   const Session session(model("div.onnx"), {{"isolated", true}});
   THROWS(WorkerError, "SIGFPE", session.run({{"a", Blob::of({INT32_MIN})}, {"b", Blob::of({-1})}}));

@@ -25,7 +25,7 @@ def test_cpp(client, name, tmp_path):
 
 def test_the_wrapper_covers_the_abi():
     words = {word for path in ROOT.glob("include/ferrule/*") for word in re.findall(r"\w+", path.read_text())}
-    # These serve bindings whose calls are dear, and generators of bindings.
+    # These are for bindings in which each call into native code is costly, and for binding generators.
     for_bindings = {"ferrule_session_run_views", "FERRULE_VIEW_RANK", "ferrule_option_table"}
     # These only label rows of the option table.
     scopes = {"FERRULE_SCOPE_RUN", "FERRULE_SCOPE_PROCESS"}

@@ -22,10 +22,10 @@ CACHE = ROOT / "build" / "operator-cases"
 
 # What ONNX Runtime's Python package makes of a case, as docs/conformance.md words it.
 REPRODUCED = "reproduces ONNX's outputs"
-UNFED = "loads the model but cannot pass or return its dtypes"
-DEPARTS = "gives other outputs than ONNX"
+UNSUPPORTED_DTYPES = "loads the model but cannot pass or return its dtypes"
+DIFFERS = "gives other outputs than ONNX"
 FAILS = "fails while running"
-UNLOADED = "cannot load the model"
+DOES_NOT_LOAD = "cannot load the model"
 
 
 def cases(files: Files) -> Iterator[Case]:
@@ -70,25 +70,25 @@ def classify(test: Any) -> tuple[str, Case]:
     try:
         session = oracle.load(path)
     except Exception:
-        return UNLOADED, Case(test.name, path, {}, Failure("BAD_MODEL|UNSUPPORTED"))
+        return DOES_NOT_LOAD, Case(test.name, path, {}, Failure("BAD_MODEL|UNSUPPORTED"))
 
     [(given, wanted)] = test.data_sets
     inputs = {port.name: plain(v) for port, v in zip(test.model.graph.input, given, strict=True)}
     expected = {port.name: plain(v) for port, v in zip(test.model.graph.output, wanted, strict=True)}
     case = Case(test.name, path, inputs, expected, options={"threads": 1}, rtol=test.rtol, atol=test.atol)
     # NumPy marks the dtypes that ml_dtypes adds with a 2.
-    unfed = any(
+    has_unsupported_dtypes = any(
         isinstance(v, np.ndarray) and v.dtype.isbuiltin == 2 for v in [*inputs.values(), *expected.values()]
     )
     try:
-        outputs = (oracle.run_on_memory if unfed else oracle.run)(session, inputs)
+        outputs = (oracle.run_on_memory if has_unsupported_dtypes else oracle.run)(session, inputs)
     except Exception as error:
         if "Non-zero status code returned while running" not in str(error):
             raise
         return FAILS, replace(case, expected=Failure("ENGINE"))
     if difference(outputs, expected, test.rtol, test.atol):
-        return DEPARTS, replace(case, expected=outputs)
-    return UNFED if unfed else REPRODUCED, case
+        return DIFFERS, replace(case, expected=outputs)
+    return UNSUPPORTED_DTYPES if has_unsupported_dtypes else REPRODUCED, case
 
 
 def plain(value: Any) -> Any:

@@ -40,7 +40,7 @@ def dtypes(files: Files) -> Iterator[Case]:
         # The odd counts leave the last byte of a packed tensor part full.
         for shape in ((), (0, 3), (3,), (5, 7, 31)):
             name, x = f"{dtype}{list(shape)}", elements(dtype, shape)
-            # Each isolated case starts a worker, so most dtypes get one.
+            # Each isolated case starts a worker, which is slow, so most dtypes run isolated only once.
             isolate = len(shape) == 3 or dtype in ("float32", "string", "int4")
             yield Case(
                 name, model, {"x": x}, {output: x}, specs={"x": Spec(f"{dtype}[...]")}, isolate=isolate

@@ -29,7 +29,7 @@ def java(scratch: Path) -> list[str]:
     api = (ROOT / "jni/java/src/main/java/dev/ferrule").glob("*.java")
     flags = ["-Xlint:all", "-Werror", "-encoding", "UTF-8", "-J-XX:TieredStopAtLevel=1"]
     subprocess.run(["javac", *flags, "-d", scratch, HERE / "Driver.java", *api], check=True)
-    # A heap that is resident from the start and a compiler that is soon done keep the JVM's memory flat.
+    # A pre-touched heap and a JIT compiler that finishes early keep the JVM's memory flat.
     steady = ["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
     native = [
         "-Xcheck:jni",
