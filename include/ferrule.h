@@ -2,22 +2,41 @@
  * Ferrule runs trained models inside other programs. This header is the reference of its C ABI.
  * It is generated from the Rust source: run `make header` rather than editing it.
  *
- * Statuses  Every function but `ferrule_abi_version` returns a status. On failure it fills in its last
- *           parameter, a `ferrule_error` that may be null, and writes no output but a required length.
- * Handles   Each handle that a function gives is the caller's to release, once, in any order. Zero is no
- *           handle, and releasing it does nothing. A released, forged or wrong-kind handle gives
- *           FERRULE_BAD_HANDLE. Handles that are passed in stay the caller's.
- * Threads   Any function may be called from any thread, on any object, at the same time as any other,
- *           release included: an object is freed when the last call that uses it ends. Where that cannot
- *           work, the function says so and gives FERRULE_BUSY.
- * Pointers  Null is refused unless the function allows it or the length is 0. Any other pointer must be
- *           valid for the stated length: that is the one thing that Ferrule cannot check.
- * Text      Names, paths and options are NUL-terminated UTF-8. Text comes out through `buffer`, `capacity`
- *           and `length`: `length`, which may be null, gets the bytes without the NUL, and with too little
- *           room the status is FERRULE_BUFFER_TOO_SMALL. Lists and tables come out as blobs.
- * Tensors   Elements are row-major, in native byte order. A bool is a byte of 0 or 1. Elements of 4 and 2
- *           bits are packed, lowest bits first. A shape has at most 64 axes.
- * Stability Functions, constants and option keys are only added. A struct that may grow starts with its size.
+ * To run a model, open it with `ferrule_session_open`, make each input with `ferrule_blob_copy`, call
+ * `ferrule_session_run`, read each output with `ferrule_blob_view`, and release the handles.
+ *
+ * Terms
+ *   session     A loaded model.
+ *   blob        A value that goes into or comes out of a model. Most blobs are tensors.
+ *   dtype       The type of a tensor's elements.
+ *   spec        The name and type of one of a model's inputs or outputs.
+ *   dim         One axis in a spec: a fixed size, a symbol such as `batch`, or any size.
+ *   provider    An execution provider: the backend that computes the model, such as `cpu` or `cuda`.
+ *   package     A folder or zip that holds a model with its specs, default options and test cases.
+ *   generation  Which of a session's models is meant: 1 after opening, and 1 more after each reload.
+ *   arena       Ferrule's memory pool, which keeps large freed blocks for reuse.
+ *
+ * Rules that hold for every function
+ *   Statuses    Every function except `ferrule_abi_version` returns a status. On failure it fills in its last
+ *               parameter, a `ferrule_error` that may be null. It then leaves its other outputs unwritten,
+ *               except for one that reports the length that a buffer needs.
+ *   Handles     Objects are reached through handles. Release each handle that a function gives you, once and
+ *               in any order. Passing a handle to a function does not transfer its ownership. A zeroed handle
+ *               refers to nothing, and releasing it does nothing. A handle that was released, was never
+ *               valid or is of the wrong kind gives FERRULE_BAD_HANDLE.
+ *   Threads     Any function may be called from any thread, on any object, at the same time as any other.
+ *               That includes releasing: an object is freed when the last call that uses it returns. Where
+ *               concurrent use cannot work, the function says so and returns FERRULE_BUSY.
+ *   Pointers    A null pointer is an error, unless the function allows it or the array's length is 0. Any
+ *               other pointer must be valid for the stated length, which Ferrule cannot check.
+ *   Text        Names, paths and options are NUL-terminated UTF-8. A function that returns text copies it,
+ *               with a NUL, into `buffer`, which has room for `capacity` bytes. If that is too few, it returns
+ *               FERRULE_BUFFER_TOO_SMALL. In both cases `length`, which may be null, receives the length of
+ *               the text in bytes, without the NUL. Lists and tables are returned as blobs.
+ *   Tensors     Elements are row-major, in native byte order. A bool is one byte, 0 or 1. Elements of 4 and 2
+ *               bits are packed, lowest bits first. A shape has at most 64 axes.
+ *   Stability   Later versions add functions, constants and option keys, and never change or remove one. A
+ *               struct that may gain fields starts with its own size.
  */
 #ifndef FERRULE_H
 #define FERRULE_H
@@ -25,7 +44,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A foreign-function interface that drops the preprocessor lines finds the C++ part inside this comment.
+/* The odd comment marks below hide `extern "C"` from tools, such as Python's cffi, that read this header
+   after dropping every line that starts with a hash.
 # */
 #ifdef __cplusplus
 extern "C" {
@@ -56,7 +76,7 @@ enum {
   FERRULE_CLOSED = 19, /* The session behind this call was closed. */
 };
 
-/* Dtypes */
+/* Dtypes: the types of tensor elements */
 enum {
   FERRULE_FLOAT32 = 1,
   FERRULE_UINT8 = 2,
@@ -86,7 +106,7 @@ enum {
   FERRULE_INT2 = 26,
 };
 
-/* Kinds. An optional blob is an absent one. */
+/* Kinds of values. A blob of the optional kind is always an optional with no value. */
 enum {
   FERRULE_KIND_TENSOR = 1,
   FERRULE_KIND_SEQUENCE = 2,
@@ -95,7 +115,7 @@ enum {
   FERRULE_KIND_SPARSE = 5,
 };
 
-/* Scopes */
+/* Scopes: what a set of options configures */
 enum {
   FERRULE_SCOPE_SESSION = 1,
   FERRULE_SCOPE_RUN = 2,
@@ -122,10 +142,10 @@ enum {
 /* Others */
 enum {
   FERRULE_ABI_VERSION = 2, /* The version of this header. */
-  FERRULE_INPUTS = 1, /* The side of a session's specs. */
-  FERRULE_OUTPUTS = 2,
-  FERRULE_READ_ONLY = 1, /* A flag of a blob. */
-  FERRULE_VIEW_RANK = 8, /* The axes that a view holds. */
+  FERRULE_INPUTS = 1, /* For a `side` parameter: the model's inputs. */
+  FERRULE_OUTPUTS = 2, /* For a `side` parameter: the model's outputs. */
+  FERRULE_READ_ONLY = 1, /* A blob flag: its elements cannot be written. */
+  FERRULE_VIEW_RANK = 8, /* The most axes that fit in a `ferrule_view`. */
 };
 
 /* Defined by dlpack.h. */
@@ -142,17 +162,18 @@ typedef int32_t ferrule_status;
 typedef int32_t ferrule_dtype;
 
 /**
- * A value: a tensor, a sparse tensor, a sequence, a map or an absent optional.
+ * A value: a tensor, a sparse tensor, a sequence, a map, or an optional with no value.
  */
 typedef struct ferrule_blob {
   /**
-   * Opaque; 0 is no handle.
+   * Opaque. 0 refers to nothing.
    */
   uint64_t id;
 } ferrule_blob;
 
 /**
- * Where a failed call says what went wrong. The caller owns it, and it needs no initialising or freeing.
+ * The details of a failure, which the failed call fills in. The caller allocates it, usually on the stack.
+ * It needs no initialising or freeing.
  */
 typedef struct ferrule_error {
   /**
@@ -160,7 +181,7 @@ typedef struct ferrule_error {
    */
   ferrule_status code;
   /**
-   * The position of the image at fault in `ferrule_transform_apply`; otherwise -1.
+   * If `ferrule_transform_apply` failed on one image, the position of that image; otherwise -1.
    */
   int32_t index;
   /**
@@ -168,14 +189,15 @@ typedef struct ferrule_error {
    */
   uint64_t reserved[3];
   /**
-   * NUL-terminated UTF-8. A longer message is cut at a character boundary. The bytes after the NUL
-   * are for `ferrule_error_field`.
+   * The message, in NUL-terminated UTF-8. One that does not fit is cut at a character boundary. The bytes
+   * after the NUL hold the fields that `ferrule_error_field` reads.
    */
   char message[2048];
 } ferrule_error;
 
 /**
- * Frees adopted memory. It runs exactly once, under no lock, on whichever thread drops the last reference.
+ * Frees the memory that was given to `ferrule_blob_adopt`. It is called exactly once, on whichever thread
+ * drops the last reference to that memory. Ferrule holds no lock during the call.
  */
 typedef void (*ferrule_deleter)(void *context);
 
@@ -184,35 +206,36 @@ typedef void (*ferrule_deleter)(void *context);
  */
 typedef struct ferrule_session {
   /**
-   * Opaque; 0 is no handle.
+   * Opaque. 0 refers to nothing.
    */
   uint64_t id;
 } ferrule_session;
 
 /**
- * Reusable settings for runs, and a switch that terminates them.
+ * Reusable settings for runs. They can also cancel the runs that use them.
  */
 typedef struct ferrule_run_options {
   /**
-   * Opaque; 0 is no handle.
+   * Opaque. 0 refers to nothing.
    */
   uint64_t id;
 } ferrule_run_options;
 
 /**
- * What to run. Zero it, set `struct_size`, and fill in what you need. It is read only during the call.
+ * The inputs and settings of a run. Zero the struct, set `struct_size`, and fill in the fields that you
+ * need. Ferrule does not keep a pointer to it after the call.
  */
 typedef struct ferrule_request {
   /**
-   * `sizeof(ferrule_request)`.
+   * Set it to `sizeof(ferrule_request)`.
    */
   size_t struct_size;
   /**
-   * The name of each input, or null for the model's own order.
+   * The name of each input, or null if `inputs` are in the model's order.
    */
   const char *const *input_names;
   /**
-   * The inputs. Their handles stay the caller's.
+   * The inputs. The caller still owns their handles.
    */
   const struct ferrule_blob *inputs;
   /**
@@ -220,7 +243,8 @@ typedef struct ferrule_request {
    */
   size_t input_count;
   /**
-   * The outputs to give, in this order; or null, with `output_count` 0, for all in the model's order.
+   * The names of the outputs to compute, in the order wanted. Null, with an `output_count` of 0, asks for
+   * all of them in the model's order.
    */
   const char *const *output_names;
   /**
@@ -232,42 +256,44 @@ typedef struct ferrule_request {
    */
   struct ferrule_run_options options;
   /**
-   * Seconds, time in a queue included, after which the run stops with `FERRULE_DEADLINE`; 0 for no limit.
+   * The seconds after which the run stops with `FERRULE_DEADLINE`, counting any time spent in a queue. 0
+   * means no limit.
    */
   double timeout;
 } ferrule_request;
 
 /**
- * A run whose buffers are bound once.
+ * A bound call: a run that can be repeated on the same input and output buffers.
  */
 typedef struct ferrule_call {
   /**
-   * Opaque; 0 is no handle.
+   * Opaque. 0 refers to nothing.
    */
   uint64_t id;
 } ferrule_call;
 
 /**
- * A run that was submitted.
+ * The pending result of a run that `ferrule_session_submit` queued.
  */
 typedef struct ferrule_future {
   /**
-   * Opaque; 0 is no handle.
+   * Opaque. 0 refers to nothing.
    */
   uint64_t id;
 } ferrule_future;
 
 /**
- * Hears that a future is done. `future` is the id of its handle, which is stale if it was released.
+ * Is called when a submitted run has ended. `future` is the `id` of its `ferrule_future`, which is not valid
+ * any more if that handle has been released.
  */
 typedef void (*ferrule_done_callback)(void *context, uint64_t future);
 
 /**
- * A queue of the tags of finished futures.
+ * A completion queue, which receives a tag when a future is done. See `ferrule_future_post`.
  */
 typedef struct ferrule_inbox {
   /**
-   * Opaque; 0 is no handle.
+   * Opaque. 0 refers to nothing.
    */
   uint64_t id;
 } ferrule_inbox;
@@ -277,17 +303,17 @@ typedef struct ferrule_inbox {
  */
 typedef struct ferrule_options {
   /**
-   * Opaque; 0 is no handle.
+   * Opaque. 0 refers to nothing.
    */
   uint64_t id;
 } ferrule_options;
 
 /**
- * A recipe that turns images into an input tensor.
+ * The preprocessing steps that turn images into an input tensor.
  */
 typedef struct ferrule_transform {
   /**
-   * Opaque; 0 is no handle.
+   * Opaque. 0 refers to nothing.
    */
   uint64_t id;
 } ferrule_transform;
@@ -298,13 +324,14 @@ typedef struct ferrule_transform {
 typedef int32_t ferrule_scope;
 
 /**
- * Receives a log message. `level` is a `FERRULE_LOG_` value and `tag` is the run's tag, or empty. The texts
- * are valid only during the call, which may come from any thread, and from several at once.
+ * Receives a log message. `level` is a `FERRULE_LOG_` value, and `tag` is the run option of that name, or
+ * empty. Both strings are valid only during the call. It may be called from any thread, and from several at
+ * once.
  */
 typedef void (*ferrule_log_callback)(void *context, int32_t level, const char *tag, const char *message);
 
 /**
- * What is alive in this process, for tests of leaks.
+ * Counts of the handles and memory that Ferrule holds in this process, for finding leaks.
  */
 typedef struct ferrule_counters {
   /**
@@ -312,7 +339,7 @@ typedef struct ferrule_counters {
    */
   size_t struct_size;
   /**
-   * Handles that are not released, or that a call still uses.
+   * The number of handles that have not been released, or that a call is still using.
    */
   size_t live_handles;
   /**
@@ -320,7 +347,7 @@ typedef struct ferrule_counters {
    */
   size_t live_bytes;
   /**
-   * The bytes in the arena's large blocks that blobs, weights and runs use.
+   * The bytes of the arena's large blocks that are in use by blobs, weights and runs.
    */
   size_t arena_used_bytes;
   /**
@@ -330,11 +357,12 @@ typedef struct ferrule_counters {
 } ferrule_counters;
 
 /**
- * The description of an input or output. It is a copy, and outlives its session.
+ * The name and type of a model's input or output. It is a copy, so it stays valid after its session is
+ * released.
  */
 typedef struct ferrule_spec {
   /**
-   * Opaque; 0 is no handle.
+   * Opaque. 0 refers to nothing.
    */
   uint64_t id;
 } ferrule_spec;
@@ -345,7 +373,7 @@ typedef struct ferrule_spec {
 typedef int32_t ferrule_kind;
 
 /**
- * The fixed-size part of a spec.
+ * The numeric properties of a spec, which `ferrule_spec_describe` fills in.
  */
 typedef struct ferrule_spec_info {
   /**
@@ -353,7 +381,7 @@ typedef struct ferrule_spec_info {
    */
   size_t struct_size;
   /**
-   * What the value is.
+   * The kind of value, such as `FERRULE_KIND_TENSOR`.
    */
   ferrule_kind kind;
   /**
@@ -365,52 +393,54 @@ typedef struct ferrule_spec_info {
    */
   int32_t rank;
   /**
-   * 1 if a run may leave this input out.
+   * 1 if a run may leave this input out; otherwise 0.
    */
   int32_t optional;
   /**
-   * The number of class labels.
+   * The number of class labels that `ferrule_spec_labels` gives, or 0.
    */
   size_t label_count;
 } ferrule_spec_info;
 
 /**
- * State that is carried from one run to the next.
+ * A series of runs in which some outputs become inputs of the next run, as in a recurrent model.
  */
 typedef struct ferrule_stream {
   /**
-   * Opaque; 0 is no handle.
+   * Opaque. 0 refers to nothing.
    */
   uint64_t id;
 } ferrule_stream;
 
 /**
- * The description of a value. Its size is fixed, because views lie in arrays.
+ * A plain description of a value: its dtype, shape and memory. The struct never grows, because views are
+ * passed in arrays.
  */
 typedef struct ferrule_view {
   /**
-   * The value's handle, or zero when the value is just the memory at `data`.
+   * The value's handle, or zero if the value is only the memory at `data`.
    */
   struct ferrule_blob blob;
   /**
-   * A dense tensor's elements, valid while the blob lives; null for strings and for other kinds. Access
-   * through it is not checked against runs.
+   * The elements of a dense tensor, valid while the blob lives. It is null for strings and for other
+   * kinds. Ferrule cannot detect an access through this pointer that conflicts with a run.
    */
   void *data;
   /**
-   * The bytes of a dense tensor's elements.
+   * The size of a dense tensor's elements, in bytes.
    */
   size_t size;
   /**
-   * The elements of a tensor or sequence, the entries of a map, or the values of a sparse tensor.
+   * The number of elements of a tensor or sequence, of entries of a map, or of stored values of a sparse
+   * tensor.
    */
   size_t count;
   /**
-   * The generation of the model whose run gave this output: 1 at open, plus 1 a reload. Otherwise 0.
+   * For an output, the generation of the model that computed it; otherwise 0.
    */
   uint64_t generation;
   /**
-   * What the value is.
+   * The kind of value, such as `FERRULE_KIND_TENSOR`.
    */
   ferrule_kind kind;
   /**
@@ -422,27 +452,28 @@ typedef struct ferrule_view {
    */
   uint32_t flags;
   /**
-   * The number of axes. Above `FERRULE_VIEW_RANK`, ask `ferrule_blob_shape` for them.
+   * The number of axes. If it exceeds `FERRULE_VIEW_RANK`, call `ferrule_blob_shape` for the whole shape.
    */
   uint32_t rank;
   /**
-   * The first axes, then zeros.
+   * The sizes of the first `FERRULE_VIEW_RANK` axes. Unused entries are 0.
    */
   int64_t shape[8];
   /**
-   * The number of parts that `ferrule_blob_parts` has.
+   * The number of parts that `ferrule_blob_parts` can give.
    */
   size_t parts;
   /**
-   * For `ferrule_session_run_views`: the position of the input or output among the session's.
+   * For `ferrule_session_run_views`: the position of this input among the session's inputs, or of this
+   * output among its outputs.
    */
   size_t position;
   /**
-   * For `ferrule_session_run_views`: null, or where to copy an output that fits.
+   * For `ferrule_session_run_views`: memory to copy an output into if it fits, or null.
    */
   void *buffer;
   /**
-   * The bytes of `buffer`.
+   * The size of `buffer`, in bytes.
    */
   size_t capacity;
   /**
@@ -461,7 +492,8 @@ ferrule_status ferrule_blob_zeros(ferrule_dtype dtype,
                                   struct ferrule_error *error);
 
 /**
- * Makes a tensor by copying `size` bytes, which must be exactly its elements. They need no alignment.
+ * Makes a tensor by copying `size` bytes from `data`, which need not be aligned. `size` must be exactly the
+ * size of the tensor's elements.
  */
 ferrule_status ferrule_blob_copy(ferrule_dtype dtype,
                                  const int64_t *shape,
@@ -472,9 +504,9 @@ ferrule_status ferrule_blob_copy(ferrule_dtype dtype,
                                  struct ferrule_error *error);
 
 /**
- * Makes a tensor over the caller's memory, which must be aligned for `dtype`. Keep the memory valid until
- * this blob is released, along with every blob, bound call and export made from it. `flags` is 0 or
- * `FERRULE_READ_ONLY`, which refuses writes.
+ * Makes a tensor that uses the caller's memory without copying it. `data` must be aligned for `dtype`. Keep
+ * the memory valid until this blob is released, along with every blob, bound call and DLPack tensor made
+ * from it. `flags` is 0, or `FERRULE_READ_ONLY` to make Ferrule refuse to write to it.
  */
 ferrule_status ferrule_blob_borrow(ferrule_dtype dtype,
                                    const int64_t *shape,
@@ -486,8 +518,9 @@ ferrule_status ferrule_blob_borrow(ferrule_dtype dtype,
                                    struct ferrule_error *error);
 
 /**
- * Like `ferrule_blob_borrow`, but takes the memory over: `deleter(context)` runs exactly once, when nothing
- * uses the memory any more, or before this returns if it fails. `deleter` may be null.
+ * Like `ferrule_blob_borrow`, but takes ownership of the memory. `deleter(context)` is called exactly once:
+ * when nothing uses the memory any more or, if this function fails, before it returns. `deleter` may be
+ * null.
  */
 ferrule_status ferrule_blob_adopt(ferrule_dtype dtype,
                                   const int64_t *shape,
@@ -501,8 +534,8 @@ ferrule_status ferrule_blob_adopt(ferrule_dtype dtype,
                                   struct ferrule_error *error);
 
 /**
- * Makes a string tensor by copying `count` strings that lie end to end in `bytes`, with no terminators.
- * `lengths` gives the bytes of each, and they add up to `size`.
+ * Makes a string tensor by copying `count` strings, which are concatenated in `bytes` with no terminators.
+ * `lengths` holds the length of each string in bytes, and these must add up to `size`.
  */
 ferrule_status ferrule_blob_strings(const int64_t *shape,
                                     size_t rank,
@@ -514,21 +547,22 @@ ferrule_status ferrule_blob_strings(const int64_t *shape,
                                     struct ferrule_error *error);
 
 /**
- * Gives another handle to the same blob. Each is released on its own.
+ * Gives another handle to the same blob, without copying it. Release each handle separately.
  */
 ferrule_status ferrule_blob_retain(struct ferrule_blob blob,
                                    struct ferrule_blob *out,
                                    struct ferrule_error *error);
 
 /**
- * Makes a blob, of any kind, with the same contents in writable memory of its own.
+ * Makes a deep copy of a blob of any kind. The copy is writable, and shares no memory with the original.
  */
 ferrule_status ferrule_blob_clone(struct ferrule_blob blob,
                                   struct ferrule_blob *out,
                                   struct ferrule_error *error);
 
 /**
- * Makes a tensor of another shape that shares the memory. One size may be -1, to be worked out.
+ * Makes a tensor with another shape that shares the blob's memory. One size in `shape` may be -1, and is
+ * then computed from the number of elements.
  */
 ferrule_status ferrule_blob_reshape(struct ferrule_blob blob,
                                     const int64_t *shape,
@@ -537,8 +571,8 @@ ferrule_status ferrule_blob_reshape(struct ferrule_blob blob,
                                     struct ferrule_error *error);
 
 /**
- * Makes a copy with another dtype. Floats round to the nearest value. A finite number that overflows, or
- * that an integer type cannot hold exactly, is an error that gives its position.
+ * Makes a copy with another dtype. Floats round to the nearest value. It is an error if a finite number
+ * overflows, or if an integer dtype cannot hold a number exactly; the message gives that element's position.
  */
 ferrule_status ferrule_blob_cast(struct ferrule_blob blob,
                                  ferrule_dtype dtype,
@@ -546,7 +580,8 @@ ferrule_status ferrule_blob_cast(struct ferrule_blob blob,
                                  struct ferrule_error *error);
 
 /**
- * Copies out a shape of any rank. `rank`, which may be null, is written even if there is too little room.
+ * Copies the blob's shape into `shape`, which has room for `capacity` axes. `rank`, which may be null,
+ * receives the number of axes, even if there is too little room.
  */
 ferrule_status ferrule_blob_shape(struct ferrule_blob blob,
                                   int64_t *shape,
@@ -555,14 +590,16 @@ ferrule_status ferrule_blob_shape(struct ferrule_blob blob,
                                   struct ferrule_error *error);
 
 /**
- * Releases a handle. The memory goes when no other handle, run, bound call or stream refers to it.
+ * Releases a handle. The memory is freed once no other handle, run, bound call or stream refers to it.
  */
 ferrule_status ferrule_blob_release(struct ferrule_blob blob, struct ferrule_error *error);
 
 /**
- * Binds the request's inputs, and a buffer for each of its outputs, for `ferrule_call_run`. All are dense
- * tensors of numbers with the specs' own dtypes, and no output overlaps another buffer. The call keeps the
- * blobs alive, and keeps the request's options and timeout for every run. It is never batched.
+ * Makes a bound call, which `ferrule_call_run` can run many times on the same buffers. The input buffers are
+ * the request's inputs, and `outputs` holds a buffer for each output that the request asks for. Every buffer
+ * must be a dense tensor of numbers with exactly the dtype of its spec, and no output may overlap another
+ * buffer. The call keeps the blobs alive, and applies the request's options and timeout to every run. Its
+ * runs are never batched with others.
  */
 ferrule_status ferrule_session_bind(struct ferrule_session session,
                                     const struct ferrule_request *request,
@@ -572,23 +609,26 @@ ferrule_status ferrule_session_bind(struct ferrule_session session,
                                     struct ferrule_error *error);
 
 /**
- * Runs on what the bound buffers hold now, and writes the outputs in place; after a failure they hold nothing
- * meaningful. A second thread that runs the same call meanwhile gets `FERRULE_BUSY`.
+ * Runs the model on the current contents of the input buffers, and writes the results into the output
+ * buffers. After a failure, the contents of the output buffers are unspecified. If another thread is running
+ * the same call, this returns `FERRULE_BUSY`.
  */
 ferrule_status ferrule_call_run(struct ferrule_call call, struct ferrule_error *error);
 
 /**
- * Gives the generation of the model that made the call's latest results; 0 before the first.
+ * Gives the generation of the model that computed the call's latest results, or 0 before the first run.
  */
 ferrule_status ferrule_call_generation(struct ferrule_call call, uint64_t *out, struct ferrule_error *error);
 
 /**
- * Releases a bound call, and its hold on the buffers. A stream holds those of its call until it is released.
+ * Releases a bound call, and its references to the buffers. If the call came from `ferrule_stream_bind`, the
+ * stream keeps those buffers alive until it is released too.
  */
 ferrule_status ferrule_call_release(struct ferrule_call call, struct ferrule_error *error);
 
 /**
- * Makes a sequence, which may be empty. It shares the elements, whose handles stay the caller's.
+ * Makes a sequence, which may be empty. It refers to the elements without copying them, and the caller must
+ * still release their handles.
  */
 ferrule_status ferrule_blob_sequence(const struct ferrule_blob *elements,
                                      size_t count,
@@ -596,7 +636,8 @@ ferrule_status ferrule_blob_sequence(const struct ferrule_blob *elements,
                                      struct ferrule_error *error);
 
 /**
- * Makes a map from two tensors of rank 1 and equal length. The keys are distinct, and int64 or string.
+ * Makes a map from two tensors of rank 1 and equal length. The keys must be distinct, and of dtype int64 or
+ * string.
  */
 ferrule_status ferrule_blob_map(struct ferrule_blob keys,
                                 struct ferrule_blob values,
@@ -604,13 +645,14 @@ ferrule_status ferrule_blob_map(struct ferrule_blob keys,
                                 struct ferrule_error *error);
 
 /**
- * Makes an optional that holds no value. An optional with a value is just that value.
+ * Makes an optional that holds no value. To give an optional input a value, pass that value itself.
  */
 ferrule_status ferrule_blob_absent(struct ferrule_blob *out, struct ferrule_error *error);
 
 /**
- * Makes a sparse tensor of a dense `shape` in coordinate form. `values` has rank 1. `indices` is
- * int64[values, rank], or int64[values] of row-major positions.
+ * Makes a sparse tensor in coordinate (COO) format, where `shape` is that of the dense tensor. `values` has
+ * the shape [n]. `indices` is int64, and holds either coordinates, with the shape [n, rank], or row-major
+ * positions, with the shape [n].
  */
 ferrule_status ferrule_blob_sparse_coo(const int64_t *shape,
                                        size_t rank,
@@ -620,7 +662,8 @@ ferrule_status ferrule_blob_sparse_coo(const int64_t *shape,
                                        struct ferrule_error *error);
 
 /**
- * Makes a sparse matrix in compressed-row form. `columns` is int64[values] and `row_starts` int64[rows + 1].
+ * Makes a sparse matrix in compressed sparse row (CSR) format. For n `values`, `columns` is int64[n] and
+ * `row_starts` is int64[rows + 1].
  */
 ferrule_status ferrule_blob_sparse_csr(const int64_t *shape,
                                        size_t rank,
@@ -631,8 +674,9 @@ ferrule_status ferrule_blob_sparse_csr(const int64_t *shape,
                                        struct ferrule_error *error);
 
 /**
- * Gives a new handle to each of `count` parts from position `first`. The parts of a sequence are its
- * elements; of a map, its keys and its values; of a sparse tensor, the blobs that it was made from, in order.
+ * Writes a new handle into `out` for each of `count` parts of a blob, starting with part number `first`. The
+ * parts of a sequence are its elements. A map has two: its keys and its values. Those of a sparse tensor are
+ * the blobs that it was made from, in the order of the parameters.
  */
 ferrule_status ferrule_blob_parts(struct ferrule_blob blob,
                                   size_t first,
@@ -641,8 +685,9 @@ ferrule_status ferrule_blob_parts(struct ferrule_blob blob,
                                   struct ferrule_error *error);
 
 /**
- * Reads a sequence of maps in bulk, as a classifier's ZipMap gives it: the keys that they share, and one
- * [maps, keys] tensor of values. Gives `FERRULE_UNSUPPORTED` for other blobs, or if the maps' keys differ.
+ * Converts a sequence of maps, such as the output of a classifier's ZipMap operator, to two tensors. `keys`
+ * receives the keys that the maps share, and `values` their values, with the shape [maps, keys]. Returns
+ * `FERRULE_UNSUPPORTED` for any other blob, or if the maps' keys differ.
  */
 ferrule_status ferrule_blob_table(struct ferrule_blob blob,
                                   struct ferrule_blob *keys,
@@ -650,22 +695,25 @@ ferrule_status ferrule_blob_table(struct ferrule_blob blob,
                                   struct ferrule_error *error);
 
 /**
- * Takes over a DLPack tensor in host memory; one that is not compact is copied. Its deleter runs exactly once,
- * on failure too.
+ * Makes a blob from a DLPack tensor in host memory, and takes ownership of the tensor. The blob shares its
+ * memory if the elements are contiguous, row-major and aligned, and copies them otherwise. The tensor's
+ * deleter is called exactly once, even if this function fails.
  */
 ferrule_status ferrule_blob_from_dlpack(struct DLManagedTensorVersioned *tensor,
                                         struct ferrule_blob *out,
                                         struct ferrule_error *error);
 
 /**
- * Gives a DLPack tensor that shares the blob's memory, and keeps it alive until its deleter is called.
+ * Gives a DLPack tensor that shares the blob's memory. The memory stays alive until the tensor's deleter is
+ * called.
  */
 ferrule_status ferrule_blob_to_dlpack(struct ferrule_blob blob,
                                       struct DLManagedTensorVersioned **out,
                                       struct ferrule_error *error);
 
 /**
- * Turns an index with one entry an axis into a row-major position, checking it against the shape.
+ * Converts `index`, which has one entry for each axis, to a row-major element position. An index outside the
+ * shape is an error.
  */
 ferrule_status ferrule_blob_offset(struct ferrule_blob blob,
                                    const int64_t *index,
@@ -674,9 +722,9 @@ ferrule_status ferrule_blob_offset(struct ferrule_blob blob,
                                    struct ferrule_error *error);
 
 /**
- * Copies `count` elements, from row-major position `first`, into `buffer` of `size` bytes. They are
- * converted to `dtype` as by `ferrule_blob_cast`, which reads half floats as floats, or unpacks 4-bit
- * integers. Gives `FERRULE_BUSY` while a bound call is writing the blob.
+ * Copies `count` elements, starting at the row-major position `first`, into `buffer`, which has `size`
+ * bytes. They are converted to `dtype` as `ferrule_blob_cast` does, so this can read float16 as float32, or
+ * unpack 4-bit integers. Returns `FERRULE_BUSY` while a bound call is writing to the blob.
  */
 ferrule_status ferrule_blob_read(struct ferrule_blob blob,
                                  size_t first,
@@ -687,8 +735,9 @@ ferrule_status ferrule_blob_read(struct ferrule_blob blob,
                                  struct ferrule_error *error);
 
 /**
- * Overwrites `count` elements, from position `first`, with `data` of `size` bytes, converted from `dtype`.
- * Gives `FERRULE_BUSY` while a run is using the blob.
+ * Overwrites `count` elements, starting at the row-major position `first`. `data` holds `size` bytes of
+ * elements of type `dtype`, which are converted to the blob's dtype. Returns `FERRULE_BUSY` while a run is
+ * using the blob.
  */
 ferrule_status ferrule_blob_write(struct ferrule_blob blob,
                                   size_t first,
@@ -699,16 +748,18 @@ ferrule_status ferrule_blob_write(struct ferrule_blob blob,
                                   struct ferrule_error *error);
 
 /**
- * Overwrites a tensor with another of the same dtype and shape. Gives `FERRULE_BUSY` while a run is using it.
+ * Copies the elements of `source` into `blob`, which must have the same dtype and shape. Returns
+ * `FERRULE_BUSY` while a run is using `blob`.
  */
 ferrule_status ferrule_blob_copy_from(struct ferrule_blob blob,
                                       struct ferrule_blob source,
                                       struct ferrule_error *error);
 
 /**
- * Copies `count` strings, from position `first`, end to end into `buffer`, with no terminators, and their
- * lengths into `lengths`. `size`, which may be null, gets their total bytes even if there is too little
- * room; for all the strings that is the `size` of the blob's view.
+ * Copies `count` strings, starting at position `first`, into `buffer`, concatenated with no terminators.
+ * `lengths` receives the length of each. `size`, which may be null, receives their total length, even if
+ * there is too little room. To read all the strings, `buffer` needs the `size` that `ferrule_blob_view`
+ * gives.
  */
 ferrule_status ferrule_blob_read_strings(struct ferrule_blob blob,
                                          size_t first,
@@ -720,10 +771,12 @@ ferrule_status ferrule_blob_read_strings(struct ferrule_blob blob,
                                          struct ferrule_error *error);
 
 /**
- * Copies out a field of `failure`, which a failed call has filled in. The text is empty if that error does not
- * have the field. `input` and `output` are the name at fault, and `file` is the path at fault. `option` is the
- * key at fault, or the one that would supply what is missing. For an error with an `index`, `detail` says what
- * is wrong with that item, without its position.
+ * Copies out one field of `failure`, which a failed call has filled in, so that a program need not parse the
+ * message. The text is empty if that error does not have the field. `field` is one of:
+ * - `input` or `output`: the name of the input or output that caused the error.
+ * - `file`: the path of the file that caused it.
+ * - `option`: the key of the option that caused it, or of the option that would supply what is missing.
+ * - `detail`: for an error with an `index`, the message without the item's position.
  */
 ferrule_status ferrule_error_field(const struct ferrule_error *failure,
                                    const char *field,
@@ -733,8 +786,9 @@ ferrule_status ferrule_error_field(const struct ferrule_error *failure,
                                    struct ferrule_error *error);
 
 /**
- * Queues a run and returns at once. Borrowed inputs are copied and the others retained, so the caller may
- * release them now. Inputs are checked here, and a full queue gives `FERRULE_OVERLOADED`.
+ * Queues a run, and returns a future for it without waiting. The caller may release the inputs at once:
+ * those from `ferrule_blob_borrow` are copied, and the run keeps the others alive. This function checks the
+ * inputs, and returns `FERRULE_OVERLOADED` if the queue is full.
  */
 ferrule_status ferrule_session_submit(struct ferrule_session session,
                                       const struct ferrule_request *request,
@@ -742,16 +796,16 @@ ferrule_status ferrule_session_submit(struct ferrule_session session,
                                       struct ferrule_error *error);
 
 /**
- * Waits until every run that was submitted before this call is done. Gives `FERRULE_DEADLINE` after `seconds`;
- * a negative number waits for ever.
+ * Waits until every run that was submitted before this call has ended. Returns `FERRULE_DEADLINE` if that
+ * takes more than `seconds`. A negative number waits for ever.
  */
 ferrule_status ferrule_session_drain(struct ferrule_session session,
                                      double seconds,
                                      struct ferrule_error *error);
 
 /**
- * Waits up to `seconds` for the run to end, well or badly, and sets `done` to 1 or 0. With 0 seconds this
- * polls; a negative number waits for ever.
+ * Waits up to `seconds` for the run to end. Sets `done` to 1 if it has ended, in success or failure, and
+ * otherwise to 0. With 0 seconds this only polls, and a negative number waits for ever.
  */
 ferrule_status ferrule_future_wait(struct ferrule_future future,
                                    double seconds,
@@ -759,8 +813,8 @@ ferrule_status ferrule_future_wait(struct ferrule_future future,
                                    struct ferrule_error *error);
 
 /**
- * Waits for the run to end, and then answers as `ferrule_session_run` would have. It may be called again, and
- * gives new handles each time.
+ * Waits for the run to end, and then gives its outputs or its error, as `ferrule_session_run` does. It may
+ * be called more than once, and gives new handles each time.
  */
 ferrule_status ferrule_future_outputs(struct ferrule_future future,
                                       struct ferrule_blob *outputs,
@@ -768,13 +822,14 @@ ferrule_status ferrule_future_outputs(struct ferrule_future future,
                                       struct ferrule_error *error);
 
 /**
- * Stops the run, which then ends with `FERRULE_CANCELLED` unless it was done already.
+ * Cancels the run, which then ends with `FERRULE_CANCELLED` unless it had already ended.
  */
 ferrule_status ferrule_future_cancel(struct ferrule_future future, struct ferrule_error *error);
 
 /**
- * Has `callback` called once when the run is done, even if it is already. Callbacks run one at a time on a
- * thread that runs no model. They may call Ferrule, and a slow one delays only other callbacks.
+ * Registers `callback` to be called once when the run has ended. It is also called if the run has already
+ * ended. Callbacks are called one at a time, on a thread that runs no model, so a slow one delays only other
+ * callbacks. They may call Ferrule.
  */
 ferrule_status ferrule_future_on_done(struct ferrule_future future,
                                       ferrule_done_callback callback,
@@ -782,7 +837,9 @@ ferrule_status ferrule_future_on_done(struct ferrule_future future,
                                       struct ferrule_error *error);
 
 /**
- * Has `tag` put into `inbox` when the run is done, even if it is already: a callback without a callback.
+ * Arranges for `tag`, a number of the caller's choice, to be added to `inbox` when the run has ended. It is
+ * also added if the run has already ended. Use this instead of a callback to handle results on your own
+ * thread.
  */
 ferrule_status ferrule_future_post(struct ferrule_future future,
                                    struct ferrule_inbox inbox,
@@ -800,8 +857,9 @@ ferrule_status ferrule_future_release(struct ferrule_future future, struct ferru
 ferrule_status ferrule_inbox_new(struct ferrule_inbox *out, struct ferrule_error *error);
 
 /**
- * Waits up to `seconds` for a tag, as `ferrule_future_wait` does, then takes up to `capacity` of them, oldest
- * first, and sets `count`, which is 0 if none came or the inbox was released meanwhile.
+ * Waits up to `seconds` for the inbox to hold a tag; 0 polls, and a negative number waits for ever. It then
+ * moves up to `capacity` tags into `tags`, oldest first. `count` receives how many were moved, which is 0 if
+ * none arrived or if the inbox was released during the wait.
  */
 ferrule_status ferrule_inbox_take(struct ferrule_inbox inbox,
                                   double seconds,
@@ -811,28 +869,30 @@ ferrule_status ferrule_inbox_take(struct ferrule_inbox inbox,
                                   struct ferrule_error *error);
 
 /**
- * Releases an inbox, and wakes whoever waits on it.
+ * Releases an inbox, and wakes any thread that is waiting on it.
  */
 ferrule_status ferrule_inbox_release(struct ferrule_inbox inbox, struct ferrule_error *error);
 
 /**
- * Makes a transform from image options, or from their defaults if `options` is zero.
+ * Makes an image transform from image options. If `options` is zero, it uses the defaults.
  */
 ferrule_status ferrule_transform_new(struct ferrule_options options,
                                      struct ferrule_transform *out,
                                      struct ferrule_error *error);
 
 /**
- * Gives the transform that came with the model, from a package or a Caffe data layer, or `FERRULE_NOT_FOUND`.
+ * Gives the image transform that came with the model, from a package or a Caffe data layer. Returns
+ * `FERRULE_NOT_FOUND` if there is none.
  */
 ferrule_status ferrule_session_transform(struct ferrule_session session,
                                          struct ferrule_transform *out,
                                          struct ferrule_error *error);
 
 /**
- * Gives the transform that feeds the input named `input`, or with null the first input of rank 4. `options` are
- * image options or zero. They are laid over the model's own transform or, if it has none or their `inherit` is
- * false, over the layout, colours and size that the input's spec implies.
+ * Makes an image transform for the input named `input` or, if that is null, for the first input of rank 4.
+ * It starts from the model's own transform. If the model has none, or if the option `inherit` is false, it
+ * starts from the layout, colours and size that the input's spec implies. `options`, which are image options
+ * or zero, override those settings.
  */
 ferrule_status ferrule_session_input_transform(struct ferrule_session session,
                                                const char *input,
@@ -848,9 +908,9 @@ ferrule_status ferrule_transform_options(struct ferrule_transform transform,
                                          struct ferrule_error *error);
 
 /**
- * Turns a batch of images into one float32 tensor. Each image is a uint8 tensor: of rank 1, an encoded JPEG or
- * PNG file; of shape [height, width] or [height, width, channels], grey, RGB or RGBA pixels. A bad image
- * fails the call and sets the error's `index`.
+ * Turns a batch of images into one float32 tensor. Each image is a uint8 tensor. One of rank 1 holds the
+ * bytes of a JPEG or PNG file. One of shape [height, width] or [height, width, channels] holds grey, RGB or
+ * RGBA pixels. A bad image fails the whole call, and the error's `index` is its position.
  */
 ferrule_status ferrule_transform_apply(struct ferrule_transform transform,
                                        const struct ferrule_blob *images,
@@ -864,8 +924,9 @@ ferrule_status ferrule_transform_apply(struct ferrule_transform transform,
 ferrule_status ferrule_transform_release(struct ferrule_transform transform, struct ferrule_error *error);
 
 /**
- * Writes the ONNX or Caffe model at `path` as a package: a zip if `destination` ends in `.zip`, else a folder.
- * `session_options` open the model and become the package's defaults. Each handle may be zero.
+ * Writes the ONNX or Caffe model at `path` as a package: a zip if `destination` ends in `.zip`, and
+ * otherwise a folder. `session_options` are used to open the model, and are stored as the package's
+ * defaults. Each of the three handles may be zero.
  */
 ferrule_status ferrule_pack(const char *path,
                             const char *destination,
@@ -875,8 +936,9 @@ ferrule_status ferrule_pack(const char *path,
                             struct ferrule_error *error);
 
 /**
- * Gives every option as a string tensor [options, 5]: scope, key, type, default and meaning. A key that ends
- * in `<...>` stands for a family, such as `dim.batch`.
+ * Lists every option, as a string tensor [options, 5] whose columns are scope, key, type, default and
+ * meaning. In a key that ends in `<...>`, that part is a placeholder: `dim.<symbol>` covers `dim.batch`, for
+ * example.
  */
 ferrule_status ferrule_option_table(struct ferrule_blob *out, struct ferrule_error *error);
 
@@ -888,8 +950,8 @@ ferrule_status ferrule_options_new(ferrule_scope scope,
                                    struct ferrule_error *error);
 
 /**
- * Sets a key. An unknown key or a malformed value is refused here. The items of a list are separated by
- * commas, with a backslash before a comma or backslash that is part of an item.
+ * Sets a key from text. An unknown key or a malformed value is an error at once. Separate the items of a
+ * list with commas, and put a backslash before a comma or backslash that is part of an item.
  */
 ferrule_status ferrule_options_set(struct ferrule_options options,
                                    const char *key,
@@ -897,7 +959,8 @@ ferrule_status ferrule_options_set(struct ferrule_options options,
                                    struct ferrule_error *error);
 
 /**
- * Sets a key that takes a blob, or a file's bytes as a uint8 tensor. The options keep a copy.
+ * Sets a key to a blob. For a key that takes a file, pass the file's bytes as a uint8 tensor. The options
+ * keep a copy of the blob.
  */
 ferrule_status ferrule_options_set_blob(struct ferrule_options options,
                                         const char *key,
@@ -905,7 +968,7 @@ ferrule_status ferrule_options_set_blob(struct ferrule_options options,
                                         struct ferrule_error *error);
 
 /**
- * Copies out a key's value, or its default.
+ * Copies out a key's value, or its default if it was not set.
  */
 ferrule_status ferrule_options_get(struct ferrule_options options,
                                    const char *key,
@@ -915,7 +978,8 @@ ferrule_status ferrule_options_get(struct ferrule_options options,
                                    struct ferrule_error *error);
 
 /**
- * Gives the read-only value of a key that was set as a blob, or `FERRULE_NOT_FOUND`.
+ * Gives the value of a key that was set with `ferrule_options_set_blob`, as a read-only blob. Returns
+ * `FERRULE_NOT_FOUND` if the key holds text or was not set.
  */
 ferrule_status ferrule_options_get_blob(struct ferrule_options options,
                                         const char *key,
@@ -923,14 +987,15 @@ ferrule_status ferrule_options_get_blob(struct ferrule_options options,
                                         struct ferrule_error *error);
 
 /**
- * Gives the keys that were set as a map blob from string to string. A blob value is only described.
+ * Gives the keys that were set and their values, as a map blob from string to string. For a value that is a
+ * blob, the map holds a description and not the contents.
  */
 ferrule_status ferrule_options_entries(struct ferrule_options options,
                                        struct ferrule_blob *out,
                                        struct ferrule_error *error);
 
 /**
- * Releases options. What was made with them is unaffected.
+ * Releases options. Sessions and transforms that were made with them are not affected.
  */
 ferrule_status ferrule_options_release(struct ferrule_options options, struct ferrule_error *error);
 
@@ -940,8 +1005,8 @@ ferrule_status ferrule_options_release(struct ferrule_options options, struct fe
 ferrule_status ferrule_run_options_new(struct ferrule_run_options *out, struct ferrule_error *error);
 
 /**
- * Sets a key for runs that start later. `terminate` also acts on those under way: while it is `true`, runs
- * with these options stop with `FERRULE_CANCELLED`.
+ * Sets a key, for the runs that start afterwards. The key `terminate` also affects runs in progress: while
+ * it is `true`, every run that uses these options stops with `FERRULE_CANCELLED`.
  */
 ferrule_status ferrule_run_options_set(struct ferrule_run_options options,
                                        const char *key,
@@ -949,7 +1014,7 @@ ferrule_status ferrule_run_options_set(struct ferrule_run_options options,
                                        struct ferrule_error *error);
 
 /**
- * Copies out a key's value, or its default.
+ * Copies out a key's value, or its default if it was not set.
  */
 ferrule_status ferrule_run_options_get(struct ferrule_run_options options,
                                        const char *key,
@@ -964,8 +1029,9 @@ ferrule_status ferrule_run_options_get(struct ferrule_run_options options,
 ferrule_status ferrule_run_options_release(struct ferrule_run_options options, struct ferrule_error *error);
 
 /**
- * The library's `FERRULE_ABI_VERSION`. It rises when something is added, and nothing is ever changed, so a
- * program works with any library whose version is at least that of the header it was built with.
+ * Returns the `FERRULE_ABI_VERSION` of the library that is loaded. The version rises when something is
+ * added, and nothing is ever changed or removed. So a program works with any library whose version is at
+ * least that of the header it was built with.
  */
 uint32_t ferrule_abi_version(void);
 
@@ -975,7 +1041,7 @@ uint32_t ferrule_abi_version(void);
 ferrule_status ferrule_version(char *buffer, size_t capacity, size_t *length, struct ferrule_error *error);
 
 /**
- * Loads ONNX Runtime, if need be, and copies out its version.
+ * Copies out the version of ONNX Runtime, loading it first if necessary.
  */
 ferrule_status ferrule_runtime_version(char *buffer,
                                        size_t capacity,
@@ -983,44 +1049,48 @@ ferrule_status ferrule_runtime_version(char *buffer,
                                        struct ferrule_error *error);
 
 /**
- * Sets a process option.
+ * Sets an option of the process scope, which applies to the whole process.
  */
 ferrule_status ferrule_configure(const char *key, const char *value, struct ferrule_error *error);
 
 /**
- * Gives the names that the `provider` option takes here, registered plugins included, as a string tensor.
+ * Gives the providers that are available in this process, registered plugins included, as a string tensor.
+ * These are the names that the `provider` option accepts.
  */
 ferrule_status ferrule_providers(struct ferrule_blob *out, struct ferrule_error *error);
 
 /**
- * Sends log messages to `callback`, or with null keeps them for `ferrule_take_logs`. When this returns, the
- * earlier callback is not running and will not be called again; so a callback must not call this. Nothing is
- * logged until a `log_level` option asks for it, and an error that a call returns is not logged as well.
+ * Sends log messages to `callback`. If that is null, messages are kept for `ferrule_take_logs` instead. When
+ * this function returns, the previous callback is not running and will not be called again. Because it waits
+ * for that, a log callback must not call it. Nothing is logged until a `log_level` option turns logging on,
+ * and an error that a function returns is not logged.
  */
 ferrule_status ferrule_set_log_callback(ferrule_log_callback callback,
                                         void *context,
                                         struct ferrule_error *error);
 
 /**
- * Takes the messages kept while there was no callback, at most the latest 1,024, as a string tensor
- * [messages, 3]: level, tag and message.
+ * Removes and gives the messages that were logged while no callback was set, as a string tensor [messages,
+ * 3] whose columns are level, tag and message. Only the latest 1,024 are kept.
  */
 ferrule_status ferrule_take_logs(struct ferrule_blob *out, struct ferrule_error *error);
 
 /**
- * Fills in `out`, whose `struct_size` the caller has set.
+ * Reads the process's counters into `out`. Set `out->struct_size` first.
  */
 ferrule_status ferrule_read_counters(struct ferrule_counters *out, struct ferrule_error *error);
 
 /**
- * Gives the arena's idle memory back to the system. `bytes`, which may be null, gets how much that was.
+ * Returns the arena's unused memory to the operating system. `bytes`, which may be null, receives the
+ * amount.
  */
 ferrule_status ferrule_trim(size_t *bytes, struct ferrule_error *error);
 
 /**
- * Runs the model, and writes a new handle for each output into `outputs`, which has room for `capacity`.
- * The outputs are the caller's: they outlive later runs, their inputs and the session. This returns only
- * when nothing reads the inputs any more. Any number of threads may run one session at once.
+ * Runs the model, and writes a new handle for each output into `outputs`, which has room for `capacity`
+ * handles. The caller owns the outputs: they stay valid after later runs, and after the inputs or the
+ * session are released. When this function returns, even with an error, Ferrule has stopped reading the
+ * inputs. Any number of threads may run one session at once.
  */
 ferrule_status ferrule_session_run(struct ferrule_session session,
                                    const struct ferrule_request *request,
@@ -1030,7 +1100,7 @@ ferrule_status ferrule_session_run(struct ferrule_session session,
 
 /**
  * Opens a model: an ONNX or ORT file, a Caffe prototxt, a package, or a TensorFlow SavedModel. `options` are
- * session options or zero, and are copied. The session does not depend on its files afterwards.
+ * session options or zero, and are copied. Once this returns, the model's files may be changed or deleted.
  */
 ferrule_status ferrule_session_open(const char *path,
                                     struct ferrule_options options,
@@ -1038,7 +1108,8 @@ ferrule_status ferrule_session_open(const char *path,
                                     struct ferrule_error *error);
 
 /**
- * Like `ferrule_session_open`, from the contents of a file. They are not needed after the call.
+ * Like `ferrule_session_open`, but takes the contents of a model file. The caller may free `data` after the
+ * call.
  */
 ferrule_status ferrule_session_open_bytes(const void *data,
                                           size_t size,
@@ -1047,10 +1118,11 @@ ferrule_status ferrule_session_open_bytes(const void *data,
                                           struct ferrule_error *error);
 
 /**
- * Loads and warms up another model, then swaps it in; runs go on meanwhile. A model that is broken, or whose
- * specs or class labels would break callers, is refused and the old one stays. `options`, which may be zero,
- * are laid over those of the session, less its `external_data` and any `weights` given as bytes.
- * `warm_up` may be null, for inputs made from the specs.
+ * Replaces the session's model. The new model is loaded and warmed up while runs continue on the old one. If
+ * it is broken, or if its specs or class labels would break existing callers, this fails and the old model
+ * stays. The new model gets the session's options, except for `external_data` and any `weights` given as
+ * bytes, and `options`, which may be zero, override them. `warm_up` is the request to warm up with; if it is
+ * null, dummy inputs are made from the specs.
  */
 ferrule_status ferrule_session_reload(struct ferrule_session session,
                                       const char *path,
@@ -1059,7 +1131,7 @@ ferrule_status ferrule_session_reload(struct ferrule_session session,
                                       struct ferrule_error *error);
 
 /**
- * Like `ferrule_session_reload`, from the contents of a file.
+ * Like `ferrule_session_reload`, but takes the contents of a model file.
  */
 ferrule_status ferrule_session_reload_bytes(struct ferrule_session session,
                                             const void *data,
@@ -1069,15 +1141,16 @@ ferrule_status ferrule_session_reload_bytes(struct ferrule_session session,
                                             struct ferrule_error *error);
 
 /**
- * Gives the generation of the model that serves new runs: 1 at open, plus 1 a reload.
+ * Gives the generation of the model that new runs use: 1 after opening, and 1 more after each reload.
  */
 ferrule_status ferrule_session_generation(struct ferrule_session session,
                                           uint64_t *out,
                                           struct ferrule_error *error);
 
 /**
- * Gives the model's metadata as a map blob from string to string. An ONNX model has `producer`, `graph_name`,
- * `domain`, `description`, `graph_description` and `version`, and its own entries as `custom.<key>`.
+ * Gives the model's metadata as a map blob from string to string. An ONNX model has the keys `producer`,
+ * `graph_name`, `domain`, `description`, `graph_description` and `version`. The entries that its author
+ * added appear as `custom.<key>`.
  */
 ferrule_status ferrule_session_metadata(struct ferrule_session session,
                                         struct ferrule_blob *out,
@@ -1091,33 +1164,36 @@ ferrule_status ferrule_session_providers(struct ferrule_session session,
                                          struct ferrule_error *error);
 
 /**
- * Gives the names of the inner blobs that the `expose` option takes, as a string tensor.
+ * Gives the names of the model's intermediate values, as a string tensor. The `expose` option takes these
+ * names, and makes the values available as outputs.
  */
 ferrule_status ferrule_session_inner_names(struct ferrule_session session,
                                            struct ferrule_blob *out,
                                            struct ferrule_error *error);
 
 /**
- * Gives the session options in force, as new options: the caller's over a package's defaults, with those of
- * each reload merged in and every path absolute. They leave out `external_data`, and `weights` given as bytes.
+ * Gives a copy of the session's effective options. These are a package's defaults, overridden by the
+ * caller's options and then by those of each reload, with every path made absolute. They do not include
+ * `external_data`, or `weights` given as bytes.
  */
 ferrule_status ferrule_session_options(struct ferrule_session session,
                                        struct ferrule_options *out,
                                        struct ferrule_error *error);
 
 /**
- * Gives the absolute paths of the files that the model was read from, as a string tensor. For a model that is
- * not a folder, its own file comes first.
+ * Gives the absolute paths of the files that the model was read from, as a string tensor. Unless the model
+ * is a folder, the model file comes first.
  */
 ferrule_status ferrule_session_files(struct ferrule_session session,
                                      struct ferrule_blob *out,
                                      struct ferrule_error *error);
 
 /**
- * Says whether each row's result depends on that row alone, so that rows may be batched. `answer` gets a
- * `FERRULE_ROWS_` value, and the text is the reason why they are dependent or why that is unknown. If the graph
- * leaves it unknown and `sample` is not null, a few of the sample's rows are run alone and together, and
- * compared. The answer stays unknown if the sample lacks two different rows, or if the model fails on it.
+ * Tells whether each row of the outputs depends only on the same row of the inputs, which makes batching
+ * safe. `answer` receives a `FERRULE_ROWS_` value. Unless the rows are independent, `buffer` receives the
+ * reason. If the model's graph does not settle the question and `sample` is not null, Ferrule runs a few of
+ * the sample's rows separately and together, and compares the results. The answer stays unknown if the
+ * sample does not have two different rows, or if the model fails on it.
  */
 ferrule_status ferrule_session_row_independence(struct ferrule_session session,
                                                 const struct ferrule_request *sample,
@@ -1128,39 +1204,43 @@ ferrule_status ferrule_session_row_independence(struct ferrule_session session,
                                                 struct ferrule_error *error);
 
 /**
- * Gives cumulative statistics as a map blob from string to float64: `runs`, `errors`, `errors.<status>`,
- * `generation`, `threads`, `queue_depth`, `batches`, `batch_size.mean`, `.p50`, `.p90`, `.p99` and `.max` in
- * rows, and the same five of `latency` in seconds. More keys may be added.
+ * Gives the session's cumulative statistics as a map blob from string to float64. The keys are `runs`,
+ * `errors`, `errors.<status>`, `generation`, `threads`, `queue_depth` and `batches`, and also `batch_size`
+ * (in rows) and `latency` (in seconds), each followed by `.mean`, `.p50`, `.p90`, `.p99` or `.max`. Later
+ * versions may add keys.
  */
 ferrule_status ferrule_session_stats(struct ferrule_session session,
                                      struct ferrule_blob *out,
                                      struct ferrule_error *error);
 
 /**
- * Ends the recording that the `profile` option began, and writes the trace to that option's path.
+ * Stops the profiling that the `profile` option started, and writes the trace to the path in that option.
  */
 ferrule_status ferrule_session_end_profiling(struct ferrule_session session, struct ferrule_error *error);
 
 /**
- * Replays the test cases of the session's package. A difference gives `FERRULE_BAD_MODEL` and names the case
- * and the output. `cases`, which may be null, gets how many passed: 0 for a model that has none.
+ * Runs the test cases that the session's package carries. If a result differs from the expected one, this
+ * returns `FERRULE_BAD_MODEL`, and the message names the case and the output. `cases`, which may be null,
+ * receives the number of cases that passed, which is 0 for a model that has none.
  */
 ferrule_status ferrule_session_check(struct ferrule_session session,
                                      size_t *cases,
                                      struct ferrule_error *error);
 
 /**
- * Closes a session, from any thread. Running calls finish, and the model is freed after the last. Queued
- * runs, and later uses of its bound calls and streams, give `FERRULE_CLOSED`. Outputs stay valid. A stream
- * keeps its model until it is released.
+ * Closes a session. It may be called from any thread. Runs in progress finish, and the model is freed after
+ * the last of them; a stream keeps its model in memory until the stream is released. Queued runs, and later
+ * uses of the session's bound calls and streams, fail with `FERRULE_CLOSED`. Outputs stay valid.
  */
 ferrule_status ferrule_session_release(struct ferrule_session session, struct ferrule_error *error);
 
 /**
- * Times the model at `path` with each available provider and several thread counts, on the inputs of `sample`,
- * for about `seconds` in all (0 for 3). Candidates whose outputs disagree with the CPU provider's are dropped.
- * `best` gets new session options: `options`, which may be zero, plus the fastest choice. `report`, which may
- * be null, gets a string tensor [candidates, 4]: provider, threads, median seconds, and why it was dropped.
+ * Finds the fastest provider and thread count for the model at `path`. It times each available provider with
+ * several thread counts on the inputs of `sample`, for about `seconds` in total (0 means 3 seconds). A
+ * candidate is dropped if its outputs differ from the CPU provider's. `best` receives new session options: a
+ * copy of `options`, which may be zero, with the fastest choice added. `report`, which may be null, receives
+ * a string tensor [candidates, 4] whose columns are provider, threads, median seconds, and the reason if it
+ * was dropped.
  */
 ferrule_status ferrule_tune(const char *path,
                             struct ferrule_options options,
@@ -1188,7 +1268,7 @@ ferrule_status ferrule_session_spec(struct ferrule_session session,
                                     struct ferrule_error *error);
 
 /**
- * Gives the position of a named input or output. An unknown name gives the error that a run would.
+ * Gives the position of the input or output named `name`. An unknown name gives the same error as in a run.
  */
 ferrule_status ferrule_session_position(struct ferrule_session session,
                                         int32_t side,
@@ -1197,14 +1277,14 @@ ferrule_status ferrule_session_position(struct ferrule_session session,
                                         struct ferrule_error *error);
 
 /**
- * Fills in `out`, whose `struct_size` the caller has set.
+ * Reads a spec's numeric properties into `out`. Set `out->struct_size` first.
  */
 ferrule_status ferrule_spec_describe(struct ferrule_spec spec,
                                      struct ferrule_spec_info *out,
                                      struct ferrule_error *error);
 
 /**
- * Copies out the name.
+ * Copies out the name of the input or output.
  */
 ferrule_status ferrule_spec_name(struct ferrule_spec spec,
                                  char *buffer,
@@ -1213,7 +1293,8 @@ ferrule_status ferrule_spec_name(struct ferrule_spec spec,
                                  struct ferrule_error *error);
 
 /**
- * Copies out the type as errors write it, such as `int64[batch, tokens]` or `sequence<map<string, float32>>`.
+ * Copies out the type as text, in the form that error messages use, such as `int64[batch, tokens]` or
+ * `sequence<map<string, float32>>`.
  */
 ferrule_status ferrule_spec_type(struct ferrule_spec spec,
                                  char *buffer,
@@ -1222,8 +1303,9 @@ ferrule_status ferrule_spec_type(struct ferrule_spec spec,
                                  struct ferrule_error *error);
 
 /**
- * Gives one dim: its `size`, or -1 if any will do, and its symbol, which is empty if it has none. Pass a null
- * `buffer` and `length` to do without the symbol.
+ * Describes one axis. `size` receives its size, or -1 if that is not fixed. `buffer` receives its symbol,
+ * such as `batch`, or empty text if it has none. If you do not need the symbol, pass null for both `buffer`
+ * and `length`.
  */
 ferrule_status ferrule_spec_dim(struct ferrule_spec spec,
                                 size_t axis,
@@ -1234,7 +1316,8 @@ ferrule_status ferrule_spec_dim(struct ferrule_spec spec,
                                 struct ferrule_error *error);
 
 /**
- * Gives the spec of a sequence's elements, a map's values or an optional's value, under the same name.
+ * Gives the spec of a sequence's elements, a map's values or an optional's value. It has the same name as
+ * `spec`.
  */
 ferrule_status ferrule_spec_element(struct ferrule_spec spec,
                                     struct ferrule_spec *out,
@@ -1248,7 +1331,8 @@ ferrule_status ferrule_spec_labels(struct ferrule_spec spec,
                                    struct ferrule_error *error);
 
 /**
- * Makes a value that fits the spec, filled with ones, with `free_size` for each dim that has no fixed size.
+ * Makes a dummy value that fits the spec, as for a warm-up. It is filled with ones, and each dim without a
+ * fixed size gets the size `free_size`.
  */
 ferrule_status ferrule_spec_sample(struct ferrule_spec spec,
                                    int64_t free_size,
@@ -1261,13 +1345,18 @@ ferrule_status ferrule_spec_sample(struct ferrule_spec spec,
 ferrule_status ferrule_spec_release(struct ferrule_spec spec, struct ferrule_error *error);
 
 /**
- * Makes a stream that feeds each of `state_outputs` to the same entry of `state_inputs` in the next step.
+ * Makes a stream, which carries state from one step to the next: the output named `state_outputs[i]` becomes
+ * the input named `state_inputs[i]` in the next step.
  *
- * The inputs of `values`, which may be null, are copied. One that names a state input is its initial state;
- * any other is a constant of every step. Without one, a state starts as zeros: a dim with no fixed size is 1,
- * or 0 if it grows, as in a key-value cache: that is, if it is not axis 0, no other input has its symbol, and
- * the output calls it by another. A stream is for one
- * thread at a time; a second gets `FERRULE_BUSY`. It keeps its model, across reloads, until it is reset.
+ * `values` may be null, and its inputs are copied. A value for a state input is that state's initial value.
+ * A value for any other input is passed to every step.
+ *
+ * A state without an initial value starts as zeros. Each dim without a fixed size starts at 1, or at 0 if it
+ * grows with each step, as the length of a key-value cache does. A dim is taken to grow if it is not axis 0,
+ * no input outside the state has its symbol, and the matching output has a different symbol on that axis.
+ *
+ * Only one thread may use a stream at a time; another gets `FERRULE_BUSY`. If the session is reloaded, the
+ * stream stays on the old model until `ferrule_stream_reset`.
  */
 ferrule_status ferrule_session_stream(struct ferrule_session session,
                                       const char *const *state_outputs,
@@ -1278,8 +1367,9 @@ ferrule_status ferrule_session_stream(struct ferrule_session session,
                                       struct ferrule_error *error);
 
 /**
- * Runs one step, as `ferrule_session_run` does, with the state and the constants added to the inputs. Outputs
- * that are state are read-only. A failed step leaves the state as it was.
+ * Runs one step. This is like `ferrule_session_run`, with the state and the stream's constant values added
+ * to the request's inputs. Outputs that are also state are read-only. A failed step leaves the state
+ * unchanged.
  */
 ferrule_status ferrule_stream_step(struct ferrule_stream stream,
                                    const struct ferrule_request *request,
@@ -1288,9 +1378,10 @@ ferrule_status ferrule_stream_step(struct ferrule_stream stream,
                                    struct ferrule_error *error);
 
 /**
- * Binds buffers as `ferrule_session_bind` does, so that `ferrule_call_run` is one step. The state must keep
- * its shape. With `threads` 1 and no timeout or run options, such a step makes no allocation or system call
- * of Ferrule's, waits on no lock and never frees a model. A stream can be bound once.
+ * Binds buffers as `ferrule_session_bind` does, so that each `ferrule_call_run` is one step of the stream.
+ * The state must keep its shape from step to step. If the `threads` option is 1 and there is no timeout and
+ * no run options, Ferrule's own code in such a step does not allocate, make a system call, wait on a lock or
+ * free a model. A stream can be bound only once.
  */
 ferrule_status ferrule_stream_bind(struct ferrule_stream stream,
                                    const struct ferrule_request *request,
@@ -1300,7 +1391,8 @@ ferrule_status ferrule_stream_bind(struct ferrule_stream stream,
                                    struct ferrule_error *error);
 
 /**
- * Gives a copy of what the next step will feed to the state input `name`.
+ * Gives a copy of the value that the next step will pass to a state input. `name` is that input's name, or
+ * the name of the output that feeds it.
  */
 ferrule_status ferrule_stream_state(struct ferrule_stream stream,
                                     const char *name,
@@ -1308,7 +1400,7 @@ ferrule_status ferrule_stream_state(struct ferrule_stream stream,
                                     struct ferrule_error *error);
 
 /**
- * Goes back to the initial state, and moves to the session's current model.
+ * Restores the initial state. If the session was reloaded, the stream also switches to the new model.
  */
 ferrule_status ferrule_stream_reset(struct ferrule_stream stream, struct ferrule_error *error);
 
@@ -1318,21 +1410,25 @@ ferrule_status ferrule_stream_reset(struct ferrule_stream stream, struct ferrule
 ferrule_status ferrule_stream_release(struct ferrule_stream stream, struct ferrule_error *error);
 
 /**
- * Describes a blob. `out->blob` is the handle that was given, not a new one.
+ * Fills in `out` with a blob's dtype, shape and data pointer. `out->blob` is the handle that was passed in,
+ * not a new one.
  */
 ferrule_status ferrule_blob_view(struct ferrule_blob blob,
                                  struct ferrule_view *out,
                                  struct ferrule_error *error);
 
 /**
- * A whole run in one call, without names or temporary handles; for bindings, whose calls are dear.
+ * Does a whole run in one call, with no names or temporary handles. It is meant for language bindings, where
+ * each call into native code is costly.
  *
- * `views` holds the inputs and then the outputs, each with its `position` set. Positions never change, even
- * at a reload. An input is its `blob` or, if that is zero, the memory that `data`, `size`, `dtype`, `rank`
- * and `shape` describe, borrowed for the call. On success every output is described. It was copied to its
- * `buffer`, and its `blob` is zero, if it is a tensor of numbers that fits and has at most
- * `FERRULE_VIEW_RANK` axes; otherwise `blob` is a new handle to release. `position`, `buffer` and `capacity`
- * are left alone. `options` and `timeout` are as in `ferrule_request`.
+ * `views` holds the inputs and then the outputs. Set `position` in each; positions never change, even after
+ * a reload. For an input, either set `blob`, or leave it zero and set `data`, `size`, `dtype`, `rank` and
+ * `shape`. That memory is used only during the call. `options` and `timeout` are as in `ferrule_request`.
+ *
+ * On success, each output's view is filled in, except that `position`, `buffer` and `capacity` are
+ * unchanged. If the output is a tensor of numbers that fits in `buffer` and has at most `FERRULE_VIEW_RANK`
+ * axes, it is copied there and `blob` is zero. Otherwise `blob` is a new handle, which the caller must
+ * release.
  */
 ferrule_status ferrule_session_run_views(struct ferrule_session session,
                                          struct ferrule_view *views,
@@ -1342,7 +1438,7 @@ ferrule_status ferrule_session_run_views(struct ferrule_session session,
                                          double timeout,
                                          struct ferrule_error *error);
 
-/* As at the top.
+/* These comment marks hide the closing brace from the same tools.
 # */
 #ifdef __cplusplus
 }

@@ -1,5 +1,5 @@
 
-/* As at the top.
+/* These comment marks hide the closing brace from the same tools.
 # */
 #ifdef __cplusplus
 }

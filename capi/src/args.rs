@@ -1,8 +1,7 @@
-//! Checked ways from raw arguments to Rust values, and back.
+//! Converts raw C arguments to Rust values, with checks, and copies results out.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
-
 use std::path::Path;
 use std::time::Duration;
 
@@ -49,7 +48,7 @@ pub(crate) unsafe fn slice_mut<'a, T>(pointer: *mut T, count: usize, name: &str)
 
 /// An output array with room for `needed` elements.
 #[inline]
-pub(crate) unsafe fn room<'a, T>(
+pub(crate) unsafe fn out_slice<'a, T>(
     pointer: *mut T,
     capacity: usize,
     needed: usize,
@@ -75,25 +74,26 @@ pub(crate) unsafe fn shape<'a>(pointer: *const i64, rank: usize) -> Result<&'a [
     unsafe { slice(pointer, rank, "shape") }
 }
 
-/// A required output.
+/// An output parameter that must not be null.
 #[inline]
 pub(crate) unsafe fn out<'a, T>(pointer: *mut T, name: &str) -> Result<&'a mut MaybeUninit<T>> {
     check(pointer, 1, name)?;
     Ok(unsafe { &mut *pointer.cast() })
 }
 
-/// Writes an output that the caller may have declined with null.
+/// Writes an output parameter, unless the caller passed null to do without it.
 #[inline]
-pub(crate) unsafe fn tell<T>(pointer: *mut T, value: T) {
+pub(crate) unsafe fn write_optional<T>(pointer: *mut T, value: T) {
     if !pointer.is_null() {
         unsafe { pointer.write_unaligned(value) };
     }
 }
 
-/// A struct that starts with its size, which must be at least that of this, its first, version.
+/// Checks a struct whose first field is its size. The caller's struct must be at least as large as `T`.
 #[inline]
 pub(crate) unsafe fn check_struct<T>(pointer: *const T, name: &str) -> Result<()> {
     check(pointer, 1, name)?;
+    // SAFETY: every `T` here is `repr(C)` and starts with a `usize`, so even a shorter struct has that field.
     match unsafe { *pointer.cast::<usize>() } {
         size if size < size_of::<T>() => {
             Err(bad(format!("{name}->struct_size is {size}; set it to sizeof *{name}")))
@@ -124,13 +124,13 @@ pub(crate) unsafe fn give_text(
     capacity: usize,
     length: *mut usize,
 ) -> Result<()> {
-    unsafe { tell(length, text.len()) };
-    let target = unsafe { room(buffer.cast::<u8>(), capacity, text.len() + 1, "buffer") }?;
+    unsafe { write_optional(length, text.len()) };
+    let target = unsafe { out_slice(buffer.cast::<u8>(), capacity, text.len() + 1, "buffer") }?;
     target.iter_mut().zip(text.bytes().chain([0])).for_each(|(to, byte)| _ = to.write(byte));
     Ok(())
 }
 
-/// A run's timeout: 0 is none, and so is one too long to represent.
+/// A run's timeout. 0 means no timeout, and so does a number too large for a `Duration`.
 #[inline]
 pub(crate) fn timeout(seconds: f64) -> Result<Option<Duration>> {
     match seconds {
@@ -140,7 +140,7 @@ pub(crate) fn timeout(seconds: f64) -> Result<Option<Duration>> {
     }
 }
 
-/// How long to wait: 0 is not at all, and a negative number is for ever.
+/// How long to wait. 0 means not at all, and a negative number means for ever (`None`).
 pub(crate) fn wait_time(seconds: f64) -> Result<Option<Duration>> {
     if seconds.is_nan() {
         return Err(bad("the time to wait is not a number"));
@@ -148,7 +148,7 @@ pub(crate) fn wait_time(seconds: f64) -> Result<Option<Duration>> {
     Ok(Duration::try_from_secs_f64(seconds).ok())
 }
 
-/// A caller's context pointer, on its way to the caller's own callback.
+/// The `context` pointer that a caller registers with a callback or deleter, to be passed back to it.
 pub(crate) struct Context(pub *mut c_void);
 
 impl Context {
@@ -157,6 +157,8 @@ impl Context {
     }
 }
 
-// The header says which thread each callback runs on; nothing here looks behind the pointer.
+// SAFETY: Ferrule never dereferences the pointer. It only passes it to the caller's own function, and the
+// header tells the caller on which threads that function may run.
 unsafe impl Send for Context {}
+// SAFETY: as for `Send`.
 unsafe impl Sync for Context {}

@@ -8,14 +8,18 @@ use crate::args::{self, Context};
 use crate::handles::{create, get, release};
 use crate::{FERRULE_READ_ONLY, ferrule_blob, ferrule_dtype, ferrule_error, ferrule_status, guard};
 
-/// Frees adopted memory. It runs exactly once, under no lock, on whichever thread drops the last reference.
+/// Frees the memory that was given to `ferrule_blob_adopt`. It is called exactly once, on whichever thread
+/// drops the last reference to that memory. Ferrule holds no lock during the call.
 pub type ferrule_deleter = Option<unsafe extern "C" fn(context: *mut c_void)>;
 
+/// Owns adopted memory: dropping it calls the caller's deleter.
 pub(crate) struct Adopted(pub ferrule_deleter, pub Context);
 
 impl Drop for Adopted {
     fn drop(&mut self) {
         if let Some(deleter) = self.0 {
+            // SAFETY: the caller of `ferrule_blob_adopt` gave this deleter and context for one call from any
+            // thread. `Adopted` cannot be cloned, so this is the only call.
             unsafe { deleter(self.1.get()) };
         }
     }
@@ -42,7 +46,8 @@ pub unsafe extern "C" fn ferrule_blob_zeros(
     unsafe { create(out, error, || Blob::zeros(DType::from_code(dtype)?, args::shape(shape, rank)?)) }
 }
 
-/// Makes a tensor by copying `size` bytes, which must be exactly its elements. They need no alignment.
+/// Makes a tensor by copying `size` bytes from `data`, which need not be aligned. `size` must be exactly the
+/// size of the tensor's elements.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_copy(
     dtype: ferrule_dtype,
@@ -64,9 +69,9 @@ pub unsafe extern "C" fn ferrule_blob_copy(
     }
 }
 
-/// Makes a tensor over the caller's memory, which must be aligned for `dtype`. Keep the memory valid until
-/// this blob is released, along with every blob, bound call and export made from it. `flags` is 0 or
-/// `FERRULE_READ_ONLY`, which refuses writes.
+/// Makes a tensor that uses the caller's memory without copying it. `data` must be aligned for `dtype`. Keep
+/// the memory valid until this blob is released, along with every blob, bound call and DLPack tensor made
+/// from it. `flags` is 0, or `FERRULE_READ_ONLY` to make Ferrule refuse to write to it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_borrow(
     dtype: ferrule_dtype,
@@ -78,6 +83,7 @@ pub unsafe extern "C" fn ferrule_blob_borrow(
     out: *mut ferrule_blob,
     error: *mut ferrule_error,
 ) -> ferrule_status {
+    // SAFETY: beyond the rule for pointers, the caller promises that `data` outlives all that is made from it.
     unsafe {
         create(out, error, || {
             with_flags(
@@ -93,8 +99,9 @@ pub unsafe extern "C" fn ferrule_blob_borrow(
     }
 }
 
-/// Like `ferrule_blob_borrow`, but takes the memory over: `deleter(context)` runs exactly once, when nothing
-/// uses the memory any more, or before this returns if it fails. `deleter` may be null.
+/// Like `ferrule_blob_borrow`, but takes ownership of the memory. `deleter(context)` is called exactly once:
+/// when nothing uses the memory any more or, if this function fails, before it returns. `deleter` may be
+/// null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_adopt(
     dtype: ferrule_dtype,
@@ -108,6 +115,8 @@ pub unsafe extern "C" fn ferrule_blob_adopt(
     out: *mut ferrule_blob,
     error: *mut ferrule_error,
 ) -> ferrule_status {
+    // SAFETY: the caller promises that `data` stays valid until the deleter runs, and the blob keeps `owner`
+    // for as long as it uses `data`. `owner` is made first, so that every failure drops it too.
     unsafe {
         let owner = Adopted(deleter, Context(context));
         create(out, error, move || {
@@ -117,8 +126,8 @@ pub unsafe extern "C" fn ferrule_blob_adopt(
     }
 }
 
-/// Makes a string tensor by copying `count` strings that lie end to end in `bytes`, with no terminators.
-/// `lengths` gives the bytes of each, and they add up to `size`.
+/// Makes a string tensor by copying `count` strings, which are concatenated in `bytes` with no terminators.
+/// `lengths` holds the length of each string in bytes, and these must add up to `size`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_strings(
     shape: *const i64,
@@ -139,7 +148,7 @@ pub unsafe extern "C" fn ferrule_blob_strings(
     }
 }
 
-/// Gives another handle to the same blob. Each is released on its own.
+/// Gives another handle to the same blob, without copying it. Release each handle separately.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_retain(
     blob: ferrule_blob,
@@ -149,7 +158,7 @@ pub unsafe extern "C" fn ferrule_blob_retain(
     unsafe { create(out, error, || Ok(get(blob)?.clone())) }
 }
 
-/// Makes a blob, of any kind, with the same contents in writable memory of its own.
+/// Makes a deep copy of a blob of any kind. The copy is writable, and shares no memory with the original.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_clone(
     blob: ferrule_blob,
@@ -159,7 +168,8 @@ pub unsafe extern "C" fn ferrule_blob_clone(
     unsafe { create(out, error, || get(blob)?.deep_copy()) }
 }
 
-/// Makes a tensor of another shape that shares the memory. One size may be -1, to be worked out.
+/// Makes a tensor with another shape that shares the blob's memory. One size in `shape` may be -1, and is
+/// then computed from the number of elements.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_reshape(
     blob: ferrule_blob,
@@ -171,8 +181,8 @@ pub unsafe extern "C" fn ferrule_blob_reshape(
     unsafe { create(out, error, || get(blob)?.reshape(args::shape(shape, rank)?)) }
 }
 
-/// Makes a copy with another dtype. Floats round to the nearest value. A finite number that overflows, or
-/// that an integer type cannot hold exactly, is an error that gives its position.
+/// Makes a copy with another dtype. Floats round to the nearest value. It is an error if a finite number
+/// overflows, or if an integer dtype cannot hold a number exactly; the message gives that element's position.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_cast(
     blob: ferrule_blob,
@@ -183,7 +193,8 @@ pub unsafe extern "C" fn ferrule_blob_cast(
     unsafe { create(out, error, || get(blob)?.cast(DType::from_code(dtype)?)) }
 }
 
-/// Copies out a shape of any rank. `rank`, which may be null, is written even if there is too little room.
+/// Copies the blob's shape into `shape`, which has room for `capacity` axes. `rank`, which may be null,
+/// receives the number of axes, even if there is too little room.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_shape(
     blob: ferrule_blob,
@@ -195,15 +206,15 @@ pub unsafe extern "C" fn ferrule_blob_shape(
     unsafe {
         guard(error, || {
             let blob = get(blob)?;
-            args::tell(rank, blob.shape().len());
-            let target = args::room(shape, capacity, blob.shape().len(), "shape")?;
+            args::write_optional(rank, blob.shape().len());
+            let target = args::out_slice(shape, capacity, blob.shape().len(), "shape")?;
             target.iter_mut().zip(blob.shape()).for_each(|(to, &size)| _ = to.write(size));
             Ok(())
         })
     }
 }
 
-/// Releases a handle. The memory goes when no other handle, run, bound call or stream refers to it.
+/// Releases a handle. The memory is freed once no other handle, run, bound call or stream refers to it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_release(
     blob: ferrule_blob,

@@ -1,4 +1,4 @@
-//! The edge of the library: no panic gets past it, and every failure becomes a status and a message.
+//! The panic boundary: it turns every error and every panic into a status and a message.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

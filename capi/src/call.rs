@@ -1,4 +1,4 @@
-//! Bound calls.
+//! Bound calls: runs whose input and output buffers are checked once and then reused.
 
 use crate::composite::blobs;
 use crate::handles::{create, get, release};
@@ -7,9 +7,11 @@ use crate::{
     run,
 };
 
-/// Binds the request's inputs, and a buffer for each of its outputs, for `ferrule_call_run`. All are dense
-/// tensors of numbers with the specs' own dtypes, and no output overlaps another buffer. The call keeps the
-/// blobs alive, and keeps the request's options and timeout for every run. It is never batched.
+/// Makes a bound call, which `ferrule_call_run` can run many times on the same buffers. The input buffers are
+/// the request's inputs, and `outputs` holds a buffer for each output that the request asks for. Every buffer
+/// must be a dense tensor of numbers with exactly the dtype of its spec, and no output may overlap another
+/// buffer. The call keeps the blobs alive, and applies the request's options and timeout to every run. Its
+/// runs are never batched with others.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_bind(
     session: ferrule_session,
@@ -28,14 +30,15 @@ pub unsafe extern "C" fn ferrule_session_bind(
     }
 }
 
-/// Runs on what the bound buffers hold now, and writes the outputs in place; after a failure they hold nothing
-/// meaningful. A second thread that runs the same call meanwhile gets `FERRULE_BUSY`.
+/// Runs the model on the current contents of the input buffers, and writes the results into the output
+/// buffers. After a failure, the contents of the output buffers are unspecified. If another thread is running
+/// the same call, this returns `FERRULE_BUSY`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_call_run(call: ferrule_call, error: *mut ferrule_error) -> ferrule_status {
     unsafe { guard(error, || get(call)?.run()) }
 }
 
-/// Gives the generation of the model that made the call's latest results; 0 before the first.
+/// Gives the generation of the model that computed the call's latest results, or 0 before the first run.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_call_generation(
     call: ferrule_call,
@@ -50,7 +53,8 @@ pub unsafe extern "C" fn ferrule_call_generation(
     }
 }
 
-/// Releases a bound call, and its hold on the buffers. A stream holds those of its call until it is released.
+/// Releases a bound call, and its references to the buffers. If the call came from `ferrule_stream_bind`, the
+/// stream keeps those buffers alive until it is released too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_call_release(
     call: ferrule_call,

@@ -14,7 +14,8 @@ pub(crate) unsafe fn blobs(handles: *const ferrule_blob, count: usize, name: &st
     handles.map(blob).collect()
 }
 
-/// Makes a sequence, which may be empty. It shares the elements, whose handles stay the caller's.
+/// Makes a sequence, which may be empty. It refers to the elements without copying them, and the caller must
+/// still release their handles.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_sequence(
     elements: *const ferrule_blob,
@@ -25,7 +26,8 @@ pub unsafe extern "C" fn ferrule_blob_sequence(
     unsafe { create(out, error, || Blob::sequence(blobs(elements, count, "elements")?)) }
 }
 
-/// Makes a map from two tensors of rank 1 and equal length. The keys are distinct, and int64 or string.
+/// Makes a map from two tensors of rank 1 and equal length. The keys must be distinct, and of dtype int64 or
+/// string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_map(
     keys: ferrule_blob,
@@ -36,7 +38,7 @@ pub unsafe extern "C" fn ferrule_blob_map(
     unsafe { create(out, error, || Blob::map(get(keys)?.clone(), get(values)?.clone())) }
 }
 
-/// Makes an optional that holds no value. An optional with a value is just that value.
+/// Makes an optional that holds no value. To give an optional input a value, pass that value itself.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_absent(
     out: *mut ferrule_blob,
@@ -45,8 +47,9 @@ pub unsafe extern "C" fn ferrule_blob_absent(
     unsafe { create(out, error, || Ok(Blob::absent())) }
 }
 
-/// Makes a sparse tensor of a dense `shape` in coordinate form. `values` has rank 1. `indices` is
-/// int64[values, rank], or int64[values] of row-major positions.
+/// Makes a sparse tensor in coordinate (COO) format, where `shape` is that of the dense tensor. `values` has
+/// the shape [n]. `indices` is int64, and holds either coordinates, with the shape [n, rank], or row-major
+/// positions, with the shape [n].
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_sparse_coo(
     shape: *const i64,
@@ -63,7 +66,8 @@ pub unsafe extern "C" fn ferrule_blob_sparse_coo(
     }
 }
 
-/// Makes a sparse matrix in compressed-row form. `columns` is int64[values] and `row_starts` int64[rows + 1].
+/// Makes a sparse matrix in compressed sparse row (CSR) format. For n `values`, `columns` is int64[n] and
+/// `row_starts` is int64[rows + 1].
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_sparse_csr(
     shape: *const i64,
@@ -83,8 +87,9 @@ pub unsafe extern "C" fn ferrule_blob_sparse_csr(
     }
 }
 
-/// Gives a new handle to each of `count` parts from position `first`. The parts of a sequence are its
-/// elements; of a map, its keys and its values; of a sparse tensor, the blobs that it was made from, in order.
+/// Writes a new handle into `out` for each of `count` parts of a blob, starting with part number `first`. The
+/// parts of a sequence are its elements. A map has two: its keys and its values. Those of a sparse tensor are
+/// the blobs that it was made from, in the order of the parameters.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_parts(
     blob: ferrule_blob,
@@ -99,13 +104,14 @@ pub unsafe extern "C" fn ferrule_blob_parts(
             let parts = blob.parts().get(first..first.saturating_add(count));
             let parts =
                 parts.ok_or_else(|| args::bad(format!("{} has no {count} parts from {first}", *blob)))?;
-            give_blobs(parts.iter().cloned(), args::room(out, count, count, "out")?)
+            give_blobs(parts.iter().cloned(), args::out_slice(out, count, count, "out")?)
         })
     }
 }
 
-/// Reads a sequence of maps in bulk, as a classifier's ZipMap gives it: the keys that they share, and one
-/// [maps, keys] tensor of values. Gives `FERRULE_UNSUPPORTED` for other blobs, or if the maps' keys differ.
+/// Converts a sequence of maps, such as the output of a classifier's ZipMap operator, to two tensors. `keys`
+/// receives the keys that the maps share, and `values` their values, with the shape [maps, keys]. Returns
+/// `FERRULE_UNSUPPORTED` for any other blob, or if the maps' keys differ.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_table(
     blob: ferrule_blob,

@@ -7,7 +7,7 @@ use ferrule_core::{Blob, DType, Error, Result, Status, element_count};
 use crate::handles::{create, get};
 use crate::{args, ferrule_blob, ferrule_error, ferrule_status, guard};
 
-/// DLPack's struct of this name, with its nested structs laid flat.
+/// DLPack's struct of this name, with the fields of its nested structs written inline.
 #[repr(C)]
 pub struct DLManagedTensorVersioned {
     version: [u32; 2],
@@ -61,19 +61,26 @@ fn compact_strides(shape: &[i64]) -> Vec<i64> {
 /// Another library's tensor, deleted when this is dropped.
 struct Imported(*mut DLManagedTensorVersioned);
 
-// DLPack lets a consumer call the deleter from any thread.
+// SAFETY: DLPack lets a consumer call the deleter from any thread.
 unsafe impl Send for Imported {}
+// SAFETY: a shared reference gives no access to the tensor; only `drop` uses the pointer after the import.
 unsafe impl Sync for Imported {}
 
 impl Drop for Imported {
     fn drop(&mut self) {
+        // SAFETY: the pointer is null, or an aligned tensor that stays valid until its deleter is called. Every
+        // major version of DLPack keeps `deleter` at this offset.
         if let Some(deleter) = unsafe { self.0.as_ref() }.and_then(|tensor| tensor.deleter) {
+            // SAFETY: this is the tensor's only owner, so the deleter runs once and nothing uses it afterwards.
             unsafe { deleter(self.0) };
         }
     }
 }
 
+/// # Safety
+/// `owner` holds null, or a tensor whose fields describe valid memory as DLPack specifies.
 unsafe fn import(owner: Imported) -> Result<Blob> {
+    // SAFETY: the tensor lives until `owner` is dropped, and is not read after `owner` moves into the blob.
     let tensor = unsafe { &args::slice(owner.0, 1, "tensor")?[0] };
     if tensor.version[0] != 1 {
         return Err(unsupported(format!(
@@ -95,6 +102,7 @@ unsafe fn import(owner: Imported) -> Result<Blob> {
     let dtype = dtype.ok_or_else(|| {
         unsupported(format!("no dtype has DLPack code {code}, {bits} bits and {lanes} lanes"))
     })?;
+    // SAFETY: DLPack's `shape` has `rank` entries. A negative rank casts to a huge one, which is refused.
     let shape = unsafe { args::shape(tensor.shape, tensor.rank as usize) }?;
     let size = dtype.size_of(element_count(shape)?)?;
     let start = tensor.data.wrapping_add(tensor.byte_offset as usize);
@@ -105,20 +113,22 @@ unsafe fn import(owner: Imported) -> Result<Blob> {
     let strides = if tensor.strides.is_null() {
         &compact
     } else {
+        // SAFETY: DLPack's `strides`, when it is not null, has one entry for each axis.
         unsafe { args::slice(tensor.strides, shape.len(), "strides") }?
     };
     let in_order = (0..shape.len()).all(|axis| shape[axis] == 1 || strides[axis] == compact[axis]);
     if size != 0 && !(in_order && start.addr().is_multiple_of((dtype.bits() / 8).clamp(1, 8))) {
+        // SAFETY: the producer promises that every element that the shape and strides reach is readable. They
+        // are copied before `owner` is dropped.
         return unsafe { Blob::from_strided(dtype, shape, strides, start) };
     }
     let read_only = tensor.flags & READ_ONLY != 0;
-    crate::blob::with_flags(
-        unsafe { Blob::adopt(dtype, shape, start, size, Box::new(owner)) }?,
-        read_only.into(),
-    )
+    // SAFETY: the elements are contiguous, so `size` bytes from `start` stay valid while the blob keeps `owner`.
+    let blob = unsafe { Blob::adopt(dtype, shape, start, size, Box::new(owner)) }?;
+    crate::blob::with_flags(blob, read_only.into())
 }
 
-/// A tensor that Ferrule gave away, with all that it points to.
+/// A tensor that Ferrule exported, with the owners of all that it points to.
 #[repr(C)]
 struct Exported {
     tensor: DLManagedTensorVersioned,
@@ -129,6 +139,8 @@ struct Exported {
 
 unsafe extern "C" fn delete_exported(tensor: *mut DLManagedTensorVersioned) {
     if !tensor.is_null() {
+        // SAFETY: `export` made this pointer from a `Box<Exported>`, whose first field under `repr(C)` is the
+        // tensor. DLPack requires the consumer to call the deleter only once.
         drop(unsafe { Box::from_raw(tensor.cast::<Exported>()) });
     }
 }
@@ -158,21 +170,24 @@ fn export(blob: Blob) -> Result<*mut DLManagedTensorVersioned> {
     Ok(Box::into_raw(Box::new(Exported { tensor, blob, shape, strides })).cast())
 }
 
-/// Takes over a DLPack tensor in host memory; one that is not compact is copied. Its deleter runs exactly once,
-/// on failure too.
+/// Makes a blob from a DLPack tensor in host memory, and takes ownership of the tensor. The blob shares its
+/// memory if the elements are contiguous, row-major and aligned, and copies them otherwise. The tensor's
+/// deleter is called exactly once, even if this function fails.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_from_dlpack(
     tensor: *mut DLManagedTensorVersioned,
     out: *mut ferrule_blob,
     error: *mut ferrule_error,
 ) -> ferrule_status {
+    // SAFETY: the caller hands over a valid DLPack tensor. A misaligned pointer is never dereferenced.
     unsafe {
         let owner = Imported(if tensor.is_aligned() { tensor } else { std::ptr::null_mut() });
         create(out, error, move || import(owner))
     }
 }
 
-/// Gives a DLPack tensor that shares the blob's memory, and keeps it alive until its deleter is called.
+/// Gives a DLPack tensor that shares the blob's memory. The memory stays alive until the tensor's deleter is
+/// called.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_to_dlpack(
     blob: ferrule_blob,

@@ -7,7 +7,8 @@ use ferrule_core::DType;
 use crate::handles::get;
 use crate::{args, ferrule_blob, ferrule_dtype, ferrule_error, ferrule_status, guard};
 
-/// Turns an index with one entry an axis into a row-major position, checking it against the shape.
+/// Converts `index`, which has one entry for each axis, to a row-major element position. An index outside the
+/// shape is an error.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_offset(
     blob: ferrule_blob,
@@ -24,9 +25,9 @@ pub unsafe extern "C" fn ferrule_blob_offset(
     }
 }
 
-/// Copies `count` elements, from row-major position `first`, into `buffer` of `size` bytes. They are
-/// converted to `dtype` as by `ferrule_blob_cast`, which reads half floats as floats, or unpacks 4-bit
-/// integers. Gives `FERRULE_BUSY` while a bound call is writing the blob.
+/// Copies `count` elements, starting at the row-major position `first`, into `buffer`, which has `size`
+/// bytes. They are converted to `dtype` as `ferrule_blob_cast` does, so this can read float16 as float32, or
+/// unpack 4-bit integers. Returns `FERRULE_BUSY` while a bound call is writing to the blob.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_read(
     blob: ferrule_blob,
@@ -49,8 +50,9 @@ pub unsafe extern "C" fn ferrule_blob_read(
     }
 }
 
-/// Overwrites `count` elements, from position `first`, with `data` of `size` bytes, converted from `dtype`.
-/// Gives `FERRULE_BUSY` while a run is using the blob.
+/// Overwrites `count` elements, starting at the row-major position `first`. `data` holds `size` bytes of
+/// elements of type `dtype`, which are converted to the blob's dtype. Returns `FERRULE_BUSY` while a run is
+/// using the blob.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_write(
     blob: ferrule_blob,
@@ -68,7 +70,8 @@ pub unsafe extern "C" fn ferrule_blob_write(
     }
 }
 
-/// Overwrites a tensor with another of the same dtype and shape. Gives `FERRULE_BUSY` while a run is using it.
+/// Copies the elements of `source` into `blob`, which must have the same dtype and shape. Returns
+/// `FERRULE_BUSY` while a run is using `blob`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_copy_from(
     blob: ferrule_blob,
@@ -78,9 +81,10 @@ pub unsafe extern "C" fn ferrule_blob_copy_from(
     unsafe { guard(error, || get(blob)?.copy_from(&*get(source)?)) }
 }
 
-/// Copies `count` strings, from position `first`, end to end into `buffer`, with no terminators, and their
-/// lengths into `lengths`. `size`, which may be null, gets their total bytes even if there is too little
-/// room; for all the strings that is the `size` of the blob's view.
+/// Copies `count` strings, starting at position `first`, into `buffer`, concatenated with no terminators.
+/// `lengths` receives the length of each. `size`, which may be null, receives their total length, even if
+/// there is too little room. To read all the strings, `buffer` needs the `size` that `ferrule_blob_view`
+/// gives.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_read_strings(
     blob: ferrule_blob,
@@ -97,9 +101,10 @@ pub unsafe extern "C" fn ferrule_blob_read_strings(
             let blob = get(blob)?;
             let (strings, range) = (blob.strings()?, blob.range(first, count)?);
             let bytes = strings.span(range.clone());
-            args::tell(size, bytes.len());
-            let buffer = args::room(buffer.cast::<u8>(), capacity, bytes.len(), "buffer")?;
-            let lengths = args::room(lengths, count, count, "lengths")?;
+            args::write_optional(size, bytes.len());
+            let buffer = args::out_slice(buffer.cast::<u8>(), capacity, bytes.len(), "buffer")?;
+            let lengths = args::out_slice(lengths, count, count, "lengths")?;
+            // SAFETY: `buffer` was checked to have room for these bytes.
             buffer.as_mut_ptr().cast::<u8>().copy_from(bytes.as_ptr(), bytes.len());
             lengths.iter_mut().zip(range).for_each(|(to, at)| _ = to.write(strings.span(at..at + 1).len()));
             Ok(())

@@ -1,7 +1,7 @@
 //! The caller's error struct: filling it in, and reading its fields.
 //!
-//! Its layout is fixed and it owns no memory, so the fields lie in its `message` array, after the message.
-//! Each is a name and a value, both ending in a NUL.
+//! The struct's layout is fixed and it owns no memory, so the fields are stored in its `message` array, after
+//! the message. Each is a name and a value, both ending in a NUL.
 
 use std::ffi::c_char;
 
@@ -9,21 +9,22 @@ use ferrule_core::Error;
 
 use crate::{args, ferrule_status, guard};
 
-/// The room that fields may take from the message. A field that does not fit is left out.
+/// The most bytes of the `message` array that fields may use. A field that does not fit is left out.
 /// cbindgen:ignore
 const MAX_FIELD_BYTES: usize = 1400;
 
-/// Where a failed call says what went wrong. The caller owns it, and it needs no initialising or freeing.
+/// The details of a failure, which the failed call fills in. The caller allocates it, usually on the stack.
+/// It needs no initialising or freeing.
 #[repr(C)]
 pub struct ferrule_error {
     /// The status that the call returned.
     pub code: ferrule_status,
-    /// The position of the image at fault in `ferrule_transform_apply`; otherwise -1.
+    /// If `ferrule_transform_apply` failed on one image, the position of that image; otherwise -1.
     pub index: i32,
     /// Ferrule writes zeros here.
     pub reserved: [u64; 3],
-    /// NUL-terminated UTF-8. A longer message is cut at a character boundary. The bytes after the NUL
-    /// are for `ferrule_error_field`.
+    /// The message, in NUL-terminated UTF-8. One that does not fit is cut at a character boundary. The bytes
+    /// after the NUL hold the fields that `ferrule_error_field` reads.
     pub message: [c_char; 2048],
 }
 
@@ -50,10 +51,12 @@ pub(crate) unsafe fn report(failure: &Error, error: *mut ferrule_error) -> ferru
     code
 }
 
-/// Copies out a field of `failure`, which a failed call has filled in. The text is empty if that error does not
-/// have the field. `input` and `output` are the name at fault, and `file` is the path at fault. `option` is the
-/// key at fault, or the one that would supply what is missing. For an error with an `index`, `detail` says what
-/// is wrong with that item, without its position.
+/// Copies out one field of `failure`, which a failed call has filled in, so that a program need not parse the
+/// message. The text is empty if that error does not have the field. `field` is one of:
+/// - `input` or `output`: the name of the input or output that caused the error.
+/// - `file`: the path of the file that caused it.
+/// - `option`: the key of the option that caused it, or of the option that would supply what is missing.
+/// - `detail`: for an error with an `index`, the message without the item's position.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_error_field(
     failure: *const ferrule_error,

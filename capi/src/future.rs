@@ -11,11 +11,13 @@ use crate::{
     ferrule_status, guard, run,
 };
 
-/// Hears that a future is done. `future` is the id of its handle, which is stale if it was released.
+/// Is called when a submitted run has ended. `future` is the `id` of its `ferrule_future`, which is not valid
+/// any more if that handle has been released.
 pub type ferrule_done_callback = Option<unsafe extern "C" fn(context: *mut c_void, future: u64)>;
 
-/// Queues a run and returns at once. Borrowed inputs are copied and the others retained, so the caller may
-/// release them now. Inputs are checked here, and a full queue gives `FERRULE_OVERLOADED`.
+/// Queues a run, and returns a future for it without waiting. The caller may release the inputs at once:
+/// those from `ferrule_blob_borrow` are copied, and the run keeps the others alive. This function checks the
+/// inputs, and returns `FERRULE_OVERLOADED` if the queue is full.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_submit(
     session: ferrule_session,
@@ -26,8 +28,8 @@ pub unsafe extern "C" fn ferrule_session_submit(
     unsafe { create(out, error, || get(session)?.submit(&run::request(request)?)) }
 }
 
-/// Waits until every run that was submitted before this call is done. Gives `FERRULE_DEADLINE` after `seconds`;
-/// a negative number waits for ever.
+/// Waits until every run that was submitted before this call has ended. Returns `FERRULE_DEADLINE` if that
+/// takes more than `seconds`. A negative number waits for ever.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_drain(
     session: ferrule_session,
@@ -37,8 +39,8 @@ pub unsafe extern "C" fn ferrule_session_drain(
     unsafe { guard(error, || get(session)?.drain(args::wait_time(seconds)?)) }
 }
 
-/// Waits up to `seconds` for the run to end, well or badly, and sets `done` to 1 or 0. With 0 seconds this
-/// polls; a negative number waits for ever.
+/// Waits up to `seconds` for the run to end. Sets `done` to 1 if it has ended, in success or failure, and
+/// otherwise to 0. With 0 seconds this only polls, and a negative number waits for ever.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_future_wait(
     future: ferrule_future,
@@ -54,8 +56,8 @@ pub unsafe extern "C" fn ferrule_future_wait(
     }
 }
 
-/// Waits for the run to end, and then answers as `ferrule_session_run` would have. It may be called again, and
-/// gives new handles each time.
+/// Waits for the run to end, and then gives its outputs or its error, as `ferrule_session_run` does. It may
+/// be called more than once, and gives new handles each time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_future_outputs(
     future: ferrule_future,
@@ -66,13 +68,13 @@ pub unsafe extern "C" fn ferrule_future_outputs(
     unsafe {
         guard(error, || {
             let future = get(future)?;
-            let targets = args::room(outputs, capacity, future.output_count(), "outputs")?;
+            let targets = args::out_slice(outputs, capacity, future.output_count(), "outputs")?;
             give_blobs(future.outputs()?, targets)
         })
     }
 }
 
-/// Stops the run, which then ends with `FERRULE_CANCELLED` unless it was done already.
+/// Cancels the run, which then ends with `FERRULE_CANCELLED` unless it had already ended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_future_cancel(
     future: ferrule_future,
@@ -86,8 +88,9 @@ pub unsafe extern "C" fn ferrule_future_cancel(
     }
 }
 
-/// Has `callback` called once when the run is done, even if it is already. Callbacks run one at a time on a
-/// thread that runs no model. They may call Ferrule, and a slow one delays only other callbacks.
+/// Registers `callback` to be called once when the run has ended. It is also called if the run has already
+/// ended. Callbacks are called one at a time, on a thread that runs no model, so a slow one delays only other
+/// callbacks. They may call Ferrule.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_future_on_done(
     future: ferrule_future,
@@ -99,12 +102,16 @@ pub unsafe extern "C" fn ferrule_future_on_done(
         guard(error, || {
             let callback = callback.ok_or_else(|| args::bad("argument \"callback\" is null"))?;
             let context = Context(context);
+            // SAFETY: the caller registered `callback` for one later call with `context` on Ferrule's thread, and
+            // so must keep both valid until then.
             get(future)?.on_done(move || callback(context.get(), future.id))
         })
     }
 }
 
-/// Has `tag` put into `inbox` when the run is done, even if it is already: a callback without a callback.
+/// Arranges for `tag`, a number of the caller's choice, to be added to `inbox` when the run has ended. It is
+/// also added if the run has already ended. Use this instead of a callback to handle results on your own
+/// thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_future_post(
     future: ferrule_future,
@@ -133,8 +140,9 @@ pub unsafe extern "C" fn ferrule_inbox_new(
     unsafe { create(out, error, || Ok(Inbox::new())) }
 }
 
-/// Waits up to `seconds` for a tag, as `ferrule_future_wait` does, then takes up to `capacity` of them, oldest
-/// first, and sets `count`, which is 0 if none came or the inbox was released meanwhile.
+/// Waits up to `seconds` for the inbox to hold a tag; 0 polls, and a negative number waits for ever. It then
+/// moves up to `capacity` tags into `tags`, oldest first. `count` receives how many were moved, which is 0 if
+/// none arrived or if the inbox was released during the wait.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_inbox_take(
     inbox: ferrule_inbox,
@@ -147,7 +155,7 @@ pub unsafe extern "C" fn ferrule_inbox_take(
     unsafe {
         guard(error, || {
             let (count, tags) =
-                (args::out(count, "count")?, args::room(tags, capacity, capacity.max(1), "tags")?);
+                (args::out(count, "count")?, args::out_slice(tags, capacity, capacity.max(1), "tags")?);
             let taken = get(inbox)?.take(args::wait_time(seconds)?, tags.len())?;
             count.write(taken.len());
             tags.iter_mut().zip(taken).for_each(|(to, tag)| _ = to.write(tag));
@@ -156,7 +164,7 @@ pub unsafe extern "C" fn ferrule_inbox_take(
     }
 }
 
-/// Releases an inbox, and wakes whoever waits on it.
+/// Releases an inbox, and wakes any thread that is waiting on it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_inbox_release(
     inbox: ferrule_inbox,

@@ -13,11 +13,11 @@ use ferrule_core::{
 use crate::table::{self, Entry, Table};
 use crate::{args, ferrule_error, ferrule_status, guard};
 
-/// A value: a tensor, a sparse tensor, a sequence, a map or an absent optional.
+/// A value: a tensor, a sparse tensor, a sequence, a map, or an optional with no value.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ferrule_blob {
-    /// Opaque; 0 is no handle.
+    /// Opaque. 0 refers to nothing.
     pub id: u64,
 }
 
@@ -25,15 +25,16 @@ pub struct ferrule_blob {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ferrule_session {
-    /// Opaque; 0 is no handle.
+    /// Opaque. 0 refers to nothing.
     pub id: u64,
 }
 
-/// The description of an input or output. It is a copy, and outlives its session.
+/// The name and type of a model's input or output. It is a copy, so it stays valid after its session is
+/// released.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ferrule_spec {
-    /// Opaque; 0 is no handle.
+    /// Opaque. 0 refers to nothing.
     pub id: u64,
 }
 
@@ -41,55 +42,55 @@ pub struct ferrule_spec {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ferrule_options {
-    /// Opaque; 0 is no handle.
+    /// Opaque. 0 refers to nothing.
     pub id: u64,
 }
 
-/// Reusable settings for runs, and a switch that terminates them.
+/// Reusable settings for runs. They can also cancel the runs that use them.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ferrule_run_options {
-    /// Opaque; 0 is no handle.
+    /// Opaque. 0 refers to nothing.
     pub id: u64,
 }
 
-/// A run whose buffers are bound once.
+/// A bound call: a run that can be repeated on the same input and output buffers.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ferrule_call {
-    /// Opaque; 0 is no handle.
+    /// Opaque. 0 refers to nothing.
     pub id: u64,
 }
 
-/// A run that was submitted.
+/// The pending result of a run that `ferrule_session_submit` queued.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ferrule_future {
-    /// Opaque; 0 is no handle.
+    /// Opaque. 0 refers to nothing.
     pub id: u64,
 }
 
-/// A queue of the tags of finished futures.
+/// A completion queue, which receives a tag when a future is done. See `ferrule_future_post`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ferrule_inbox {
-    /// Opaque; 0 is no handle.
+    /// Opaque. 0 refers to nothing.
     pub id: u64,
 }
 
-/// State that is carried from one run to the next.
+/// A series of runs in which some outputs become inputs of the next run, as in a recurrent model.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ferrule_stream {
-    /// Opaque; 0 is no handle.
+    /// Opaque. 0 refers to nothing.
     pub id: u64,
 }
 
-/// A recipe that turns images into an input tensor.
+/// The preprocessing steps that turn images into an input tensor.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ferrule_transform {
-    /// Opaque; 0 is no handle.
+    /// Opaque. 0 refers to nothing.
     pub id: u64,
 }
 
@@ -151,7 +152,8 @@ kinds! {
 
 static TABLE: Table<Object> = Table::new();
 
-/// The table, for a call that may be the first to take its lock. A forked child must find that unlocked.
+/// The table, with fork handlers registered for its lock, so that a forked child finds it unlocked. Use this
+/// in any call that may be the first to take that lock.
 #[inline]
 fn fork_safe_table() -> &'static Table<Object> {
     static REGISTRATION: ForkRegistration = ForkRegistration::new();
@@ -173,14 +175,14 @@ impl<H: Handle> Deref for Held<H> {
 #[inline]
 fn hold<H: Handle>(handle: H, find: impl FnOnce(u64) -> Option<Entry<'static, Object>>) -> Result<Held<H>> {
     let entry = (table::kind_of(handle.id()) == H::KIND).then(|| find(handle.id())).flatten();
-    let entry = entry.ok_or_else(|| refusal(H::KIND, handle.id()))?;
+    let entry = entry.ok_or_else(|| bad_handle(H::KIND, handle.id()))?;
     #[cfg(feature = "fault-injection")]
     crate::boundary::fault::reach(crate::boundary::fault::HOLDING_A_HANDLE);
     Ok(Held(entry, PhantomData))
 }
 
 #[cold]
-fn refusal(kind: u8, id: u64) -> Error {
+fn bad_handle(kind: u8, id: u64) -> Error {
     let expected = kind_name(kind).unwrap_or_default();
     let message = match kind_name(table::kind_of(id)) {
         _ if id == 0 => format!("the {expected} handle is zero"),
@@ -210,13 +212,13 @@ pub(crate) fn insert<H: Handle>(target: H::Target) -> Result<H> {
     id.map(H::from_id).ok_or_else(|| Error::new(Status::OutOfMemory, "there is no room for another handle"))
 }
 
-/// Makes the handle stale, and gives a last look at its object. Zero gives `None`.
+/// Invalidates the handle, and returns its object for any last use. A zero handle gives `None`.
 #[inline]
 pub(crate) fn remove<H: Handle>(handle: H) -> Result<Option<Held<H>>> {
     (handle.id() != 0).then(|| hold(handle, |id| TABLE.remove(id))).transpose()
 }
 
-/// Gives each blob a handle, or none of them.
+/// Writes a new handle for each blob into `targets`. On failure, no handle is left behind.
 #[inline]
 pub(crate) fn give_blobs(
     blobs: impl IntoIterator<Item = Blob>,
@@ -235,7 +237,7 @@ pub(crate) fn live() -> usize {
     fork_safe_table().len()
 }
 
-/// The whole of an export that makes one object.
+/// Implements an export that makes one object and writes its handle to `out`.
 #[inline]
 pub(crate) unsafe fn create<H: Handle>(
     out: *mut H,
@@ -250,7 +252,7 @@ pub(crate) unsafe fn create<H: Handle>(
     }
 }
 
-/// The whole of an export that releases one object.
+/// Implements an export that releases one handle.
 #[inline]
 pub(crate) unsafe fn release<H: Handle>(handle: H, error: *mut ferrule_error) -> ferrule_status {
     unsafe { guard(error, || remove(handle).map(drop)) }

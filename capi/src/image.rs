@@ -12,7 +12,7 @@ use crate::{
     guard,
 };
 
-/// Makes a transform from image options, or from their defaults if `options` is zero.
+/// Makes an image transform from image options. If `options` is zero, it uses the defaults.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_transform_new(
     options: ferrule_options,
@@ -26,7 +26,8 @@ pub unsafe extern "C" fn ferrule_transform_new(
     }
 }
 
-/// Gives the transform that came with the model, from a package or a Caffe data layer, or `FERRULE_NOT_FOUND`.
+/// Gives the image transform that came with the model, from a package or a Caffe data layer. Returns
+/// `FERRULE_NOT_FOUND` if there is none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_transform(
     session: ferrule_session,
@@ -43,9 +44,10 @@ pub unsafe extern "C" fn ferrule_session_transform(
     }
 }
 
-/// Gives the transform that feeds the input named `input`, or with null the first input of rank 4. `options` are
-/// image options or zero. They are laid over the model's own transform or, if it has none or their `inherit` is
-/// false, over the layout, colours and size that the input's spec implies.
+/// Makes an image transform for the input named `input` or, if that is null, for the first input of rank 4.
+/// It starts from the model's own transform. If the model has none, or if the option `inherit` is false, it
+/// starts from the layout, colours and size that the input's spec implies. `options`, which are image options
+/// or zero, override those settings.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_input_transform(
     session: ferrule_session,
@@ -73,9 +75,9 @@ pub unsafe extern "C" fn ferrule_transform_options(
     unsafe { create(out, error, || Ok(Box::new(get(transform)?.options().clone().into()))) }
 }
 
-/// Turns a batch of images into one float32 tensor. Each image is a uint8 tensor: of rank 1, an encoded JPEG or
-/// PNG file; of shape [height, width] or [height, width, channels], grey, RGB or RGBA pixels. A bad image
-/// fails the call and sets the error's `index`.
+/// Turns a batch of images into one float32 tensor. Each image is a uint8 tensor. One of rank 1 holds the
+/// bytes of a JPEG or PNG file. One of shape [height, width] or [height, width, channels] holds grey, RGB or
+/// RGBA pixels. A bad image fails the whole call, and the error's `index` is its position.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_transform_apply(
     transform: ferrule_transform,
@@ -96,8 +98,9 @@ pub unsafe extern "C" fn ferrule_transform_release(
     unsafe { release(transform, error) }
 }
 
-/// Writes the ONNX or Caffe model at `path` as a package: a zip if `destination` ends in `.zip`, else a folder.
-/// `session_options` open the model and become the package's defaults. Each handle may be zero.
+/// Writes the ONNX or Caffe model at `path` as a package: a zip if `destination` ends in `.zip`, and
+/// otherwise a folder. `session_options` are used to open the model, and are stored as the package's
+/// defaults. Each of the three handles may be zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_pack(
     path: *const c_char,

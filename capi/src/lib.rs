@@ -1,7 +1,8 @@
 //! The C ABI of Ferrule: a handle table, argument checks and a panic boundary around `ferrule-core`.
 //!
 //! The doc comments of the exports become `include/ferrule.h`, whose opening comment states the conventions
-//! that they all follow. Every export is unsafe for one reason: its pointers must be null or valid.
+//! that they all follow. An `unsafe` block without a comment relies only on the header's rule for pointers:
+//! each is null or valid for its stated length. A block that relies on more has its own SAFETY comment.
 
 #![allow(non_camel_case_types, clippy::missing_safety_doc, clippy::too_many_arguments)]
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each rests on the header's rule for pointers")]

@@ -10,7 +10,7 @@ use crate::{
     guard,
 };
 
-/// A snapshot, so that a long load holds no lock; `None` for a zero handle.
+/// A copy of the options, so that no lock is held during a long load. A zero handle gives `None`.
 pub(crate) fn read_options(options: ferrule_options) -> Result<Option<Options>> {
     Ok(optional(options)?.map(|options| options.lock().clone()))
 }
@@ -20,8 +20,9 @@ fn entries(options: &Options) -> Result<Blob> {
     Blob::map(Blob::from_texts(keys)?, Blob::from_texts(values)?)
 }
 
-/// Gives every option as a string tensor [options, 5]: scope, key, type, default and meaning. A key that ends
-/// in `<...>` stands for a family, such as `dim.batch`.
+/// Lists every option, as a string tensor [options, 5] whose columns are scope, key, type, default and
+/// meaning. In a key that ends in `<...>`, that part is a placeholder: `dim.<symbol>` covers `dim.batch`, for
+/// example.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_option_table(
     out: *mut ferrule_blob,
@@ -57,8 +58,8 @@ pub unsafe extern "C" fn ferrule_options_new(
     }
 }
 
-/// Sets a key. An unknown key or a malformed value is refused here. The items of a list are separated by
-/// commas, with a backslash before a comma or backslash that is part of an item.
+/// Sets a key from text. An unknown key or a malformed value is an error at once. Separate the items of a
+/// list with commas, and put a backslash before a comma or backslash that is part of an item.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_options_set(
     options: ferrule_options,
@@ -73,7 +74,8 @@ pub unsafe extern "C" fn ferrule_options_set(
     }
 }
 
-/// Sets a key that takes a blob, or a file's bytes as a uint8 tensor. The options keep a copy.
+/// Sets a key to a blob. For a key that takes a file, pass the file's bytes as a uint8 tensor. The options
+/// keep a copy of the blob.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_options_set_blob(
     options: ferrule_options,
@@ -89,7 +91,7 @@ pub unsafe extern "C" fn ferrule_options_set_blob(
     }
 }
 
-/// Copies out a key's value, or its default.
+/// Copies out a key's value, or its default if it was not set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_options_get(
     options: ferrule_options,
@@ -106,7 +108,8 @@ pub unsafe extern "C" fn ferrule_options_get(
     }
 }
 
-/// Gives the read-only value of a key that was set as a blob, or `FERRULE_NOT_FOUND`.
+/// Gives the value of a key that was set with `ferrule_options_set_blob`, as a read-only blob. Returns
+/// `FERRULE_NOT_FOUND` if the key holds text or was not set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_options_get_blob(
     options: ferrule_options,
@@ -117,7 +120,8 @@ pub unsafe extern "C" fn ferrule_options_get_blob(
     unsafe { create(out, error, || get(options)?.lock().get_blob(args::text(key, "key")?)) }
 }
 
-/// Gives the keys that were set as a map blob from string to string. A blob value is only described.
+/// Gives the keys that were set and their values, as a map blob from string to string. For a value that is a
+/// blob, the map holds a description and not the contents.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_options_entries(
     options: ferrule_options,
@@ -127,7 +131,7 @@ pub unsafe extern "C" fn ferrule_options_entries(
     unsafe { create(out, error, || entries(&get(options)?.lock())) }
 }
 
-/// Releases options. What was made with them is unaffected.
+/// Releases options. Sessions and transforms that were made with them are not affected.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_options_release(
     options: ferrule_options,
@@ -145,8 +149,8 @@ pub unsafe extern "C" fn ferrule_run_options_new(
     unsafe { create(out, error, || Ok(RunOptions::new())) }
 }
 
-/// Sets a key for runs that start later. `terminate` also acts on those under way: while it is `true`, runs
-/// with these options stop with `FERRULE_CANCELLED`.
+/// Sets a key, for the runs that start afterwards. The key `terminate` also affects runs in progress: while
+/// it is `true`, every run that uses these options stops with `FERRULE_CANCELLED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_run_options_set(
     options: ferrule_run_options,
@@ -157,7 +161,7 @@ pub unsafe extern "C" fn ferrule_run_options_set(
     unsafe { guard(error, || get(options)?.set(args::text(key, "key")?, args::text(value, "value")?)) }
 }
 
-/// Copies out a key's value, or its default.
+/// Copies out a key's value, or its default if it was not set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_run_options_get(
     options: ferrule_run_options,

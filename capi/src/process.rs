@@ -8,29 +8,31 @@ use crate::args::{self, Context};
 use crate::handles::{self, create};
 use crate::{FERRULE_ABI_VERSION, ferrule_blob, ferrule_error, ferrule_status, guard};
 
-/// Receives a log message. `level` is a `FERRULE_LOG_` value and `tag` is the run's tag, or empty. The texts
-/// are valid only during the call, which may come from any thread, and from several at once.
+/// Receives a log message. `level` is a `FERRULE_LOG_` value, and `tag` is the run option of that name, or
+/// empty. Both strings are valid only during the call. It may be called from any thread, and from several at
+/// once.
 pub type ferrule_log_callback = Option<
     unsafe extern "C" fn(context: *mut c_void, level: i32, tag: *const c_char, message: *const c_char),
 >;
 
-/// What is alive in this process, for tests of leaks.
+/// Counts of the handles and memory that Ferrule holds in this process, for finding leaks.
 #[repr(C)]
 pub struct ferrule_counters {
     /// Set it to `sizeof(ferrule_counters)` before the call.
     pub struct_size: usize,
-    /// Handles that are not released, or that a call still uses.
+    /// The number of handles that have not been released, or that a call is still using.
     pub live_handles: usize,
     /// The bytes that blobs own or have adopted.
     pub live_bytes: usize,
-    /// The bytes in the arena's large blocks that blobs, weights and runs use.
+    /// The bytes of the arena's large blocks that are in use by blobs, weights and runs.
     pub arena_used_bytes: usize,
     /// The bytes that the arena keeps for reuse, and that `ferrule_trim` would return.
     pub arena_idle_bytes: usize,
 }
 
-/// The library's `FERRULE_ABI_VERSION`. It rises when something is added, and nothing is ever changed, so a
-/// program works with any library whose version is at least that of the header it was built with.
+/// Returns the `FERRULE_ABI_VERSION` of the library that is loaded. The version rises when something is
+/// added, and nothing is ever changed or removed. So a program works with any library whose version is at
+/// least that of the header it was built with.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_abi_version() -> u32 {
     FERRULE_ABI_VERSION
@@ -47,7 +49,7 @@ pub unsafe extern "C" fn ferrule_version(
     unsafe { guard(error, || args::give_text(env!("CARGO_PKG_VERSION"), buffer, capacity, length)) }
 }
 
-/// Loads ONNX Runtime, if need be, and copies out its version.
+/// Copies out the version of ONNX Runtime, loading it first if necessary.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_runtime_version(
     buffer: *mut c_char,
@@ -58,7 +60,7 @@ pub unsafe extern "C" fn ferrule_runtime_version(
     unsafe { guard(error, || args::give_text(&ferrule_core::runtime_version()?, buffer, capacity, length)) }
 }
 
-/// Sets a process option.
+/// Sets an option of the process scope, which applies to the whole process.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_configure(
     key: *const c_char,
@@ -68,7 +70,8 @@ pub unsafe extern "C" fn ferrule_configure(
     unsafe { guard(error, || ferrule_core::configure(args::text(key, "key")?, args::text(value, "value")?)) }
 }
 
-/// Gives the names that the `provider` option takes here, registered plugins included, as a string tensor.
+/// Gives the providers that are available in this process, registered plugins included, as a string tensor.
+/// These are the names that the `provider` option accepts.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_providers(
     out: *mut ferrule_blob,
@@ -77,9 +80,10 @@ pub unsafe extern "C" fn ferrule_providers(
     unsafe { create(out, error, || Blob::from_texts(ferrule_core::providers()?)) }
 }
 
-/// Sends log messages to `callback`, or with null keeps them for `ferrule_take_logs`. When this returns, the
-/// earlier callback is not running and will not be called again; so a callback must not call this. Nothing is
-/// logged until a `log_level` option asks for it, and an error that a call returns is not logged as well.
+/// Sends log messages to `callback`. If that is null, messages are kept for `ferrule_take_logs` instead. When
+/// this function returns, the previous callback is not running and will not be called again. Because it waits
+/// for that, a log callback must not call it. Nothing is logged until a `log_level` option turns logging on,
+/// and an error that a function returns is not logged.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_set_log_callback(
     callback: ferrule_log_callback,
@@ -92,6 +96,8 @@ pub unsafe extern "C" fn ferrule_set_log_callback(
             Box::new(move |record| {
                 let [tag, message] = [&record.tag, &record.message]
                     .map(|text| CString::new(text.as_str()).unwrap_or_default());
+                // SAFETY: the caller keeps `callback` and `context` valid, for any thread, until they are replaced,
+                // and `set_logger` waits for calls in progress. Both strings outlive the call.
                 callback(context.get(), record.level as i32, tag.as_ptr(), message.as_ptr());
             })
         };
@@ -99,8 +105,8 @@ pub unsafe extern "C" fn ferrule_set_log_callback(
     }
 }
 
-/// Takes the messages kept while there was no callback, at most the latest 1,024, as a string tensor
-/// [messages, 3]: level, tag and message.
+/// Removes and gives the messages that were logged while no callback was set, as a string tensor [messages,
+/// 3] whose columns are level, tag and message. Only the latest 1,024 are kept.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_take_logs(
     out: *mut ferrule_blob,
@@ -114,7 +120,7 @@ pub unsafe extern "C" fn ferrule_take_logs(
     }
 }
 
-/// Fills in `out`, whose `struct_size` the caller has set.
+/// Reads the process's counters into `out`. Set `out->struct_size` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_read_counters(
     out: *mut ferrule_counters,
@@ -136,12 +142,13 @@ pub unsafe extern "C" fn ferrule_read_counters(
     }
 }
 
-/// Gives the arena's idle memory back to the system. `bytes`, which may be null, gets how much that was.
+/// Returns the arena's unused memory to the operating system. `bytes`, which may be null, receives the
+/// amount.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_trim(bytes: *mut usize, error: *mut ferrule_error) -> ferrule_status {
     unsafe {
         guard(error, || {
-            args::tell(bytes, ferrule_core::trim());
+            args::write_optional(bytes, ferrule_core::trim());
             Ok(())
         })
     }

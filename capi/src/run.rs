@@ -7,29 +7,36 @@ use ferrule_core::{Key, Request, Result};
 use crate::handles::{get, give_blobs, optional};
 use crate::{args, ferrule_blob, ferrule_error, ferrule_run_options, ferrule_session, ferrule_status, guard};
 
-/// What to run. Zero it, set `struct_size`, and fill in what you need. It is read only during the call.
+/// The inputs and settings of a run. Zero the struct, set `struct_size`, and fill in the fields that you
+/// need. Ferrule does not keep a pointer to it after the call.
 #[repr(C)]
 pub struct ferrule_request {
-    /// `sizeof(ferrule_request)`.
+    /// Set it to `sizeof(ferrule_request)`.
     pub struct_size: usize,
-    /// The name of each input, or null for the model's own order.
+    /// The name of each input, or null if `inputs` are in the model's order.
     pub input_names: *const *const c_char,
-    /// The inputs. Their handles stay the caller's.
+    /// The inputs. The caller still owns their handles.
     pub inputs: *const ferrule_blob,
     /// How many inputs there are.
     pub input_count: usize,
-    /// The outputs to give, in this order; or null, with `output_count` 0, for all in the model's order.
+    /// The names of the outputs to compute, in the order wanted. Null, with an `output_count` of 0, asks for
+    /// all of them in the model's order.
     pub output_names: *const *const c_char,
     /// How many output names there are.
     pub output_count: usize,
     /// Run options, or zero.
     pub options: ferrule_run_options,
-    /// Seconds, time in a queue included, after which the run stops with `FERRULE_DEADLINE`; 0 for no limit.
+    /// The seconds after which the run stops with `FERRULE_DEADLINE`, counting any time spent in a queue. 0
+    /// means no limit.
     pub timeout: f64,
 }
 
 #[inline]
-pub(crate) fn limit(request: &mut Request<'_>, options: ferrule_run_options, timeout: f64) -> Result<()> {
+pub(crate) fn set_options_and_timeout(
+    request: &mut Request<'_>,
+    options: ferrule_run_options,
+    timeout: f64,
+) -> Result<()> {
     if let Some(options) = optional(options)? {
         request.options(&options);
     }
@@ -50,6 +57,7 @@ unsafe fn name<'a>(names: &[*const c_char], at: usize, list: &str) -> Result<Key
 pub(crate) unsafe fn read_request(raw: *const ferrule_request, request: &mut Request<'_>) -> Result<()> {
     unsafe {
         args::check_struct(raw, "request")?;
+        // SAFETY: `check_struct` found it non-null, aligned and at least as large as this struct.
         let raw = &*raw;
         let named = if raw.input_names.is_null() { 0 } else { raw.input_count };
         let names = args::slice(raw.input_names, named, "input_names")?;
@@ -62,20 +70,21 @@ pub(crate) unsafe fn read_request(raw: *const ferrule_request, request: &mut Req
         for at in 0..names.len() {
             request.outputs([name(names, at, "output_names")?]);
         }
-        limit(request, raw.options, raw.timeout)
+        set_options_and_timeout(request, raw.options, raw.timeout)
     }
 }
 
-/// The request behind a pointer, away from the hot path.
+/// Like [`read_request`], but returns the request. For calls where the cost of that move does not matter.
 pub(crate) unsafe fn request<'a>(raw: *const ferrule_request) -> Result<Request<'a>> {
     let mut request = Request::new();
     unsafe { read_request(raw, &mut request) }?;
     Ok(request)
 }
 
-/// Runs the model, and writes a new handle for each output into `outputs`, which has room for `capacity`.
-/// The outputs are the caller's: they outlive later runs, their inputs and the session. This returns only
-/// when nothing reads the inputs any more. Any number of threads may run one session at once.
+/// Runs the model, and writes a new handle for each output into `outputs`, which has room for `capacity`
+/// handles. The caller owns the outputs: they stay valid after later runs, and after the inputs or the
+/// session are released. When this function returns, even with an error, Ferrule has stopped reading the
+/// inputs. Any number of threads may run one session at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_run(
     session: ferrule_session,
@@ -90,7 +99,7 @@ pub unsafe extern "C" fn ferrule_session_run(
             let mut run = Request::new();
             read_request(request, &mut run)?;
             let count = run.output_count().unwrap_or_else(|| session.output_count());
-            let targets = args::room(outputs, capacity, count, "outputs")?;
+            let targets = args::out_slice(outputs, capacity, count, "outputs")?;
             give_blobs(session.execute_once(&mut run)?, targets)
         })
     }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Opens a model: an ONNX or ORT file, a Caffe prototxt, a package, or a TensorFlow SavedModel. `options` are
-/// session options or zero, and are copied. The session does not depend on its files afterwards.
+/// session options or zero, and are copied. Once this returns, the model's files may be changed or deleted.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_open(
     path: *const c_char,
@@ -30,7 +30,8 @@ pub unsafe extern "C" fn ferrule_session_open(
     }
 }
 
-/// Like `ferrule_session_open`, from the contents of a file. They are not needed after the call.
+/// Like `ferrule_session_open`, but takes the contents of a model file. The caller may free `data` after the
+/// call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_open_bytes(
     data: *const c_void,
@@ -60,10 +61,11 @@ unsafe fn reload(
     get(session)?.reload(source, &read_options(options)?.unwrap_or_default(), warm_up.as_ref())
 }
 
-/// Loads and warms up another model, then swaps it in; runs go on meanwhile. A model that is broken, or whose
-/// specs or class labels would break callers, is refused and the old one stays. `options`, which may be zero,
-/// are laid over those of the session, less its `external_data` and any `weights` given as bytes.
-/// `warm_up` may be null, for inputs made from the specs.
+/// Replaces the session's model. The new model is loaded and warmed up while runs continue on the old one. If
+/// it is broken, or if its specs or class labels would break existing callers, this fails and the old model
+/// stays. The new model gets the session's options, except for `external_data` and any `weights` given as
+/// bytes, and `options`, which may be zero, override them. `warm_up` is the request to warm up with; if it is
+/// null, dummy inputs are made from the specs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_reload(
     session: ferrule_session,
@@ -75,7 +77,7 @@ pub unsafe extern "C" fn ferrule_session_reload(
     unsafe { guard(error, || reload(session, Source::Path(args::path(path, "path")?), options, warm_up)) }
 }
 
-/// Like `ferrule_session_reload`, from the contents of a file.
+/// Like `ferrule_session_reload`, but takes the contents of a model file.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_reload_bytes(
     session: ferrule_session,
@@ -90,7 +92,7 @@ pub unsafe extern "C" fn ferrule_session_reload_bytes(
     }
 }
 
-/// Gives the generation of the model that serves new runs: 1 at open, plus 1 a reload.
+/// Gives the generation of the model that new runs use: 1 after opening, and 1 more after each reload.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_generation(
     session: ferrule_session,
@@ -105,8 +107,9 @@ pub unsafe extern "C" fn ferrule_session_generation(
     }
 }
 
-/// Gives the model's metadata as a map blob from string to string. An ONNX model has `producer`, `graph_name`,
-/// `domain`, `description`, `graph_description` and `version`, and its own entries as `custom.<key>`.
+/// Gives the model's metadata as a map blob from string to string. An ONNX model has the keys `producer`,
+/// `graph_name`, `domain`, `description`, `graph_description` and `version`. The entries that its author
+/// added appear as `custom.<key>`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_metadata(
     session: ferrule_session,
@@ -131,7 +134,8 @@ pub unsafe extern "C" fn ferrule_session_providers(
     unsafe { create(out, error, || Blob::from_texts(get(session)?.providers())) }
 }
 
-/// Gives the names of the inner blobs that the `expose` option takes, as a string tensor.
+/// Gives the names of the model's intermediate values, as a string tensor. The `expose` option takes these
+/// names, and makes the values available as outputs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_inner_names(
     session: ferrule_session,
@@ -141,8 +145,9 @@ pub unsafe extern "C" fn ferrule_session_inner_names(
     unsafe { create(out, error, || Blob::from_texts(get(session)?.inner_names())) }
 }
 
-/// Gives the session options in force, as new options: the caller's over a package's defaults, with those of
-/// each reload merged in and every path absolute. They leave out `external_data`, and `weights` given as bytes.
+/// Gives a copy of the session's effective options. These are a package's defaults, overridden by the
+/// caller's options and then by those of each reload, with every path made absolute. They do not include
+/// `external_data`, or `weights` given as bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_options(
     session: ferrule_session,
@@ -152,8 +157,8 @@ pub unsafe extern "C" fn ferrule_session_options(
     unsafe { create(out, error, || Ok(Box::new(get(session)?.options().into()))) }
 }
 
-/// Gives the absolute paths of the files that the model was read from, as a string tensor. For a model that is
-/// not a folder, its own file comes first.
+/// Gives the absolute paths of the files that the model was read from, as a string tensor. Unless the model
+/// is a folder, the model file comes first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_files(
     session: ferrule_session,
@@ -169,10 +174,11 @@ pub unsafe extern "C" fn ferrule_session_files(
     }
 }
 
-/// Says whether each row's result depends on that row alone, so that rows may be batched. `answer` gets a
-/// `FERRULE_ROWS_` value, and the text is the reason why they are dependent or why that is unknown. If the graph
-/// leaves it unknown and `sample` is not null, a few of the sample's rows are run alone and together, and
-/// compared. The answer stays unknown if the sample lacks two different rows, or if the model fails on it.
+/// Tells whether each row of the outputs depends only on the same row of the inputs, which makes batching
+/// safe. `answer` receives a `FERRULE_ROWS_` value. Unless the rows are independent, `buffer` receives the
+/// reason. If the model's graph does not settle the question and `sample` is not null, Ferrule runs a few of
+/// the sample's rows separately and together, and compares the results. The answer stays unknown if the
+/// sample does not have two different rows, or if the model fails on it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_row_independence(
     session: ferrule_session,
@@ -199,9 +205,10 @@ pub unsafe extern "C" fn ferrule_session_row_independence(
     }
 }
 
-/// Gives cumulative statistics as a map blob from string to float64: `runs`, `errors`, `errors.<status>`,
-/// `generation`, `threads`, `queue_depth`, `batches`, `batch_size.mean`, `.p50`, `.p90`, `.p99` and `.max` in
-/// rows, and the same five of `latency` in seconds. More keys may be added.
+/// Gives the session's cumulative statistics as a map blob from string to float64. The keys are `runs`,
+/// `errors`, `errors.<status>`, `generation`, `threads`, `queue_depth` and `batches`, and also `batch_size`
+/// (in rows) and `latency` (in seconds), each followed by `.mean`, `.p50`, `.p90`, `.p99` or `.max`. Later
+/// versions may add keys.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_stats(
     session: ferrule_session,
@@ -216,7 +223,7 @@ pub unsafe extern "C" fn ferrule_session_stats(
     }
 }
 
-/// Ends the recording that the `profile` option began, and writes the trace to that option's path.
+/// Stops the profiling that the `profile` option started, and writes the trace to the path in that option.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_end_profiling(
     session: ferrule_session,
@@ -225,8 +232,9 @@ pub unsafe extern "C" fn ferrule_session_end_profiling(
     unsafe { guard(error, || get(session)?.end_profiling()) }
 }
 
-/// Replays the test cases of the session's package. A difference gives `FERRULE_BAD_MODEL` and names the case
-/// and the output. `cases`, which may be null, gets how many passed: 0 for a model that has none.
+/// Runs the test cases that the session's package carries. If a result differs from the expected one, this
+/// returns `FERRULE_BAD_MODEL`, and the message names the case and the output. `cases`, which may be null,
+/// receives the number of cases that passed, which is 0 for a model that has none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_check(
     session: ferrule_session,
@@ -235,15 +243,15 @@ pub unsafe extern "C" fn ferrule_session_check(
 ) -> ferrule_status {
     unsafe {
         guard(error, || {
-            args::tell(cases, get(session)?.check()?);
+            args::write_optional(cases, get(session)?.check()?);
             Ok(())
         })
     }
 }
 
-/// Closes a session, from any thread. Running calls finish, and the model is freed after the last. Queued
-/// runs, and later uses of its bound calls and streams, give `FERRULE_CLOSED`. Outputs stay valid. A stream
-/// keeps its model until it is released.
+/// Closes a session. It may be called from any thread. Runs in progress finish, and the model is freed after
+/// the last of them; a stream keeps its model in memory until the stream is released. Queued runs, and later
+/// uses of the session's bound calls and streams, fail with `FERRULE_CLOSED`. Outputs stay valid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_release(
     session: ferrule_session,
@@ -259,10 +267,12 @@ pub unsafe extern "C" fn ferrule_session_release(
     }
 }
 
-/// Times the model at `path` with each available provider and several thread counts, on the inputs of `sample`,
-/// for about `seconds` in all (0 for 3). Candidates whose outputs disagree with the CPU provider's are dropped.
-/// `best` gets new session options: `options`, which may be zero, plus the fastest choice. `report`, which may
-/// be null, gets a string tensor [candidates, 4]: provider, threads, median seconds, and why it was dropped.
+/// Finds the fastest provider and thread count for the model at `path`. It times each available provider with
+/// several thread counts on the inputs of `sample`, for about `seconds` in total (0 means 3 seconds). A
+/// candidate is dropped if its outputs differ from the CPU provider's. `best` receives new session options: a
+/// copy of `options`, which may be zero, with the fastest choice added. `report`, which may be null, receives
+/// a string tensor [candidates, 4] whose columns are provider, threads, median seconds, and the reason if it
+/// was dropped.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_tune(
     path: *const c_char,
@@ -293,7 +303,10 @@ pub unsafe extern "C" fn ferrule_tune(
             let table = Blob::from_texts(cells)?.reshape(&[-1, 4])?;
             let options: ferrule_options = handles::insert(Box::new(tuning.best.into()))?;
             if !report.is_null() {
-                args::tell(report, handles::insert(table).inspect_err(|_| _ = handles::remove(options))?);
+                args::write_optional(
+                    report,
+                    handles::insert(table).inspect_err(|_| _ = handles::remove(options))?,
+                );
             }
             best.write(options);
             Ok(())

@@ -1,4 +1,4 @@
-//! Specs.
+//! Specs: the names and types of a model's inputs and outputs.
 
 use std::ffi::c_char;
 
@@ -10,20 +10,20 @@ use crate::{
 };
 use crate::{ferrule_session, ferrule_spec, ferrule_status, guard};
 
-/// The fixed-size part of a spec.
+/// The numeric properties of a spec, which `ferrule_spec_describe` fills in.
 #[repr(C)]
 pub struct ferrule_spec_info {
     /// Set it to `sizeof(ferrule_spec_info)` before the call.
     pub struct_size: usize,
-    /// What the value is.
+    /// The kind of value, such as `FERRULE_KIND_TENSOR`.
     pub kind: ferrule_kind,
     /// The dtype of a tensor, or of a map's keys; otherwise 0.
     pub dtype: ferrule_dtype,
     /// The number of dims of a tensor; -1 if that is unknown, and for other kinds.
     pub rank: i32,
-    /// 1 if a run may leave this input out.
+    /// 1 if a run may leave this input out; otherwise 0.
     pub optional: i32,
-    /// The number of class labels.
+    /// The number of class labels that `ferrule_spec_labels` gives, or 0.
     pub label_count: usize,
 }
 
@@ -34,7 +34,7 @@ fn is_inputs(side: i32) -> Result<bool> {
     }
 }
 
-fn lacking(spec: &Spec, what: &str) -> Error {
+fn missing_part(spec: &Spec, what: &str) -> Error {
     Error::new(Status::NotFound, format!("\"{}\" is {}, which has no {what}", spec.name, spec.ty))
 }
 
@@ -76,7 +76,7 @@ pub unsafe extern "C" fn ferrule_session_spec(
     }
 }
 
-/// Gives the position of a named input or output. An unknown name gives the error that a run would.
+/// Gives the position of the input or output named `name`. An unknown name gives the same error as in a run.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_position(
     session: ferrule_session,
@@ -98,7 +98,7 @@ pub unsafe extern "C" fn ferrule_session_position(
     }
 }
 
-/// Fills in `out`, whose `struct_size` the caller has set.
+/// Reads a spec's numeric properties into `out`. Set `out->struct_size` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_spec_describe(
     spec: ferrule_spec,
@@ -122,7 +122,7 @@ pub unsafe extern "C" fn ferrule_spec_describe(
     }
 }
 
-/// Copies out the name.
+/// Copies out the name of the input or output.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_spec_name(
     spec: ferrule_spec,
@@ -134,7 +134,8 @@ pub unsafe extern "C" fn ferrule_spec_name(
     unsafe { guard(error, || args::give_text(&get(spec)?.name, buffer, capacity, length)) }
 }
 
-/// Copies out the type as errors write it, such as `int64[batch, tokens]` or `sequence<map<string, float32>>`.
+/// Copies out the type as text, in the form that error messages use, such as `int64[batch, tokens]` or
+/// `sequence<map<string, float32>>`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_spec_type(
     spec: ferrule_spec,
@@ -146,8 +147,9 @@ pub unsafe extern "C" fn ferrule_spec_type(
     unsafe { guard(error, || args::give_text(&get(spec)?.ty.to_string(), buffer, capacity, length)) }
 }
 
-/// Gives one dim: its `size`, or -1 if any will do, and its symbol, which is empty if it has none. Pass a null
-/// `buffer` and `length` to do without the symbol.
+/// Describes one axis. `size` receives its size, or -1 if that is not fixed. `buffer` receives its symbol,
+/// such as `batch`, or empty text if it has none. If you do not need the symbol, pass null for both `buffer`
+/// and `length`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_spec_dim(
     spec: ferrule_spec,
@@ -165,7 +167,7 @@ pub unsafe extern "C" fn ferrule_spec_dim(
                 .ty
                 .dims()
                 .and_then(|dims| dims.get(axis))
-                .ok_or_else(|| lacking(&spec, &format!("axis {axis}")))?;
+                .ok_or_else(|| missing_part(&spec, &format!("axis {axis}")))?;
             if !(buffer.is_null() && length.is_null()) {
                 args::give_text(
                     if let Dim::Symbol(symbol) = dim { symbol } else { "" },
@@ -180,7 +182,8 @@ pub unsafe extern "C" fn ferrule_spec_dim(
     }
 }
 
-/// Gives the spec of a sequence's elements, a map's values or an optional's value, under the same name.
+/// Gives the spec of a sequence's elements, a map's values or an optional's value. It has the same name as
+/// `spec`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_spec_element(
     spec: ferrule_spec,
@@ -190,7 +193,7 @@ pub unsafe extern "C" fn ferrule_spec_element(
     unsafe {
         create(out, error, || {
             let spec = get(spec)?;
-            spec.element().map(Box::new).ok_or_else(|| lacking(&spec, "elements"))
+            spec.element().map(Box::new).ok_or_else(|| missing_part(&spec, "elements"))
         })
     }
 }
@@ -205,12 +208,13 @@ pub unsafe extern "C" fn ferrule_spec_labels(
     unsafe {
         create(out, error, || {
             let spec = get(spec)?;
-            spec.labels.as_ref().ok_or_else(|| lacking(&spec, "class labels"))?.to_blob()
+            spec.labels.as_ref().ok_or_else(|| missing_part(&spec, "class labels"))?.to_blob()
         })
     }
 }
 
-/// Makes a value that fits the spec, filled with ones, with `free_size` for each dim that has no fixed size.
+/// Makes a dummy value that fits the spec, as for a warm-up. It is filled with ones, and each dim without a
+/// fixed size gets the size `free_size`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_spec_sample(
     spec: ferrule_spec,

@@ -1,4 +1,4 @@
-//! Streams.
+//! Streams: runs that carry state from one step to the next.
 
 use std::ffi::c_char;
 
@@ -11,13 +11,18 @@ use crate::{
     ferrule_stream, guard, run,
 };
 
-/// Makes a stream that feeds each of `state_outputs` to the same entry of `state_inputs` in the next step.
+/// Makes a stream, which carries state from one step to the next: the output named `state_outputs[i]` becomes
+/// the input named `state_inputs[i]` in the next step.
 ///
-/// The inputs of `values`, which may be null, are copied. One that names a state input is its initial state;
-/// any other is a constant of every step. Without one, a state starts as zeros: a dim with no fixed size is 1,
-/// or 0 if it grows, as in a key-value cache: that is, if it is not axis 0, no other input has its symbol, and
-/// the output calls it by another. A stream is for one
-/// thread at a time; a second gets `FERRULE_BUSY`. It keeps its model, across reloads, until it is reset.
+/// `values` may be null, and its inputs are copied. A value for a state input is that state's initial value.
+/// A value for any other input is passed to every step.
+///
+/// A state without an initial value starts as zeros. Each dim without a fixed size starts at 1, or at 0 if it
+/// grows with each step, as the length of a key-value cache does. A dim is taken to grow if it is not axis 0,
+/// no input outside the state has its symbol, and the matching output has a different symbol on that axis.
+///
+/// Only one thread may use a stream at a time; another gets `FERRULE_BUSY`. If the session is reloaded, the
+/// stream stays on the old model until `ferrule_stream_reset`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_stream(
     session: ferrule_session,
@@ -44,8 +49,9 @@ pub unsafe extern "C" fn ferrule_session_stream(
     }
 }
 
-/// Runs one step, as `ferrule_session_run` does, with the state and the constants added to the inputs. Outputs
-/// that are state are read-only. A failed step leaves the state as it was.
+/// Runs one step. This is like `ferrule_session_run`, with the state and the stream's constant values added
+/// to the request's inputs. Outputs that are also state are read-only. A failed step leaves the state
+/// unchanged.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_stream_step(
     stream: ferrule_stream,
@@ -58,15 +64,16 @@ pub unsafe extern "C" fn ferrule_stream_step(
         guard(error, || {
             let (stream, request) = (get(stream)?, run::request(request)?);
             let count = request.output_count().unwrap_or_else(|| stream.output_count());
-            let targets = args::room(outputs, capacity, count, "outputs")?;
+            let targets = args::out_slice(outputs, capacity, count, "outputs")?;
             give_blobs(stream.step(&request)?, targets)
         })
     }
 }
 
-/// Binds buffers as `ferrule_session_bind` does, so that `ferrule_call_run` is one step. The state must keep
-/// its shape. With `threads` 1 and no timeout or run options, such a step makes no allocation or system call
-/// of Ferrule's, waits on no lock and never frees a model. A stream can be bound once.
+/// Binds buffers as `ferrule_session_bind` does, so that each `ferrule_call_run` is one step of the stream.
+/// The state must keep its shape from step to step. If the `threads` option is 1 and there is no timeout and
+/// no run options, Ferrule's own code in such a step does not allocate, make a system call, wait on a lock or
+/// free a model. A stream can be bound only once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_stream_bind(
     stream: ferrule_stream,
@@ -85,7 +92,8 @@ pub unsafe extern "C" fn ferrule_stream_bind(
     }
 }
 
-/// Gives a copy of what the next step will feed to the state input `name`.
+/// Gives a copy of the value that the next step will pass to a state input. `name` is that input's name, or
+/// the name of the output that feeds it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_stream_state(
     stream: ferrule_stream,
@@ -96,7 +104,7 @@ pub unsafe extern "C" fn ferrule_stream_state(
     unsafe { create(out, error, || get(stream)?.state(args::text(name, "name")?)) }
 }
 
-/// Goes back to the initial state, and moves to the session's current model.
+/// Restores the initial state. If the session was reloaded, the stream also switches to the new model.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_stream_reset(
     stream: ferrule_stream,

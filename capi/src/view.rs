@@ -1,4 +1,4 @@
-//! Views: values described in place, so that a whole run takes one call.
+//! Views: plain structs that describe values, so that a whole run takes one call into the library.
 
 use std::ffi::c_void;
 
@@ -10,38 +10,41 @@ use crate::{
 };
 use crate::{ferrule_run_options, ferrule_session, ferrule_status, guard};
 
-/// The description of a value. Its size is fixed, because views lie in arrays.
+/// A plain description of a value: its dtype, shape and memory. The struct never grows, because views are
+/// passed in arrays.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct ferrule_view {
-    /// The value's handle, or zero when the value is just the memory at `data`.
+    /// The value's handle, or zero if the value is only the memory at `data`.
     pub blob: ferrule_blob,
-    /// A dense tensor's elements, valid while the blob lives; null for strings and for other kinds. Access
-    /// through it is not checked against runs.
+    /// The elements of a dense tensor, valid while the blob lives. It is null for strings and for other
+    /// kinds. Ferrule cannot detect an access through this pointer that conflicts with a run.
     pub data: *mut c_void,
-    /// The bytes of a dense tensor's elements.
+    /// The size of a dense tensor's elements, in bytes.
     pub size: usize,
-    /// The elements of a tensor or sequence, the entries of a map, or the values of a sparse tensor.
+    /// The number of elements of a tensor or sequence, of entries of a map, or of stored values of a sparse
+    /// tensor.
     pub count: usize,
-    /// The generation of the model whose run gave this output: 1 at open, plus 1 a reload. Otherwise 0.
+    /// For an output, the generation of the model that computed it; otherwise 0.
     pub generation: u64,
-    /// What the value is.
+    /// The kind of value, such as `FERRULE_KIND_TENSOR`.
     pub kind: ferrule_kind,
     /// The dtype of a dense or sparse tensor; otherwise 0.
     pub dtype: ferrule_dtype,
     /// 0 or `FERRULE_READ_ONLY`.
     pub flags: u32,
-    /// The number of axes. Above `FERRULE_VIEW_RANK`, ask `ferrule_blob_shape` for them.
+    /// The number of axes. If it exceeds `FERRULE_VIEW_RANK`, call `ferrule_blob_shape` for the whole shape.
     pub rank: u32,
-    /// The first axes, then zeros.
+    /// The sizes of the first `FERRULE_VIEW_RANK` axes. Unused entries are 0.
     pub shape: [i64; 8],
-    /// The number of parts that `ferrule_blob_parts` has.
+    /// The number of parts that `ferrule_blob_parts` can give.
     pub parts: usize,
-    /// For `ferrule_session_run_views`: the position of the input or output among the session's.
+    /// For `ferrule_session_run_views`: the position of this input among the session's inputs, or of this
+    /// output among its outputs.
     pub position: usize,
-    /// For `ferrule_session_run_views`: null, or where to copy an output that fits.
+    /// For `ferrule_session_run_views`: memory to copy an output into if it fits, or null.
     pub buffer: *mut c_void,
-    /// The bytes of `buffer`.
+    /// The size of `buffer`, in bytes.
     pub capacity: usize,
     /// Set to zero.
     pub reserved: [u64; 2],
@@ -63,6 +66,8 @@ impl ferrule_view {
         self.parts = blob.parts().len();
     }
 
+    /// # Safety
+    /// If `blob` is zero, `data` must be valid for `size` bytes for as long as the result lives.
     #[inline]
     unsafe fn input(&self) -> Result<Blob> {
         if self.blob.id != 0 {
@@ -71,14 +76,18 @@ impl ferrule_view {
         let shape = self.shape.get(..self.rank as usize);
         let shape =
             shape.ok_or_else(|| args::bad(format!("a view holds {FERRULE_VIEW_RANK} axes; pass a blob")))?;
+        // SAFETY: this function's caller keeps the memory valid.
         unsafe { Blob::borrow(DType::from_code(self.dtype)?, shape, self.data.cast(), self.size) }
     }
 
+    /// # Safety
+    /// `buffer` must be null, or valid for writing `capacity` bytes.
     #[inline]
     unsafe fn output(&mut self, blob: Blob) -> Result<()> {
         self.describe(&blob);
         let has_room = !self.buffer.is_null() && self.size <= self.capacity;
         if has_room && !self.data.is_null() && self.rank as usize <= FERRULE_VIEW_RANK {
+            // SAFETY: `data` is the `size` bytes of `blob`, which is alive, and `size` is within `capacity`.
             unsafe { self.buffer.copy_from(self.data, self.size) };
             (self.blob, self.data, self.flags) = (ferrule_blob::default(), self.buffer, 0);
         } else {
@@ -88,7 +97,8 @@ impl ferrule_view {
     }
 }
 
-/// Describes a blob. `out->blob` is the handle that was given, not a new one.
+/// Fills in `out` with a blob's dtype, shape and data pointer. `out->blob` is the handle that was passed in,
+/// not a new one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_blob_view(
     blob: ferrule_blob,
@@ -98,20 +108,24 @@ pub unsafe extern "C" fn ferrule_blob_view(
     unsafe {
         guard(error, || {
             let (target, value) = (args::out(out, "out")?, get(blob)?);
+            // SAFETY: a view holds only integers and raw pointers, for which all zeros are valid.
             target.write(ferrule_view { blob, ..std::mem::zeroed() }).describe(&value);
             Ok(())
         })
     }
 }
 
-/// A whole run in one call, without names or temporary handles; for bindings, whose calls are dear.
+/// Does a whole run in one call, with no names or temporary handles. It is meant for language bindings, where
+/// each call into native code is costly.
 ///
-/// `views` holds the inputs and then the outputs, each with its `position` set. Positions never change, even
-/// at a reload. An input is its `blob` or, if that is zero, the memory that `data`, `size`, `dtype`, `rank`
-/// and `shape` describe, borrowed for the call. On success every output is described. It was copied to its
-/// `buffer`, and its `blob` is zero, if it is a tensor of numbers that fits and has at most
-/// `FERRULE_VIEW_RANK` axes; otherwise `blob` is a new handle to release. `position`, `buffer` and `capacity`
-/// are left alone. `options` and `timeout` are as in `ferrule_request`.
+/// `views` holds the inputs and then the outputs. Set `position` in each; positions never change, even after
+/// a reload. For an input, either set `blob`, or leave it zero and set `data`, `size`, `dtype`, `rank` and
+/// `shape`. That memory is used only during the call. `options` and `timeout` are as in `ferrule_request`.
+///
+/// On success, each output's view is filled in, except that `position`, `buffer` and `capacity` are
+/// unchanged. If the output is a tensor of numbers that fits in `buffer` and has at most `FERRULE_VIEW_RANK`
+/// axes, it is copied there and `blob` is zero. Otherwise `blob` is a new handle, which the caller must
+/// release.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_run_views(
     session: ferrule_session,
@@ -122,6 +136,8 @@ pub unsafe extern "C" fn ferrule_session_run_views(
     timeout: f64,
     error: *mut ferrule_error,
 ) -> ferrule_status {
+    // SAFETY: the rule for pointers covers each view's `data` and `buffer` too. The blobs that borrow `data` do
+    // not outlive this call, because a run returns only when nothing reads its inputs any more.
     unsafe {
         guard(error, || {
             let session = get(session)?;
@@ -142,7 +158,7 @@ pub unsafe extern "C" fn ferrule_session_run_views(
                 request.input(Key::Position(view.position), blob);
             }
             request.outputs(outputs.iter().map(|view| Key::Position(view.position)));
-            crate::run::limit(&mut request, options, timeout)?;
+            crate::run::set_options_and_timeout(&mut request, options, timeout)?;
             for (at, blob) in session.execute_once(&mut request)?.into_iter().enumerate() {
                 outputs[at]
                     .output(blob)

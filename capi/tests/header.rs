@@ -21,20 +21,23 @@ fn constants() -> String {
     let kinds = [Kind::Tensor, Kind::Sequence, Kind::Map, Kind::Optional, Kind::Sparse];
     let others = [
         ("ABI_VERSION", FERRULE_ABI_VERSION as i32, "The version of this header."),
-        ("INPUTS", FERRULE_INPUTS, "The side of a session's specs."),
-        ("OUTPUTS", FERRULE_OUTPUTS, ""),
-        ("READ_ONLY", FERRULE_READ_ONLY as i32, "A flag of a blob."),
-        ("VIEW_RANK", FERRULE_VIEW_RANK as i32, "The axes that a view holds."),
+        ("INPUTS", FERRULE_INPUTS, "For a `side` parameter: the model's inputs."),
+        ("OUTPUTS", FERRULE_OUTPUTS, "For a `side` parameter: the model's outputs."),
+        ("READ_ONLY", FERRULE_READ_ONLY as i32, "A blob flag: its elements cannot be written."),
+        ("VIEW_RANK", FERRULE_VIEW_RANK as i32, "The most axes that fit in a `ferrule_view`."),
     ];
     [
         enumeration("Statuses", [("OK".into(), 0, "")].into_iter().chain(statuses)),
-        enumeration("Dtypes", DType::ALL.iter().map(|&dtype| (dtype.name().into(), dtype as i32, ""))),
         enumeration(
-            "Kinds. An optional blob is an absent one.",
+            "Dtypes: the types of tensor elements",
+            DType::ALL.iter().map(|&dtype| (dtype.name().into(), dtype as i32, "")),
+        ),
+        enumeration(
+            "Kinds of values. A blob of the optional kind is always an optional with no value.",
             kinds.map(|kind| (format!("KIND_{kind:?}"), kind as i32, "")),
         ),
         enumeration(
-            "Scopes",
+            "Scopes: what a set of options configures",
             Scope::ALL.iter().map(|&scope| (format!("SCOPE_{}", scope.name()), scope as i32, "")),
         ),
         enumeration(
