@@ -45,6 +45,8 @@ pub use spec::{Dim, Key, Labels, Spec, Type};
 /// For Ferrule's own crates. It is no part of the API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::files::write_atomically;
+    pub use crate::format::save_onnx;
     pub use crate::sync::Mutex;
-    pub use crate::sys::{ForkRegistration, path_from_bytes, temp_file_in};
+    pub use crate::sys::{ForkRegistration, path_from_bytes};
 }

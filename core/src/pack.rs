@@ -50,7 +50,7 @@ pub fn pack(
 /// The graph with its external weights, and the options of the model's own image transform.
 fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, Option<Options>)> {
     // These edits are made when the package is opened, so the graph is stored without them.
-    let plain = session.clone().with("expose", "")?.with("dense_maps", false)?.with("save_onnx", "")?;
+    let plain = session.clone().with("expose", "")?.with("dense_maps", false)?;
     let loaded = format::read_whole(Source::Path(model), &plain)?;
     match loaded.code {
         Code::Onnx(code) if loaded.format.declared.is_none() && !onnx::is_ort_format(&code.model) => {

@@ -23,10 +23,10 @@ fn destination(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
-    // The graph is saved before the engine sees it, so a first load proves that it is worth saving.
+    // Saving does not involve the engine, so a load first proves that the graph is valid.
     let outputs = arguments.model.open(terminal)?.outputs();
-    let saving = arguments.model.options()?.with("save_onnx", &arguments.destination)?;
-    arguments.model.open_with(&saving, terminal)?;
+    let model = &arguments.model;
+    ferrule_core::internal::save_onnx(model.source(), &model.options()?, Path::new(&arguments.destination))?;
     let outputs = outputs.into_iter().map(|spec| Described { name: spec.name, r#type: spec.ty.to_string() });
     terminal.show(&Written::new(Path::new(&arguments.destination), outputs.collect()))
 }

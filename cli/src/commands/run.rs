@@ -1,7 +1,6 @@
 //! `ferrule run`
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{Cursor, Write};
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -76,7 +75,7 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
 
     let Some((path, format)) = &arguments.save else { return terminal.show(&outputs) };
     terminal.step(format!("writing {}", path.display()));
-    outputs.save(path, *format).map_err(|error| error.context(format_args!("cannot write {path:?}")))?;
+    outputs.save(path, *format)?;
     terminal.show(&Written::new(path, describe(&outputs.0)))
 }
 
@@ -85,14 +84,11 @@ struct Outputs(Named);
 impl Outputs {
     /// Replaces the file at `path`, or leaves it as it was.
     fn save(&self, path: &Path, format: Format) -> Result<()> {
-        let draft = ferrule_core::internal::temp_file_in(folder_of(path)).map_err(caused_by)?;
-        self.write(draft.as_file(), format)?;
-        draft.as_file().sync_all().map_err(caused_by)?;
-        draft.persist(path).map(drop).map_err(|failure| caused_by(failure.error))
+        ferrule_core::internal::write_atomically(path, &self.encode(format)?)
     }
 
-    fn write(&self, file: &File, format: Format) -> Result<()> {
-        let mut out = BufWriter::new(file);
+    fn encode(&self, format: Format) -> Result<Vec<u8>> {
+        let mut out = Cursor::new(Vec::new());
         match (format, &self.0[..]) {
             (Format::Npz, _) => to_numpy::archive(&self.0, &mut out)?,
             (Format::Npy, [(_, blob)]) => to_numpy::array(blob, &mut out)?,
@@ -102,7 +98,7 @@ impl Outputs {
                 writeln!(out).map_err(caused_by)?;
             }
         }
-        out.flush().map_err(caused_by)
+        Ok(out.into_inner())
     }
 }
 

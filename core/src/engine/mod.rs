@@ -6,6 +6,7 @@ mod onnx;
 mod prune;
 mod specs_only;
 mod tensorflow;
+mod threads;
 
 use std::any::Any;
 use std::collections::BTreeMap;

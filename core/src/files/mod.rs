@@ -1,12 +1,15 @@
 //! Reading and writing whole files, with errors that name the file.
 
+mod draft;
 mod model_reader;
 mod open_file;
 
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::Path;
 
 use bytes::Bytes;
+pub(crate) use draft::Draft;
 pub(crate) use model_reader::ModelReader;
 pub(crate) use open_file::OpenFile;
 
@@ -23,13 +26,30 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Whether `file` lies in `folder`; both have their links resolved. In a Hugging Face cache, the files of a
+/// snapshot are links into `blobs` folders of its repository and of the whole cache, so those count as well.
+pub(crate) fn is_within(folder: &Path, file: &Path) -> bool {
+    let repository = folder.ancestors().find(|folder| folder.ends_with("snapshots")).and_then(Path::parent);
+    let is_hub =
+        |repository: &&Path| repository.file_name().is_some_and(|name| name.to_string_lossy().contains("--"));
+    let cache = repository.filter(is_hub).and_then(Path::parent);
+    file.starts_with(folder)
+        || repository.into_iter().chain(cache).any(|root| file.starts_with(root.join("blobs")))
+}
+
+/// Creates a file that holds `bytes`.
+pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> io::Result<File> {
+    let mut file = File::create_new(path)?;
+    sys::without_file_size_signal(|| file.write_all(bytes)).map(|()| file)
+}
+
 /// Replaces `path` with `bytes`, or leaves it as it was.
-pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
-        let mut file = sys::temp_file_in(folder_of(path))?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
+        let draft = Draft::new_in(folder_of(path))?;
+        let written = draft.path().join("file");
+        write_new(&written, bytes)?.sync_all()?;
+        fs::rename(written, path)
     };
     write().map_err(|cause| Error::io("write", path, &cause))
 }

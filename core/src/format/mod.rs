@@ -7,6 +7,7 @@ mod sniff;
 pub(crate) mod tensorflow;
 
 use std::collections::BTreeMap;
+use std::io::{BufReader, Cursor};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result, bail};
 use crate::files::{ModelReader, OpenFile};
 use crate::options::SessionConfig;
-use crate::{Blob, Dim, Labels, Options, Spec, files};
+use crate::{Blob, Dim, Labels, Options, Spec, files, log};
 
 /// Where a model comes from.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +59,8 @@ pub(crate) struct OnnxCode {
     pub libraries: Vec<(String, Bytes)>,
     /// The versions of ONNX Runtime that a package asks for.
     pub versions: Option<String>,
+    /// Whether the shapes of the outputs are known to follow from the shapes of the inputs.
+    pub has_static_shapes: bool,
     /// Set in place of `model` when the engine is to read the file itself. See [`onnx::leave_in_file`].
     #[serde(skip)]
     pub file: Option<Arc<OpenFile>>,
@@ -139,9 +142,23 @@ type Parsed = (Code, FormatInfo);
 pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
     let mut loaded = read(source, options, true)?;
     if let Code::Onnx(code) = &mut loaded.code {
+        if let Some(Err(cause)) = loaded.config.save_onnx.as_ref().map(|target| onnx::save(code, target)) {
+            log::warn(
+                loaded.config.log_threshold,
+                format!("option \"save_onnx\": {cause}; the model is loaded without it"),
+            );
+        }
         onnx::adapt(code, &mut loaded.format, &loaded.config)?;
     }
     Ok(loaded)
+}
+
+/// Does what the option `save_onnx` does, but fails if the file cannot be written.
+pub fn save_onnx(source: Source<'_>, options: &Options, target: &Path) -> Result<()> {
+    match read_whole(source, options)?.code {
+        Code::Onnx(code) => onnx::save(&code, target),
+        _ => bail!(Unsupported, "only an .onnx file or a Caffe net can be saved as ONNX"),
+    }
 }
 
 /// The model in memory, with only the changes that `options` ask for.
@@ -161,8 +178,11 @@ fn read(source: Source<'_>, options: &Options, may_skim: bool) -> Result<Loaded>
         }
         Source::Bytes(bytes) => {
             let reader = ModelReader::default();
-            let parsed =
-                load_file(Bytes::copy_from_slice(bytes), None, "the data given", &mut config, &reader);
+            let subject = "the data given";
+            if !package::is_zip(bytes) {
+                sniff::check_large_file(subject, bytes, bytes.len())?;
+            }
+            let parsed = load_file(Bytes::copy_from_slice(bytes), None, subject, &mut config, &reader);
             (reader, parsed)
         }
     };
@@ -188,6 +208,12 @@ fn load_path(
         return package::load_folder(files::folder_of(path), config, reader);
     }
     let file = Arc::new(reader.open(path)?);
+    let head = file.head()?;
+    if package::is_zip(&head) {
+        let parsed = package::load_zip(BufReader::new(file.file()), subject, config, reader);
+        return file.check_unchanged().and(parsed);
+    }
+    sniff::check_large_file(subject, &head, file.size())?;
     if may_skim && let Some((code, format)) = onnx::leave_in_file(&file, config) {
         return Ok((Code::Onnx(code), format));
     }
@@ -203,7 +229,7 @@ fn load_file(
     reader: &ModelReader,
 ) -> Result<Parsed> {
     if package::is_zip(&bytes) {
-        return package::load_zip(&bytes, subject, config, reader);
+        return package::load_zip(Cursor::new(bytes), subject, config, reader);
     }
     let is_ort_format = onnx::is_ort_format(&bytes);
     let document = if is_ort_format { None } else { onnx::Document::parse(bytes.clone()) };

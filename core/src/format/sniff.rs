@@ -2,14 +2,29 @@
 
 use std::path::Path;
 
-use crate::error::{Error, error};
+use super::onnx::MAX_BYTES;
+use crate::error::{Error, Result, bail, error};
 
-const EXPORT: &str = "export the model to ONNX";
+const CONVERT_PICKLE: &str = "load it in Python and convert it to ONNX: with skl2onnx for scikit-learn, onnxmltools for \
+                              XGBoost and LightGBM, or torch.onnx.export for PyTorch";
+const COMPRESSED_PICKLE: &str = "a compressed Python pickle, as joblib saves";
+/// No model in text is this large, and a file of this size is worth a look before it is read.
+const LARGE_FILE: usize = 64 << 20;
 
 /// What files that start with these bytes are, and the advice for them.
 const SIGNATURES: &[(&[u8], &str, &str)] = &[
-    (b"\x89HDF\r\n", "an HDF5 file, such as a Keras model", EXPORT),
-    (b"GGUF", "a GGUF file", EXPORT),
+    (
+        b"\x89HDF\r\n",
+        "an HDF5 file, such as a Keras model",
+        "load it in Keras and write a SavedModel with `model.export(folder)`",
+    ),
+    (b"GGUF", "a GGUF file", "use an ONNX export of the model that it was made from"),
+    (b"\x78\x01", COMPRESSED_PICKLE, CONVERT_PICKLE),
+    (b"\x78\x5e", COMPRESSED_PICKLE, CONVERT_PICKLE),
+    (b"\x78\x9c", COMPRESSED_PICKLE, CONVERT_PICKLE),
+    (b"\x78\xda", COMPRESSED_PICKLE, CONVERT_PICKLE),
+    (b"\x5d\x00\x00", COMPRESSED_PICKLE, CONVERT_PICKLE),
+    (b"\x04\x22\x4d\x18", "an LZ4 archive", "unpack it first"),
     (b"\x93NUMPY", "a NumPy array", "give the model's file"),
     (b"\x1f\x8b", "a gzip archive", "unpack it first"),
     (b"BZh", "a bzip2 archive", "unpack it first"),
@@ -42,20 +57,55 @@ pub(super) fn describe(bytes: &[u8]) -> Option<String> {
         _ if text.starts_with('<') && (text.contains("<html") || text.contains("<!doctype html")) => {
             ("an HTML page", "download the raw file, not the page that shows it")
         }
-        [b'P', b'K', 3, 4, ..] if contains(head, b".pkl") || contains(head, b"/data/") => {
-            ("a PyTorch checkpoint or TorchScript zip archive", "export it with torch.onnx.export")
-        }
         [b'P', b'K', 3, 4, ..] => ("a zip archive", "unpack it first"),
-        [0x80, 2..=5, ..] => ("a Python pickle, as PyTorch and scikit-learn save", EXPORT),
-        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => {
-            ("a safetensors file, which holds weights but no graph", EXPORT)
-        }
-        _ if has_at(4, b"TFL3") => ("a TensorFlow Lite model", EXPORT),
+        [0x80, 2..=5, ..] => ("a Python pickle, as PyTorch and scikit-learn save", CONVERT_PICKLE),
+        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => (
+            "a safetensors file, which holds weights but no graph",
+            "export the model to ONNX with torch.onnx.export",
+        ),
+        _ if has_at(4, b"TFL3") => ("a TensorFlow Lite model", "convert it to ONNX with tf2onnx"),
         _ if has_at(257, b"ustar") => ("a tar archive", "unpack it first"),
         _ if head.iter().all(|&byte| byte == 0) => ("filled with zeros", "download or export it again"),
         _ => SIGNATURES.iter().find(|row| head.starts_with(row.0)).map(|row| (row.1, row.2))?,
     };
     Some(format!("seems to be {kind}; {advice}"))
+}
+
+/// Refuses a large file that cannot be a model by its `head` and its size alone, so that it is not read whole.
+pub(super) fn check_large_file(subject: &str, head: &[u8], size: usize) -> Result<()> {
+    // ONNX files start with their IR version, and frozen graphs with a node.
+    let may_be_protobuf = matches!(head, [8 | 10, ..]);
+    if size >= LARGE_FILE && (is_text(head) || !may_be_protobuf && describe(head).is_some()) {
+        return Err(refuse(subject, head));
+    }
+    if size > MAX_BYTES {
+        bail!(
+            Limit,
+            "{subject} has {size} bytes, and the limit for a model in one file is 2 GiB; save a larger ONNX \
+             model with its weights as external data"
+        );
+    }
+    Ok(())
+}
+
+/// The error for a zip archive that is no package, given the names of its files.
+pub(super) fn refuse_zip<'a>(subject: &str, names: impl Iterator<Item = &'a str> + Clone) -> Error {
+    let has =
+        |endings: &[&str]| names.clone().any(|name| endings.iter().any(|ending| name.ends_with(ending)));
+    let verdict = if has(&["archive_format", "serialized_exported_program.json"]) {
+        "seems to be a program from torch.export (.pt2); load it with torch.export.load, and export that with \
+         torch.onnx.export"
+    } else if has(&[".pkl"]) {
+        "seems to be a PyTorch checkpoint or TorchScript zip archive; export it with torch.onnx.export"
+    } else if has(&[".npy"]) && !has(&[".onnx"]) {
+        "seems to be an archive of NumPy arrays; give the model's file"
+    } else {
+        return error!(
+            BadModel,
+            "{subject} is a zip archive without config.json, so it is no package; unpack it first"
+        );
+    };
+    error!(BadModel, "{subject} is not a usable model: it {verdict}")
 }
 
 /// Whether `bytes` start as text does.

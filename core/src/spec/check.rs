@@ -9,10 +9,9 @@ use crate::{Blob, DType, Kind};
 /// Checks kind, dtype, rank and fixed sizes. These are what the engine would refuse too.
 #[inline]
 pub(crate) fn value(noun: &str, spec: &Spec, blob: &Blob) -> Result<()> {
-    if let (Type::Tensor(dtype, Some(dims)), Kind::Tensor) = (&spec.ty, blob.kind())
+    if let (Type::Tensor(dtype, _), Kind::Tensor) = (&spec.ty, blob.kind())
         && blob.dtype() == Some(*dtype)
-        && dims.len() == blob.shape().len()
-        && dims.iter().zip(blob.shape()).all(|(dim, size)| !matches!(dim, Dim::Size(fixed) if fixed != size))
+        && has_declared_shape(spec, blob)
     {
         return Ok(());
     }
@@ -20,6 +19,15 @@ pub(crate) fn value(noun: &str, spec: &Spec, blob: &Blob) -> Result<()> {
         Some(fault) => Err(mismatch(noun, spec, &fault)),
         None => Ok(()),
     }
+}
+
+/// Whether a tensor has the rank and the fixed sizes that its spec declares, if it declares any.
+#[inline]
+pub(crate) fn has_declared_shape(spec: &Spec, blob: &Blob) -> bool {
+    let fits = |(dim, size): (&Dim, &i64)| !matches!(dim, Dim::Size(fixed) if fixed != size);
+    spec.ty
+        .dims()
+        .is_none_or(|dims| dims.len() == blob.shape().len() && dims.iter().zip(blob.shape()).all(fits))
 }
 
 fn mismatch(noun: &str, spec: &Spec, fault: &str) -> Error {

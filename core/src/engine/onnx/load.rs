@@ -1,102 +1,98 @@
-//! Making a session in the runtime, with the files that options ask for along the way.
+//! Making a session in ONNX Runtime. The cache, a saved copy and a trace are optional: if one of them cannot be
+//! written, the load logs a warning and goes on without it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ort::sys;
 
-use super::api::{Owned, default_allocator, fetch, take_text};
+use super::api::Owned;
 use super::cache;
+use super::output_file::OutputFile;
 use super::runtime::Runtime;
 use super::settings::Settings;
 use crate::engine::libraries::Library;
 use crate::error::{Error, Result, error};
-use crate::format::OnnxCode;
+use crate::format::{OnnxCode, onnx};
 use crate::options::SessionConfig;
-use crate::{Status, files};
+use crate::sys::without_file_size_signal;
+use crate::{Status, log};
 
-/// A file that the runtime writes under a name of its choosing, and that appears at `target` only when whole.
-pub(super) struct Draft {
-    folder: tempfile::TempDir,
-    target: PathBuf,
+type Session = Owned<sys::OrtSession>;
+
+/// All that one load needs.
+pub(super) struct Load<'a> {
+    pub runtime: &'a Runtime,
+    pub code: &'a OnnxCode,
+    pub config: &'a SessionConfig,
+    pub libraries: &'a [Library],
 }
 
-impl Draft {
-    fn for_option(key: &str, target: Option<&Path>) -> Result<Option<Self>> {
-        let Some(target) = target else { return Ok(None) };
-        let failed = |cause| Error::io("write", target, &cause).in_option(key);
-        let folder = tempfile::Builder::new()
-            .prefix(".ferrule")
-            .tempdir_in(files::folder_of(target))
-            .map_err(failed)?;
-        Ok(Some(Self { folder, target: target.into() }))
+impl Load<'_> {
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::new(self.runtime, self.config, self.libraries)
     }
 
-    fn path(&self) -> PathBuf {
-        self.folder.path().join(self.target.file_name().unwrap_or("draft".as_ref()))
+    pub fn warn(&self, message: String) {
+        log::warn(self.config.log_threshold, message);
     }
 
-    fn publish(self, written: &Path) -> Result<()> {
-        std::fs::rename(written, &self.target).map_err(|cause| Error::io("write", &self.target, &cause))
+    /// The session and, if it is to be profiled, the file of its trace or why there can be none.
+    pub fn session(&self, settings: &Settings) -> Result<(Session, Option<Result<OutputFile>>)> {
+        let trace = self.config.profile.as_deref().map(OutputFile::new);
+        let trace_path = match &trace {
+            Some(Ok(trace)) => Some(trace.draft_path()),
+            Some(Err(error)) => {
+                self.warn(format!("option \"profile\": {error}; the model runs without a trace"));
+                None
+            }
+            None => None,
+        };
+        let profile = |settings: &Settings| trace_path.iter().try_for_each(|path| settings.profile(path));
+        profile(settings)?;
+        let plain = || settings.load(self.runtime, self.code);
+        let session =
+            without_file_size_signal(|| match (self.cache_dir(settings), &self.config.save_optimized) {
+                (Some(folder), _) => {
+                    cache::load(self, folder).or_else(|cause| self.without("cache_dir", &cause, plain))
+                }
+                (_, Some(target)) => self
+                    .load_and_save(target, profile)
+                    .or_else(|cause| self.without("save_optimized", &cause, plain)),
+                _ => plain(),
+            });
+        let session = session.map_err(|cause| match cause.status() {
+            Status::Engine | Status::SpecMismatch => {
+                error!(BadModel, "ONNX Runtime cannot load the model: {cause}")
+            }
+            _ => cause,
+        })?;
+        Ok((session, trace))
     }
 
-    /// Moves the draft into place, after any file that was written beside it, such as external weights.
-    fn publish_all(self) -> Result<()> {
-        let main = self.path();
-        for entry in std::fs::read_dir(self.folder.path())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|entry| entry.path() != main)
-        {
-            let target = self.target.with_file_name(entry.file_name());
-            std::fs::rename(entry.path(), &target).map_err(|cause| Error::io("write", &target, &cause))?;
+    /// Loads again without the option `key`. If that works, the option was why the first load failed.
+    fn without(&self, key: &str, cause: &Error, plain: impl Fn() -> Result<Session>) -> Result<Session> {
+        plain().inspect(|_| self.warn(format!("option \"{key}\": {cause}; the model is loaded without it")))
+    }
+
+    fn cache_dir(&self, settings: &Settings) -> Option<&Path> {
+        let config = self.config;
+        let folder = config.cache_dir.as_deref()?;
+        let writes_files = config.save_optimized.is_some() || config.profile.is_some();
+        if !settings.is_cpu_only() || writes_files || onnx::is_ort_format(&self.code.model) {
+            self.warn(
+                "cache_dir is not used with another provider, save_optimized, profile or an .ort model"
+                    .into(),
+            );
+            return None;
         }
-        self.publish(&main)
+        Some(folder)
     }
 
-    pub fn publish_trace(self, session: &Owned<sys::OrtSession>) -> Result<()> {
-        // SAFETY: the session is live, and the name comes from the default allocator.
-        let written = unsafe { take_text(fetch!(SessionEndProfiling(session.0, default_allocator()))?) };
-        self.publish(Path::new(&written))
+    fn load_and_save(&self, target: &Path, profile: impl Fn(&Settings) -> Result<()>) -> Result<Session> {
+        let (saved, settings) = (OutputFile::new(target)?, self.settings()?);
+        profile(&settings)?;
+        settings.save_optimized(&saved.draft_path())?;
+        let session = settings.load(self.runtime, self.code).map_err(|cause| saved.write_error(cause))?;
+        saved.publish_model().map(|()| session)
     }
-}
-
-/// The session, and the draft of its trace if it is being profiled.
-pub(super) fn session(
-    runtime: &Runtime,
-    settings: &Settings,
-    code: &OnnxCode,
-    config: &SessionConfig,
-    libraries: &[Library],
-) -> Result<(Owned<sys::OrtSession>, Option<Draft>)> {
-    let (saved, trace) = (
-        Draft::for_option("save_optimized", config.save_optimized.as_deref())?,
-        Draft::for_option("profile", config.profile.as_deref())?,
-    );
-    saved.iter().try_for_each(|draft| settings.save_optimized(&draft.path()))?;
-    trace.iter().try_for_each(|draft| settings.profile(&draft.path()))?;
-    let cache_dir = config.cache_dir.as_ref().filter(|_| {
-        let applies = settings.is_cpu_only()
-            && saved.is_none()
-            && trace.is_none()
-            && code.model.get(4..8) != Some(b"ORTM");
-        if !applies {
-            let reason =
-                "cache_dir is not used with another provider, save_optimized, profile or an .ort model";
-            crate::log::warn(config.log_threshold, reason.into());
-        }
-        applies
-    });
-    let session = match cache_dir {
-        Some(folder) => cache::load(runtime, code, config, libraries, folder),
-        None => settings.load(runtime, code),
-    };
-    let session = session.map_err(|cause| match cause.status() {
-        Status::Engine | Status::SpecMismatch => {
-            error!(BadModel, "ONNX Runtime cannot load the model: {cause}")
-        }
-        _ => cause,
-    })?;
-    saved.map(Draft::publish_all).transpose()?;
-    Ok((session, trace))
 }

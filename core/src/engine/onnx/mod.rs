@@ -11,6 +11,9 @@ mod describe;
 
 mod load;
 mod logging;
+mod output_file;
+mod pool_threads;
+mod provider_settings;
 mod providers;
 mod runtime;
 mod settings;
@@ -25,6 +28,7 @@ use std::time::Duration;
 
 use crate::format::package::check_version;
 use crate::options::SessionConfig;
+use crate::spec::check;
 use crate::sync::{Mutex, MutexGuard};
 use ort::sys;
 pub use providers::providers;
@@ -34,25 +38,26 @@ pub use runtime::{runtime_path, runtime_version};
 use smallvec::SmallVec;
 
 use self::api::{Owned, c_text, call};
-use self::settings::Settings;
-use self::small_runs::Frames;
+use self::load::Load;
+use self::output_file::OutputFile;
+use self::small_runs::SmallRuns;
 use self::values::Value;
 use self::wrapped::Wrapped;
 use super::{Binding, Control, Description, Engine, Feed, Results};
 use crate::error::{Result, bail, error};
 use crate::format::OnnxCode;
-use crate::{Blob, Kind, Spec};
+use crate::{Blob, Kind, Spec, Status};
 
 struct Onnx {
     session: Owned<sys::OrtSession>,
     /// Memory that `session` reads, and so dropped after it.
-    _lent: Option<OnnxCode>,
+    _borrowed_code: Option<OnnxCode>,
     description: Description,
     names: Names,
-    frames: Frames,
-    /// Only the CPU provider is known to bear concurrent runs, so the others take turns.
-    turn: Option<Mutex<()>>,
-    trace: Mutex<Option<load::Draft>>,
+    small_runs: SmallRuns,
+    /// Only the CPU provider is known to allow concurrent runs, so with any other they hold this lock.
+    run_lock: Option<Mutex<()>>,
+    trace: Mutex<Option<Result<OutputFile>>>,
 }
 
 struct Names {
@@ -60,7 +65,8 @@ struct Names {
     outputs: Vec<CString>,
     /// The ports of outputs that are also inputs.
     passed_through: Vec<usize>,
-    /// Those, and the ports of optional outputs. The runtime may leave a buffer for one unwritten, and succeed.
+    /// Those, and the ports of outputs that are not tensors. The runtime may succeed without writing a buffer
+    /// that is bound to such an output.
     unbindable: Vec<usize>,
 }
 
@@ -88,11 +94,14 @@ pub(super) fn open(code: &OnnxCode, config: &SessionConfig) -> Result<Box<dyn En
         check_version(range, "ONNX Runtime", &runtime.version)?;
     }
     let libraries = super::libraries::resolve(&code.libraries, config)?;
-    let settings = Settings::new(runtime, config, &libraries)?;
-    let (session, trace) = load::session(runtime, &settings, code, config, &libraries)?;
+    let config = &mut config.clone();
+    provider_settings::refuse_graph_capture(config)?;
+    provider_settings::name_tensorrt_engines(config, || cache::model_digest(code))?;
+    let load = Load { runtime, code, config, libraries: &libraries };
+    let settings = load.settings()?;
+    let (session, trace) = load.session(&settings)?;
     let (inputs, outputs) = describe::specs(&session)?;
-    // A custom operator may have effects that a repeated run would double, or own threads.
-    let is_plain = settings.is_cpu_only() && libraries.is_empty() && trace.is_none();
+
     Ok(Box::new(Onnx {
         names: Names::new(&inputs, &outputs)?,
         description: Description {
@@ -103,22 +112,22 @@ pub(super) fn open(code: &OnnxCode, config: &SessionConfig) -> Result<Box<dyn En
             threads: settings.threads,
             survives_fork: settings.is_cpu_only() && settings.is_threadless && trace.is_none(),
         },
-        frames: Frames::new(is_plain),
-        turn: (!settings.is_cpu_only()).then(Mutex::default),
+        small_runs: SmallRuns::new(code.has_static_shapes && settings.is_cpu_only() && libraries.is_empty()),
+        run_lock: (!settings.is_cpu_only()).then(Mutex::default),
         trace: trace.into(),
-        _lent: settings::borrows(code, config).then(|| code.clone()),
+        _borrowed_code: settings::borrows(code, config).then(|| code.clone()),
         session,
     }))
 }
 
 impl Onnx {
     #[inline]
-    fn take_turn(&self, control: Control<'_>) -> Result<Option<MutexGuard<'_, ()>>> {
-        let Some(turn) = &self.turn else { return Ok(None) };
-        let Some(interrupt) = control.interrupt else { return Ok(Some(turn.lock())) };
+    fn lock_if_needed(&self, control: Control<'_>) -> Result<Option<MutexGuard<'_, ()>>> {
+        let Some(lock) = &self.run_lock else { return Ok(None) };
+        let Some(interrupt) = control.interrupt else { return Ok(Some(lock.lock())) };
         loop {
             interrupt.check()?;
-            if let Some(guard) = turn.try_lock() {
+            if let Some(guard) = lock.try_lock() {
                 return Ok(Some(guard));
             }
             std::thread::sleep(Duration::from_micros(200));
@@ -177,23 +186,31 @@ impl Engine for Onnx {
         control: Control<'_>,
         results: &mut Results,
     ) -> Result<()> {
-        let _turn = self.take_turn(control)?;
+        let _lock = self.lock_if_needed(control)?;
         control::apply(control, |options| {
             // An adapter changes the weights, and perhaps the shapes with them.
             let is_adapted = control.settings.is_some_and(|settings| !settings.adapters.is_empty());
-            let Some(mut slot) = self.frames.slot().filter(|_| !is_adapted) else {
+            let Some(mut slot) = self.small_runs.slot().filter(|_| !is_adapted) else {
                 return self.run_ordinary(options, inputs, outputs, results);
             };
-            let Some(frame) = slot.frame_for(inputs, outputs) else {
-                self.run_ordinary(options, inputs, outputs, results)?;
+            if let Some(buffers) = slot.buffers_for(inputs, outputs) {
+                // SAFETY: the buffers fit the inputs, and the session and the options are live.
+                match unsafe { buffers.run(self.session.0, options, inputs, results) } {
+                    // An output has another shape, which only an operator that is newer than our list could cause.
+                    Err(error) if error.status() == Status::SpecMismatch => *slot = Default::default(),
+                    outcome => return outcome,
+                }
+            }
+            self.run_ordinary(options, inputs, outputs, results)?;
+            // The runtime refuses an output buffer that differs from the declared shape, even if that is wrong.
+            if results
+                .iter()
+                .zip(outputs)
+                .all(|(blob, &port)| check::has_declared_shape(&self.description.outputs[port], blob))
+            {
                 slot.observe(&self.names, inputs, outputs, results);
-                return Ok(());
-            };
-            // SAFETY: the frame fits the inputs, and the session and the options are live.
-            unsafe { frame.run(self.session.0, options, inputs, results) }.or_else(|_| {
-                results.clear();
-                self.run_ordinary(options, inputs, outputs, results).inspect(|()| self.frames.disable())
-            })
+            }
+            Ok(())
         })
     }
 
@@ -208,7 +225,7 @@ impl Engine for Onnx {
         let Some(wrapped) = binding.downcast_mut::<Wrapped>() else {
             bail!(Internal, "the binding is another engine's")
         };
-        let _turn = self.take_turn(control)?;
+        let _lock = self.lock_if_needed(control)?;
         // SAFETY: the session and the options are live, and the caller has claimed the buffers.
         control::apply(control, |options| unsafe { wrapped.run(self.session.0, options) })
     }
@@ -218,14 +235,14 @@ impl Engine for Onnx {
         trace
             .ok_or_else(|| {
                 error!(BadArgument, "no trace is being recorded; open the session with the profile option")
-            })?
+            })??
             .publish_trace(&self.session)
     }
 }
 
 impl Drop for Onnx {
     fn drop(&mut self) {
-        if let Some(trace) = self.trace.lock().take() {
+        if let Some(Ok(trace)) = self.trace.lock().take() {
             _ = trace.publish_trace(&self.session);
         }
     }

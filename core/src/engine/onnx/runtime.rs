@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use ort::sys;
 
 use super::api::{Owned, call, create};
-use super::{allocator, logging};
+use super::{allocator, logging, pool_threads};
+use crate::engine::threads::ThreadReserve;
 use crate::error::{Result, bail, error};
 use crate::options::{ProcessConfig, process};
 use crate::sync::Mutex;
@@ -54,7 +55,7 @@ fn load() -> Result<&'static Runtime> {
     let version = open_library()?;
     let config = process::current();
     let (level, pool) = (logging::severity(config.log_threshold), config.shared_pool_threads.unwrap_or(0));
-    // SAFETY: the library is loaded, and the logger and the names are static.
+    // SAFETY: the library is loaded, the logger and the names are static, and the reserve outlives the pool's creation.
     let runtime = unsafe {
         let (log, name) = (logging::receive, c"ferrule".as_ptr());
         let env = if pool == 0 {
@@ -63,8 +64,12 @@ fn load() -> Result<&'static Runtime> {
             let threading = create!(CreateThreadingOptions())?;
             call!(SetGlobalIntraOpNumThreads(threading.0, pool as i32))?;
             call!(SetGlobalInterOpNumThreads(threading.0, 1))?;
-            // The shared pool cannot be told to stop spinning after a run, so it never starts.
+            // The shared pool cannot be told to stop spinning after a run, so it does not spin at all.
             call!(SetGlobalSpinControl(threading.0, 0))?;
+            let mut reserve = ThreadReserve::new(pool - 1)?;
+            call!(SetGlobalCustomThreadCreationOptions(threading.0, (&raw mut reserve).cast()))?;
+            call!(SetGlobalCustomCreateThreadFn(threading.0, Some(pool_threads::create)))?;
+            call!(SetGlobalCustomJoinThreadFn(threading.0, Some(pool_threads::join)))?;
             create!(CreateEnvWithCustomLoggerAndGlobalThreadPools(
                 log,
                 ptr::null_mut(),

@@ -6,8 +6,9 @@ use ort::sys;
 
 use super::api::{Owned, c_path, c_text, call, create};
 use super::runtime::Runtime;
-use super::{logging, providers};
+use super::{logging, pool_threads, providers};
 use crate::engine::libraries::Library;
+use crate::engine::threads::ThreadReserve;
 use crate::error::{Result, error};
 use crate::format::OnnxCode;
 use crate::options::{Optimization, SessionConfig};
@@ -18,6 +19,8 @@ pub(super) struct Settings {
     /// The providers that were added, in order.
     pub providers: Vec<String>,
     pub threads: usize,
+    /// How many threads the session's own pools will start.
+    pool_threads: usize,
     /// Whether the session will run on the caller's thread alone.
     pub is_threadless: bool,
 }
@@ -27,11 +30,19 @@ impl Settings {
         let is_parallel = config.parallel_operators;
         let shared_pool = runtime.shared_pool().filter(|_| config.threads.is_none() && !is_parallel);
         let threads = shared_pool.or(config.threads).unwrap_or_else(usable_cpus);
+        let inter_threads = if is_parallel { config.inter_threads.unwrap_or_else(usable_cpus) } else { 1 };
+        // The caller's thread counts as one of each pool.
+        let pool_threads = if shared_pool.is_some() { 0 } else { threads - 1 + inter_threads - 1 };
         // SAFETY: each call gets the live options, and strings that outlive it.
         unsafe {
             let is_threadless = threads == 1 && !is_parallel;
-            let mut settings =
-                Self { raw: create!(CreateSessionOptions())?, providers: Vec::new(), threads, is_threadless };
+            let mut settings = Self {
+                raw: create!(CreateSessionOptions())?,
+                providers: Vec::new(),
+                threads,
+                pool_threads,
+                is_threadless,
+            };
             let raw = settings.raw.0;
             if shared_pool.is_some() {
                 call!(DisablePerSessionThreads(raw))?;
@@ -44,7 +55,7 @@ impl Settings {
             }
             if is_parallel {
                 call!(SetSessionExecutionMode(raw, sys::ExecutionMode::ORT_PARALLEL))?;
-                call!(SetInterOpNumThreads(raw, config.inter_threads.unwrap_or_else(usable_cpus) as i32))?;
+                call!(SetInterOpNumThreads(raw, inter_threads as i32))?;
             }
             settings.optimize(config.optimization)?;
             call!(DisableCpuMemArena(raw))?;
@@ -139,19 +150,35 @@ impl Settings {
                     names.len()
                 ))?;
             }
-            create!(CreateSessionFromArray(
-                runtime.env.0,
-                code.model.as_ptr().cast(),
-                code.model.len(),
-                self.raw.0
-            ))
+            self.with_threads(|| {
+                create!(CreateSessionFromArray(
+                    runtime.env.0,
+                    code.model.as_ptr().cast(),
+                    code.model.len(),
+                    self.raw.0
+                ))
+            })
         }
     }
 
     /// Loads a model file. The runtime maps any external weights, so those must never change in place.
     pub fn load_path(&self, runtime: &Runtime, path: &std::path::Path) -> Result<Owned<sys::OrtSession>> {
         // SAFETY: the environment and the options are live.
-        unsafe { create!(CreateSession(runtime.env.0, c_path(path)?.as_ptr(), self.raw.0)) }
+        self.with_threads(|| unsafe {
+            create!(CreateSession(runtime.env.0, c_path(path)?.as_ptr(), self.raw.0))
+        })
+    }
+
+    /// Starts the threads of the session's pools, which `create` then takes over.
+    fn with_threads<T>(&self, create: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut reserve = ThreadReserve::new(self.pool_threads)?;
+        // SAFETY: the runtime makes its pools, and so uses the reserve, only while it creates the session.
+        unsafe {
+            call!(SessionOptionsSetCustomThreadCreationOptions(self.raw.0, (&raw mut reserve).cast()))?;
+            call!(SessionOptionsSetCustomCreateThreadFn(self.raw.0, Some(pool_threads::create)))?;
+            call!(SessionOptionsSetCustomJoinThreadFn(self.raw.0, Some(pool_threads::join)))?;
+        }
+        create()
     }
 }
 

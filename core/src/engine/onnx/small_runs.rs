@@ -1,11 +1,10 @@
 //! The fast path of small runs.
 //!
-//! Wrapping inputs and allocating outputs cost the runtime more than a small model does. So when the same
-//! small shapes come again and again, buffers for them are wrapped once, as a frame, and later runs copy in
-//! and out. That bets on the outputs keeping their shapes. The runtime checks the bet; the first time that it
-//! is lost, the run is repeated the ordinary way and the model uses no more frames.
+//! Wrapping inputs and allocating outputs cost ONNX Runtime more than a small model does. So when the same small
+//! shapes come again and again, a set of buffers for them is wrapped once, and later runs copy in and out. This
+//! is done only for a graph whose output shapes follow from its input shapes.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::sync::{Mutex, MutexGuard};
 use ort::sys;
@@ -21,10 +20,10 @@ use crate::{Blob, DType};
 const SMALL_BYTES: usize = 4096;
 const SLOTS: usize = 16;
 
-pub(super) struct Frames {
-    /// Threads keep to different slots, and never wait for one.
+pub(super) struct SmallRuns {
+    /// Each thread has its own slot, unless there are more threads than slots. No thread waits for one.
     slots: [Padded; SLOTS],
-    enabled: AtomicBool,
+    is_enabled: bool,
 }
 
 #[derive(Default)]
@@ -33,15 +32,15 @@ struct Padded(Mutex<Slot>);
 
 #[derive(Default)]
 pub(super) struct Slot {
-    frame: Option<Frame>,
+    buffers: Option<BufferSet>,
     /// A hash of the shapes of the last ordinary run.
     last_seen: u64,
-    /// How many ordinary runs in a row have repeated them, and how many must before a frame is made.
+    /// How many ordinary runs in a row have repeated them, and how many must before buffers are made.
     repeats: u32,
-    patience: u32,
+    repeats_needed: u32,
 }
 
-pub(super) struct Frame {
+pub(super) struct BufferSet {
     wrapped: Wrapped,
     inputs: Vec<(usize, Blob)>,
     outputs: Vec<(usize, Blob)>,
@@ -49,20 +48,16 @@ pub(super) struct Frame {
     _memory: Vec<Block>,
 }
 
-impl Frames {
-    pub fn new(enabled: bool) -> Self {
-        Self { slots: Default::default(), enabled: enabled.into() }
-    }
-
-    pub fn disable(&self) {
-        self.enabled.store(false, Ordering::Relaxed);
+impl SmallRuns {
+    pub fn new(is_enabled: bool) -> Self {
+        Self { slots: Default::default(), is_enabled }
     }
 
     #[inline]
     pub fn slot(&self) -> Option<MutexGuard<'_, Slot>> {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static INDEX: usize = THREADS.fetch_add(1, Ordering::Relaxed) % SLOTS);
-        if !self.enabled.load(Ordering::Relaxed) {
+        if !self.is_enabled {
             return None;
         }
         self.slots[INDEX.try_with(|index| *index).unwrap_or(0)].0.try_lock()
@@ -75,23 +70,23 @@ fn are_small<'a>(mut blobs: impl ExactSizeIterator<Item = &'a Blob>) -> bool {
 }
 
 impl Slot {
-    /// The frame, if it was made for these shapes and outputs.
+    /// The buffers, if they were made for these shapes and outputs.
     #[inline]
-    pub fn frame_for(&mut self, inputs: &[Feed], outputs: &[usize]) -> Option<&mut Frame> {
+    pub fn buffers_for(&mut self, inputs: &[Feed], outputs: &[usize]) -> Option<&mut BufferSet> {
         let fits = |(feed, (port, buffer)): (&Feed, &(usize, Blob))| {
             feed.port == *port
                 && feed.blob.is_plain()
                 && feed.blob.dtype() == buffer.dtype()
                 && feed.blob.shape().iter().eq(buffer.shape())
         };
-        self.frame.as_mut().filter(|frame| {
-            frame.inputs.len() == inputs.len()
-                && inputs.iter().zip(&frame.inputs).all(fits)
-                && outputs.iter().eq(frame.outputs.iter().map(|(port, _)| port))
+        self.buffers.as_mut().filter(|buffers| {
+            buffers.inputs.len() == inputs.len()
+                && inputs.iter().zip(&buffers.inputs).all(fits)
+                && outputs.iter().eq(buffers.outputs.iter().map(|(port, _)| port))
         })
     }
 
-    /// Notes an ordinary run, and makes a frame once its shapes have repeated enough.
+    /// Notes an ordinary run, and makes buffers once its shapes have repeated enough.
     pub fn observe(&mut self, names: &Names, inputs: &[Feed], outputs: &[usize], results: &[Blob]) {
         if !are_small(inputs.iter().map(|feed| &*feed.blob))
             || !are_small(results.iter())
@@ -101,7 +96,7 @@ impl Slot {
         }
         let inputs = || inputs.iter().map(|feed| (feed.port, &*feed.blob));
         let outputs = || outputs.iter().copied().zip(results);
-        // A collision only makes a frame sooner, so the cheapest mix will do.
+        // A collision only makes the buffers sooner, so the cheapest mix will do.
         let mix =
             |hash: u64, word: i64| (hash.rotate_left(5) ^ word as u64).wrapping_mul(0x517C_C1B7_2722_0A95);
         let note = |hash, (port, blob): (usize, &Blob)| {
@@ -110,16 +105,16 @@ impl Slot {
         let seen = inputs().chain(outputs()).fold(1, note);
         self.repeats =
             if std::mem::replace(&mut self.last_seen, seen) == seen { self.repeats + 1 } else { 0 };
-        if self.repeats < self.patience.max(1) {
+        if self.repeats < self.repeats_needed.max(1) {
             return;
         }
-        // Shapes that come in short spells would otherwise pay for a frame each time.
-        self.patience = (2 * self.patience).clamp(2, 64);
+        // Back off, or shapes that change every few runs would pay for new buffers each time.
+        self.repeats_needed = (2 * self.repeats_needed).clamp(2, 64);
         let mut memory = Vec::new();
         let mut buffer_like = |(port, blob): (usize, &Blob)| {
             // Kernels may read a little past the end.
             let block = Block::zeroed(blob.size() + 64)?;
-            // SAFETY: the frame keeps the block for as long as the blob, and only its holder uses either.
+            // SAFETY: the set keeps the block for as long as the blob, and only its holder uses either.
             let buffer = unsafe {
                 Blob::borrow(
                     blob.dtype().unwrap_or(DType::Uint8),
@@ -136,14 +131,14 @@ impl Slot {
         if let (Ok(inputs), Ok(outputs)) = (inputs, outputs)
             && let Ok(wrapped) = Wrapped::new(names, &inputs, &outputs)
         {
-            self.frame = Some(Frame { wrapped, inputs, outputs, _memory: memory });
+            self.buffers = Some(BufferSet { wrapped, inputs, outputs, _memory: memory });
         }
     }
 }
 
-impl Frame {
+impl BufferSet {
     /// # Safety
-    /// `inputs` are those that [`Slot::frame_for`] gave this frame for, and the pointers are as for [`Wrapped::run`].
+    /// `inputs` are those that [`Slot::buffers_for`] gave this set for, and the pointers are as for [`Wrapped::run`].
     #[inline]
     pub unsafe fn run(
         &mut self,

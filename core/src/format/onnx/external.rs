@@ -55,7 +55,10 @@ pub fn gather(
 }
 
 /// Writes a gathered model as one file if it fits, and otherwise with its weights in files beside it.
-pub fn save(mut document: Document, files: &[(String, Bytes)], target: &Path) -> Result<()> {
+pub fn save(code: &OnnxCode, target: &Path) -> Result<()> {
+    let files = &code.files;
+    let mut document = Document::parse(code.model.clone())
+        .ok_or_else(|| error!(Unsupported, "only an .onnx file or a Caffe net can be saved as ONNX"))?;
     let position = |tensor: &Tensor| {
         let location = location(tensor)?;
         Ok::<_, Error>(files.iter().position(|file| file.0 == location).expect("`gather` read it"))
@@ -172,10 +175,11 @@ fn read_file(
         let error = Error::io("read the external data", &path, &cause);
         error.followed_by(format_args!("; put it there, or {advice}")).with_option(&key)
     })?;
-    // In a Hugging ModelInfo cache both files are links into one folder of blobs.
+    // The model and its data may both be links into one other folder.
     let real_model = model.canonicalize().map_err(|cause| Error::io("read", model, &cause))?;
     let folders = [files::folder_of(model), files::folder_of(&real_model)];
-    if !folders.iter().flat_map(|folder| folder.canonicalize()).any(|folder| real.starts_with(folder)) {
+    if !folders.iter().flat_map(|folder| folder.canonicalize()).any(|folder| files::is_within(&folder, &real))
+    {
         let error = outside(tensor, &real.to_string_lossy());
         return Err(error.followed_by(format_args!("; to follow that link, {advice}")).with_option(&key));
     }

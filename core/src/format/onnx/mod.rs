@@ -10,13 +10,15 @@ pub(super) mod proto;
 mod prune;
 mod rows;
 mod skim;
+mod static_shapes;
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub(super) use document::Document;
+pub(super) use document::{Document, MAX_BYTES};
+pub(super) use external::save;
 use prost::Message;
 use proto::{Attribute, Graph, Model, Node, Port, SequenceType, ValueType, text};
 pub(crate) use prune::prune;
@@ -58,8 +60,16 @@ pub(super) fn leave_in_file(file: &Arc<OpenFile>, config: &SessionConfig) -> Opt
         Labels::Integers(_) => &[],
     });
     let lost_a_name = format.inner_names.iter().chain(labels).any(|name| skim::may_be_skipped(name));
-    (!may_defer_maps && !lost_a_name && !external::is_used(&model) && !format.lacks_locale)
-        .then(|| (OnnxCode { file: Some(file.clone()), ..OnnxCode::default() }, format))
+    (!may_defer_maps && !lost_a_name && !external::is_used(&model) && !format.lacks_locale).then(|| {
+        (
+            OnnxCode {
+                file: Some(file.clone()),
+                has_static_shapes: static_shapes::holds(&model),
+                ..OnnxCode::default()
+            },
+            format,
+        )
+    })
 }
 
 fn inner_names(graph: &Graph) -> Vec<String> {
@@ -115,10 +125,11 @@ pub(super) fn load_with_inner_names(
         classes::make_dense(&mut document)?;
     }
     let files = external::gather(&mut document, path, config, reader)?;
-    if let Some(target) = &config.save_onnx {
-        external::save(document.clone(), &files, target)?;
-    }
-    Ok((OnnxCode { model: document.into_bytes(), files, exposed, ..OnnxCode::default() }, format))
+    let has_static_shapes = static_shapes::holds(document.model());
+    Ok((
+        OnnxCode { model: document.into_bytes(), files, exposed, has_static_shapes, ..OnnxCode::default() },
+        format,
+    ))
 }
 
 /// Makes the edits that suit the graph to this machine and engine. No saved or packed graph has them.

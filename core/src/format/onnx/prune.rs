@@ -61,6 +61,7 @@ pub(crate) fn prune(
             model: part.into_bytes(),
             files,
             libraries: code.libraries.clone(),
+            has_static_shapes: code.has_static_shapes,
             ..OnnxCode::default()
         },
         config,

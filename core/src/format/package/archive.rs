@@ -1,14 +1,16 @@
 //! Reading a folder or a zip into memory, within limits.
 
 use std::collections::BTreeMap;
-use std::io::{Cursor, Read};
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use zip::ZipArchive;
 
+use super::config::MAX_JSON_BYTES;
 use crate::error::{Error, Result, bail, error};
-use crate::files::ModelReader;
+use crate::files::{self, ModelReader};
+use crate::format::onnx;
 use crate::options::SessionConfig;
 
 /// Contents by relative path. A path has `/` between its parts, and no part is empty, `.` or `..`.
@@ -30,8 +32,13 @@ impl Limits {
         Self { bytes: config.max_package_size, follow_outer_links: config.trust_package }
     }
 
-    fn check_sizes(self, sizes: impl Iterator<Item = u64>) -> Result<()> {
-        let total = sizes.fold(0, u64::saturating_add);
+    /// Checks each file by its name and size, and then their total.
+    fn check_sizes<'a>(self, files: impl Iterator<Item = (&'a str, u64)>) -> Result<()> {
+        let mut total = 0_u64;
+        for (name, size) in files {
+            check_size(name, size)?;
+            total = total.saturating_add(size);
+        }
         if total > self.bytes {
             bail!(
                 Limit,
@@ -41,6 +48,21 @@ impl Limits {
         }
         Ok(())
     }
+}
+
+/// Refuses a file that is too large to parse, before it is read.
+pub(super) fn check_size(name: &str, size: u64) -> Result<()> {
+    let limit = match name {
+        "config.json" | "manifest.json" | "0/config.json" => MAX_JSON_BYTES,
+        "0/data/model.onnx" | "0/data/model.pb" | "saved_model.pb" | "0/data/savedmodel/saved_model.pb" => {
+            onnx::MAX_BYTES
+        }
+        _ => return Ok(()),
+    };
+    if size > limit as u64 {
+        bail!(Limit, "{name}: it has {size} bytes, and the limit is {limit}");
+    }
+    Ok(())
 }
 
 fn check_count(entries: usize) -> Result<()> {
@@ -86,9 +108,6 @@ pub(super) fn only_folder_in(folder: &Path) -> Option<PathBuf> {
 pub(super) fn list_folder(root: &Path, limits: Limits) -> Result<Vec<(String, PathBuf, u64)>> {
     let real = |path: &Path| path.canonicalize().map_err(|cause| Error::io("read", path, &cause));
     let home = real(root)?;
-    // In a Hugging ModelInfo cache each file is a link into the `blobs` folder of its repository.
-    let snapshots = home.ancestors().find(|folder| folder.ends_with("snapshots"));
-    let blobs = snapshots.map(|folder| folder.with_file_name("blobs"));
     let (mut found, mut folders, mut entries) = (Vec::new(), vec![(String::new(), home.clone())], 0);
     while let Some((prefix, folder)) = folders.pop() {
         let failed = |cause| Error::io("read", &folder, &cause);
@@ -101,8 +120,7 @@ pub(super) fn list_folder(root: &Path, limits: Limits) -> Result<Vec<(String, Pa
             entries += 1;
             check_count(entries)?;
             let (name, path) = (normalize(&format!("{prefix}{name}"))?, real(&entry.path())?);
-            let is_own = std::iter::once(&home).chain(&blobs).any(|folder| path.starts_with(folder));
-            if !is_own && !limits.follow_outer_links {
+            if !files::is_within(&home, &path) && !limits.follow_outer_links {
                 let target = path.display();
                 bail!(
                     BadModel,
@@ -125,22 +143,22 @@ pub(super) fn list_folder(root: &Path, limits: Limits) -> Result<Vec<(String, Pa
 pub(super) fn read_folder(root: &Path, limits: Limits, reader: &ModelReader) -> Result<Files> {
     let mut found = list_folder(root, limits)?;
     found.sort();
-    limits.check_sizes(found.iter().map(|(_, _, size)| *size))?;
+    limits.check_sizes(found.iter().map(|(name, _, size)| (name.as_str(), *size)))?;
     found.into_iter().map(|(name, path, _)| Ok((name, reader.read(&path)?))).collect()
 }
 
 /// A zip whose directory has been read.
-pub(super) struct Zip<'a> {
-    archive: ZipArchive<Cursor<&'a [u8]>>,
+pub(super) struct Zip<R> {
+    archive: ZipArchive<R>,
     /// The position and expanded size of each file.
     entries: BTreeMap<String, (usize, u64)>,
 }
 
-impl<'a> Zip<'a> {
-    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+impl<R: Read + Seek> Zip<R> {
+    pub fn open(contents: R) -> Result<Self> {
         let damaged =
             |cause| error!(BadModel, "the zip archive is cut off or damaged ({cause}); copy it again");
-        let archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+        let archive = ZipArchive::new(contents).map_err(damaged)?;
         check_count(archive.len())?;
         if archive.has_duplicate_names() {
             bail!(BadModel, "the zip archive holds two files of one name");
@@ -162,7 +180,7 @@ impl<'a> Zip<'a> {
         Ok(Self { archive, entries })
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
         self.entries.keys().map(String::as_str)
     }
 
@@ -184,7 +202,7 @@ impl<'a> Zip<'a> {
 
     pub fn read(mut self, root: &str, limits: Limits) -> Result<Files> {
         self.entries.retain(|name, _| name.starts_with(root));
-        limits.check_sizes(self.entries.values().map(|(_, size)| *size))?;
+        limits.check_sizes(self.entries.iter().map(|(name, (_, size))| (&name[root.len()..], *size)))?;
         let mut files = Files::new();
         for (name, (position, size)) in self.entries {
             let damaged =

@@ -13,7 +13,7 @@ use crate::format::{Declared, sniff};
 use crate::{DType, Dim, MAX_RANK, Spec, Type};
 
 pub(super) const CONFIG: &str = "config.json";
-const MAX_JSON_BYTES: usize = 64 << 20;
+pub(super) const MAX_JSON_BYTES: usize = 64 << 20;
 /// The `shape` of a tensor of unknown rank.
 const ANY_RANK: &str = "any";
 

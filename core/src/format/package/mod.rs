@@ -9,12 +9,13 @@ mod platform;
 mod store;
 mod writer;
 
+use std::io::{Read, Seek};
 use std::path::Path;
 
 pub(crate) use additions::Extras;
 pub(crate) use archive::Files;
 use archive::{Limits, Zip};
-use bytes::Bytes;
+
 pub(crate) use config::check_version;
 use config::{CONFIG, Config};
 pub(crate) use store::{unpack, write_folder, zip};
@@ -33,6 +34,9 @@ pub(super) fn load_folder(path: &Path, session: &mut SessionConfig, reader: &Mod
     let enclosed = archive::only_folder_in(path);
     for folder in std::iter::once(path).chain(enclosed.as_deref()) {
         let config = folder.join(CONFIG);
+        let size = config.metadata().map_or(0, |found| found.len());
+        archive::check_size(CONFIG, size)
+            .map_err(|error| error.context(format_args!("\"{}\"", folder.display())))?;
         // The check comes first because a model hub's folder has a `config.json` too, and may be huge.
         if config.is_file() && (folder.join("0").is_dir() || config::is_meant(&reader.read(&config)?)) {
             let files = archive::read_folder(folder, Limits::of_package(session), reader);
@@ -58,18 +62,15 @@ pub(super) fn is_zip(bytes: &[u8]) -> bool {
 
 /// Reads a zipped package or SavedModel. `subject` names the zip.
 pub(super) fn load_zip(
-    bytes: &Bytes,
+    contents: impl Read + Seek,
     subject: &str,
     session: &mut SessionConfig,
     reader: &ModelReader,
 ) -> Result<Parsed> {
     let named = |error: crate::Error| error.context(subject);
-    let zip = Zip::open(bytes).map_err(named)?;
+    let zip = Zip::open(contents).map_err(named)?;
     let Some(root) = zip.root(&[CONFIG, SAVED_MODEL]).map_err(named)? else {
-        if zip.names().any(|name| name.ends_with(".pkl")) {
-            return Err(sniff::refuse(subject, bytes));
-        }
-        bail!(BadModel, "{subject} is a zip archive without {CONFIG}, so it is no package; unpack it first");
+        return Err(sniff::refuse_zip(subject, zip.names()));
     };
     let files = zip.read(&root, Limits::of_package(session)).map_err(named)?;
     let has_data = files.keys().any(|name| name.starts_with("0/"));

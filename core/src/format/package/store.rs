@@ -1,6 +1,6 @@
 //! Putting a package's files on disk, all at once or not at all.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Cursor, Write};
 use std::path::Path;
 
@@ -34,8 +34,7 @@ pub(crate) fn unpack(files: &Files, root: &Path, durable: bool) -> io::Result<()
     for (name, bytes) in files {
         let path = root.join(name);
         fs::create_dir_all(files::folder_of(&path))?;
-        let mut file = File::create_new(path)?;
-        file.write_all(bytes)?;
+        let file = files::write_new(&path, bytes)?;
         if durable {
             file.sync_all()?;
         }
@@ -50,9 +49,9 @@ pub(crate) fn write_folder(files: &Files, destination: &Path) -> Result<()> {
     if replaces {
         check_replaceable(destination)?;
     }
-    // The stage ends up holding the old package, and takes it along when it is dropped.
-    let stage = tempfile::tempdir_in(files::folder_of(&target)).map_err(failed)?;
-    let staged = stage.path().join("package");
+    // After the exchange the draft holds the old package, which is removed with it.
+    let draft = files::Draft::new_in(files::folder_of(&target)).map_err(failed)?;
+    let staged = draft.path().join("package");
     unpack(files, &staged, true).map_err(failed)?;
     if replaces { sys::exchange(&staged, &target) } else { fs::rename(&staged, &target) }.map_err(failed)
 }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use rustix::fs::MemfdFlags;
 
-use super::files::{path_from_bytes, private_temp_dir};
+use super::files::{path_from_bytes, private_temp_dir, without_file_size_signal};
 
 pub(crate) const ONNX_RUNTIME_LIBRARY: &str = "libonnxruntime_ferrule.so";
 pub(crate) const WORKER_PROGRAM: &str = "ferrule-worker";
@@ -60,10 +60,10 @@ pub(crate) fn library_from_bytes(bytes: &[u8]) -> io::Result<PathBuf> {
     let mut file = File::from(rustix::fs::memfd_create("ferrule-library", MemfdFlags::CLOEXEC)?);
     let path = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
     if path.exists() {
-        file.write_all(bytes)?;
+        without_file_size_signal(|| file.write_all(bytes))?;
         std::mem::forget(file);
         return Ok(path);
     }
     let path = private_temp_dir()?.keep().join("operators.so");
-    std::fs::write(&path, bytes).map(|()| path)
+    without_file_size_signal(|| std::fs::write(&path, bytes)).map(|()| path)
 }

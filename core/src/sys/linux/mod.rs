@@ -10,8 +10,10 @@ mod threads;
 
 pub(crate) use cpu::{cpu_identity, usable_cpus};
 pub(crate) use environment::{has_locale, set_environment};
-pub(crate) use files::{FileId, exchange, private_temp_dir, read_exact_at};
-pub use files::{path_from_bytes, temp_file_in};
+pub use files::path_from_bytes;
+pub(crate) use files::{
+    FileId, exchange, lock_folder, private_temp_dir, read_exact_at, without_file_size_signal,
+};
 pub(crate) use libraries::{
     ONNX_RUNTIME_LIBRARY, TENSORFLOW_LIBRARIES, WORKER_PROGRAM, library_from_bytes, shipped_file,
 };
