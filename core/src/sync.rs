@@ -4,7 +4,9 @@
 //! one global table, and a forked child could inherit that table locked, or full of threads that it lacks.
 
 pub use std::sync::MutexGuard;
-use std::sync::{Condvar, PoisonError, TryLockError};
+// The code that `loom` models takes these from here, so that the model can replace them.
+pub(crate) use std::sync::{Condvar, OnceLock, atomic};
+use std::sync::{PoisonError, TryLockError};
 use std::time::Duration;
 
 /// A mutex without poisoning. A panic is caught at the library's edge, and must not make later calls panic too.

@@ -1,6 +1,5 @@
 //! Dynamic batching: which models and runs can be joined along axis 0, and running them so.
 
-use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Shared;
 use super::job::{Group, Job};
+use super::waiting::WaitingJobs;
 use crate::blob::{ReadGuard, rows};
 use crate::engine::{Control, Feed, Results, RunSettings};
 use crate::error::{Error, Result, bail, error};
@@ -113,29 +113,26 @@ fn settings_agree(a: Option<&RunSettings>, b: Option<&RunSettings>) -> bool {
 }
 
 /// Takes the oldest job, and later ones that fit into a batch with it, up to `most_jobs`.
-pub(super) fn take(waiting: &mut VecDeque<Arc<Job>>, max_batch: usize, most_jobs: usize) -> Vec<Arc<Job>> {
-    let Some(first) = waiting.pop_front() else { return Vec::new() };
+pub(super) fn take(waiting: &mut WaitingJobs, max_batch: usize, most_jobs: usize) -> Vec<Arc<Job>> {
+    let Some(first) = waiting.pop_oldest() else { return Vec::new() };
     let mut jobs = vec![first.clone()];
     if let Some(lead) = &first.shape {
         let mut room = max_batch.saturating_sub(lead.rows);
-        let mut at = 0;
+        let mut after = first.serial;
         while room > 0
             && jobs.len() < most_jobs
-            && let Some(job) = waiting.get(at)
+            && let Some(job) = waiting.remove_next(after, |job| {
+                job.outputs == first.outputs
+                    && settings_agree(job.settings.as_deref(), first.settings.as_deref())
+                    && job
+                        .shape
+                        .as_ref()
+                        .is_some_and(|shape| shape.rows <= room && shape.outline == lead.outline)
+            })
         {
-            let agrees = job.outputs == first.outputs
-                && settings_agree(job.settings.as_deref(), first.settings.as_deref());
-            match job
-                .shape
-                .as_ref()
-                .filter(|shape| agrees && shape.rows <= room && shape.outline == lead.outline)
-            {
-                Some(shape) => {
-                    room -= shape.rows;
-                    jobs.extend(waiting.remove(at));
-                }
-                None => at += 1,
-            }
+            room -= job.shape.as_ref().map_or(0, |shape| shape.rows);
+            after = job.serial;
+            jobs.push(job);
         }
     }
     jobs

@@ -1,31 +1,32 @@
 //! One queued run, from its submission to its result.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::batch::BatchShape;
-use super::limits::{Armed, Limits, Stop};
+use super::limits::{LimitGuard, Limits, Stop};
 use super::queue::Queue;
 use super::stats::Stopwatch;
 use crate::engine::{Control, Results, RunSettings};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{CheckedRun, Feeds, Positions};
-use crate::sync::{Mutex, wait_until};
+use crate::sync::atomic::{AtomicUsize, Ordering};
+use crate::sync::{Condvar, Mutex, wait_until};
 use crate::{Blob, Status};
 
 type Listener = Box<dyn FnOnce() + Send>;
 
 pub(super) struct Job {
+    /// Counts up within a queue, so a lower number is an older job.
     pub serial: u64,
     pub outputs: Positions,
     pub settings: Option<Arc<RunSettings>>,
-    /// `None` if it cannot be joined with others.
+    /// `None` if the job cannot be batched.
     pub shape: Option<BatchShape>,
     pub queue: Arc<Queue>,
     interrupt: Interrupt,
-    /// Set for an async run. A blocking caller keeps its own record.
+    /// Set only for an async run, because a blocking caller records its own statistics.
     stopwatch: Option<Stopwatch>,
     state: Mutex<State>,
     finished: Condvar,
@@ -33,39 +34,44 @@ pub(super) struct Job {
 
 struct State {
     stage: Stage,
-    armed: Option<Armed>,
+    limit_guard: Option<LimitGuard>,
     listeners: Vec<Listener>,
 }
 
 enum Stage {
+    /// The job holds its inputs, until a thread claims them in order to run it or to fail it.
     Waiting(Feeds),
-    /// One thread has the inputs, and only that thread may finish the job, once it has let go of them.
+    /// One thread has taken the inputs. Only that thread may finish the job, and it drops the inputs first,
+    /// because a blocking caller may free their memory as soon as the job is done.
     Claimed,
-    /// The engine works on a copy of the inputs, so the job can be finished at any time.
+    /// The job is in a batch, which has its own copy of the inputs. Any thread may finish it at any time.
     Joined(Arc<Group>),
     Done(Result<Results>),
 }
 
-/// The jobs that share one run of the engine, which stops once enough of them have left.
+/// The stop signal of a batch. A member that is cancelled or times out fails at once, and the batch goes on for
+/// the others.
 pub(super) struct Group {
-    departures_to_stop: AtomicUsize,
+    /// How many more members must be stopped before the whole batch is.
+    stops_needed: AtomicUsize,
     pub interrupt: Interrupt,
 }
 
 impl Group {
-    /// With `may_not_end`, whoever leaves may be why the run does not end, so it stops for the first.
-    pub fn new(members: &[&Job], may_not_end: bool) -> Arc<Self> {
-        // Some engines can be stopped only by a deadline that they are told beforehand.
+    /// A batch is normally stopped once all of its members are. In a model that may have a loop, one caller's
+    /// input can make the batch endless, so it is stopped as soon as any member is.
+    pub fn new(members: &[&Job], may_loop: bool) -> Arc<Self> {
+        // Some engines can be stopped only by a deadline that they are given when the run starts.
         let deadlines = members.iter().map(|job| job.interrupt.deadline());
-        let (departures, deadline) = match may_not_end {
+        let (stops_needed, deadline) = match may_loop {
             true => (1, deadlines.flatten().min()),
             false => (members.len(), deadlines.reduce(|a, b| Some(a?.max(b?))).flatten()),
         };
-        Arc::new(Self { departures_to_stop: departures.into(), interrupt: Interrupt::new(deadline) })
+        Arc::new(Self { stops_needed: AtomicUsize::new(stops_needed), interrupt: Interrupt::new(deadline) })
     }
 
-    fn leave(&self, reason: Status) {
-        if self.departures_to_stop.fetch_sub(1, Ordering::AcqRel) == 1 {
+    fn note_stopped_member(&self, reason: Status) {
+        if self.stops_needed.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.interrupt.fire(reason);
         }
     }
@@ -89,18 +95,20 @@ impl Job {
             stopwatch,
             state: Mutex::new(State {
                 stage: Stage::Waiting(work.feeds),
-                armed: None,
+                limit_guard: None,
                 listeners: Vec::new(),
             }),
             finished: Condvar::new(),
         })
     }
 
-    pub fn arm(self: &Arc<Self>, limits: &Limits) -> Result<()> {
-        let armed = limits.arm(self.interrupt.deadline(), Arc::downgrade(self) as Weak<dyn Stop>)?;
+    /// Has the job stopped when its timeout passes or its options are terminated.
+    pub fn enforce(self: &Arc<Self>, limits: &Limits) -> Result<()> {
+        let limit_guard =
+            limits.enforce(self.interrupt.deadline(), Arc::downgrade(self) as Weak<dyn Stop>)?;
         let mut state = self.state.lock();
         if !matches!(state.stage, Stage::Done(_)) {
-            state.armed = Some(armed);
+            state.limit_guard = Some(limit_guard);
         }
         Ok(())
     }
@@ -109,7 +117,7 @@ impl Job {
         Control { settings: self.settings.as_deref(), interrupt: Some(&self.interrupt) }
     }
 
-    /// Takes the inputs of a waiting job, and with them the duty to finish it.
+    /// Takes the inputs of a waiting job. The thread that gets them must finish the job.
     pub fn claim(&self) -> Option<Feeds> {
         let mut state = self.state.lock();
         match std::mem::replace(&mut state.stage, Stage::Claimed) {
@@ -121,11 +129,12 @@ impl Job {
         }
     }
 
-    /// Moves a job whose inputs were copied into a group. It leaves again at once if it was stopped.
+    /// Makes the job a member of a batch, once its inputs are copied and dropped. If it was stopped while it was
+    /// claimed, it fails now.
     pub fn join(&self, group: &Arc<Group>) {
         let mut state = self.state.lock();
         if matches!(state.stage, Stage::Done(_)) {
-            return group.leave(Status::Cancelled);
+            return group.note_stopped_member(Status::Cancelled);
         }
         state.stage = Stage::Joined(group.clone());
         drop(state);
@@ -134,19 +143,20 @@ impl Job {
         }
     }
 
-    /// Ends a job that is still waiting.
-    pub fn refuse(&self, error: Error) {
+    /// Fails the job and takes it out of the queue, unless another thread has claimed it.
+    pub fn fail_if_waiting(&self, error: Error) {
         if let Some(feeds) = self.claim() {
-            // This may be the one timer thread, which must not wait for a caller's deleter.
+            // Dropping an adopted blob may run the caller's deleter. A deadline arrives on the timer thread, which
+            // all sessions share and which must not wait for that.
             let adopted: Vec<Blob> =
                 feeds.iter().filter(|feed| feed.blob.holds_adopted()).map(|feed| feed.blob.clone()).collect();
             drop(feeds);
             if error.status() == Status::Deadline && self.stopwatch.is_some() && !adopted.is_empty() {
-                super::future::drop_elsewhere(adopted);
+                super::callbacks::drop_on_callback_thread(adopted);
             } else {
                 drop(adopted);
             }
-            self.queue.withdraw(self.serial);
+            self.queue.remove(self.serial);
             self.finish(Err(error));
         }
     }
@@ -162,12 +172,12 @@ impl Job {
             self.queue.shared.stats.finish(stopwatch, failure);
         }
         let before = std::mem::replace(&mut state.stage, Stage::Done(result));
-        let (armed, listeners) = (state.armed.take(), std::mem::take(&mut state.listeners));
+        let (limit_guard, listeners) = (state.limit_guard.take(), std::mem::take(&mut state.listeners));
         drop(state);
         self.finished.notify_all();
-        drop(armed);
+        drop(limit_guard);
         if let (Stage::Joined(group), Some(reason)) = (before, failure) {
-            group.leave(reason);
+            group.note_stopped_member(reason);
         }
         listeners.into_iter().for_each(|listener| listener());
         if self.stopwatch.is_some() {
@@ -175,7 +185,7 @@ impl Job {
         }
     }
 
-    /// Has `listener`, which must be quick, called when the job is done, or now if it is.
+    /// Calls `listener` when the job is done, or now if it already is. The listener must be quick.
     pub fn listen(&self, listener: Listener) {
         let mut state = self.state.lock();
         if matches!(state.stage, Stage::Done(_)) {
@@ -191,7 +201,7 @@ impl Job {
         is_done(&wait_until(&self.finished, self.state.lock(), timeout, is_done))
     }
 
-    /// Waits for the result. With `take`, the job lets go of the outputs.
+    /// Waits for the result. With `take`, the outputs are moved out of the job rather than shared with it.
     pub fn result(&self, take: bool) -> Result<Results> {
         self.wait(None);
         match &mut self.state.lock().stage {
@@ -204,12 +214,12 @@ impl Job {
 
 impl Stop for Job {
     fn stop(&self, reason: Status) {
-        // A claimed job is stopped by this alone: its engine is listening, or `join` will look.
+        // For a claimed job the signal is enough: either its engine sees it, or `join` does.
         self.interrupt.fire(reason);
         let Err(error) = self.interrupt.check() else { return };
         if matches!(self.state.lock().stage, Stage::Joined(_)) {
             return self.finish(Err(error));
         }
-        self.refuse(error);
+        self.fail_if_waiting(error);
     }
 }

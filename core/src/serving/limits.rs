@@ -3,14 +3,15 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use super::run_options::{Membership, RunOptions};
+use super::run_options::RunOptions;
+use super::terminate::Subscription;
 use super::timer::{self, Alarm};
 use crate::Status;
 use crate::engine::{Control, RunSettings};
 use crate::error::Result;
 use crate::interrupt::Interrupt;
 
-/// Something that can be told to stop, from any thread. It must do so quickly.
+/// A run that any thread can tell to stop. `stop` must return quickly, because the timer thread calls it.
 pub(super) trait Stop: Send + Sync {
     fn stop(&self, reason: Status);
 }
@@ -27,10 +28,10 @@ pub(crate) struct Limits {
     pub timeout: Option<Duration>,
 }
 
-/// Keeps the timer and the run options pointed at a run.
-pub(super) struct Armed {
+/// While this lives, the timer and the terminate switch can stop a run.
+pub(super) struct LimitGuard {
     _alarm: Option<Alarm>,
-    _membership: Option<Membership>,
+    _subscription: Option<Subscription>,
 }
 
 impl Limits {
@@ -41,7 +42,7 @@ impl Limits {
             return run(Control::default());
         }
         let (interrupt, settings) = (Arc::new(self.interrupt()), self.settings());
-        let _armed = self.arm(interrupt.deadline(), Arc::downgrade(&interrupt) as Weak<dyn Stop>)?;
+        let _guard = self.enforce(interrupt.deadline(), Arc::downgrade(&interrupt) as Weak<dyn Stop>)?;
         run(Control { settings: settings.as_deref(), interrupt: Some(&interrupt) })
     }
 
@@ -54,9 +55,14 @@ impl Limits {
         self.options.as_ref()?.settings()
     }
 
-    pub(super) fn arm(&self, deadline: Option<Instant>, run: Weak<dyn Stop>) -> Result<Armed> {
-        Ok(Armed {
-            _membership: self.options.as_ref().map(|options| options.enrol(run.clone())).transpose()?,
+    /// Has `run` stopped at `deadline` or when the options are terminated. Fails if they already are.
+    pub(super) fn enforce(&self, deadline: Option<Instant>, run: Weak<dyn Stop>) -> Result<LimitGuard> {
+        Ok(LimitGuard {
+            _subscription: self
+                .options
+                .as_ref()
+                .map(|options| options.terminate_switch().subscribe(run.clone()))
+                .transpose()?,
             _alarm: deadline.map(|deadline| timer::set(deadline, run)).transpose()?,
         })
     }

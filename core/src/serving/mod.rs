@@ -3,19 +3,24 @@
 //! Nothing here starts a thread before it is used, and no thread keeps the host from exiting.
 
 pub(crate) mod batch;
+mod callbacks;
 mod future;
+mod inbox;
 mod job;
 mod limits;
 mod outputs;
 mod queue;
 mod run_options;
 mod stats;
+mod terminate;
 mod timer;
+mod waiting;
 
 use std::sync::Arc;
 
 use arc_swap::{ArcSwapOption, Guard};
-pub use future::{Future, Inbox};
+pub use future::Future;
+pub use inbox::Inbox;
 pub(crate) use limits::Limits;
 pub use outputs::Outputs;
 pub(crate) use queue::{Queue, QueueConfig};
@@ -29,12 +34,12 @@ use crate::model::Model;
 pub(crate) struct Shared {
     /// `None` once the session is closed.
     pub model: ArcSwapOption<Model>,
-    /// For streams, which have a model of their own and must not touch this one.
+    /// Streams read this rather than `model`, because each holds on to the model that it was made from.
     pub is_closed: std::sync::atomic::AtomicBool,
     pub stats: Stats,
 }
 
-/// A model that stays loaded while this lives, whatever is closed or reloaded meanwhile.
+/// A reference to the current model. It keeps that model loaded even if the session is closed or reloaded.
 pub(crate) struct Current(Guard<Option<Arc<Model>>>);
 
 impl std::ops::Deref for Current {
@@ -46,6 +51,7 @@ impl std::ops::Deref for Current {
 }
 
 impl Shared {
+    /// The model for a run that starts now. Fails if the session is closed, or cannot work after a fork.
     #[inline]
     pub fn current(&self) -> Result<Current> {
         let guard = self.model.load();

@@ -1,4 +1,4 @@
-//! What a run gives.
+//! The outputs of a run.
 
 use std::ops::Deref;
 
@@ -10,7 +10,7 @@ use crate::engine::Results;
 pub struct Outputs(pub(crate) Results);
 
 impl Outputs {
-    /// The generation of the model that made them: 1 at open, plus 1 a reload.
+    /// The generation of the model that made them: 1 at open, and one more after each reload.
     pub fn generation(&self) -> u64 {
         self.first().map_or(0, Blob::generation)
     }

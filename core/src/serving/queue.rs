@@ -1,27 +1,28 @@
 //! A session's bounded queue, and the threads that empty it.
 //!
-//! At most `concurrency` runs execute at once. Batches form only from what has piled up behind them, so a lone
-//! caller never waits, and a blocking caller that finds room runs on its own thread.
+//! At most `concurrency` runs execute at once. Batches are made only of the jobs that are waiting when a run ends,
+//! so a lone caller is never delayed. A blocking caller that finds spare capacity runs on its own thread.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, MutexGuard};
 use std::time::Duration;
 
 use super::batch::{self, BatchShape};
 use super::job::Job;
 use super::stats::Stopwatch;
+use super::waiting::WaitingJobs;
 use super::{Current, Future, Limits, Shared};
 use crate::engine::Results;
 use crate::error::{Result, bail, error};
 use crate::model::{CheckedRun, Model};
 use crate::options::QueueOptions;
-use crate::sync::{Mutex, wait_until};
+use crate::sync::{Condvar, Mutex, MutexGuard, wait_until};
 use crate::sys::{self, ForkEpoch};
 
 #[derive(Clone, Copy)]
 pub(crate) struct QueueConfig {
-    /// 0 when runs are not joined.
+    /// The most rows in a batch; 0 turns batching off.
     pub max_batch: usize,
     pub max_queue: usize,
     pub concurrency: usize,
@@ -46,28 +47,31 @@ pub(crate) struct Queue {
     serial: AtomicU64,
     state: Mutex<State>,
     has_work: Condvar,
-    progressed: Condvar,
+    job_finished: Condvar,
 }
 
 #[derive(Default)]
 struct State {
-    waiting: VecDeque<Arc<Job>>,
-    /// The serials of async runs that are not done.
+    waiting: WaitingJobs,
+    /// The serial numbers of the submitted runs that are not done, which `drain` waits for.
     unfinished: BTreeSet<u64>,
+    /// How many runs or batches are executing, on worker threads or on their callers' threads.
     executing: usize,
-    /// The jobs in the batches that threads are executing.
-    taken: usize,
+    /// How many jobs are in the batches that worker threads are executing.
+    jobs_in_batches: usize,
+    /// How many worker threads were started.
     threads: usize,
-    /// Those of `threads` that are executing.
+    /// How many of `threads` are executing.
     busy_threads: usize,
+    /// How many callers wait in `drain`.
     drainers: usize,
     is_closed: bool,
 }
 
-/// One of the `concurrency` places, taken by a blocking caller.
-struct Place<'a>(&'a Arc<Queue>);
+/// Counts a run on its caller's thread against `concurrency`, until this is dropped.
+struct Permit<'a>(&'a Arc<Queue>);
 
-impl Drop for Place<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         state.executing -= 1;
@@ -77,7 +81,7 @@ impl Drop for Place<'_> {
 
 impl Queue {
     pub fn new(shared: Arc<Shared>, config: QueueConfig) -> Arc<Self> {
-        let (state, has_work, progressed) = Default::default();
+        let (state, has_work, job_finished) = Default::default();
         Arc::new(Self {
             shared,
             epoch: ForkEpoch::current(),
@@ -85,7 +89,7 @@ impl Queue {
             serial: 0.into(),
             state,
             has_work,
-            progressed,
+            job_finished,
         })
     }
 
@@ -93,13 +97,13 @@ impl Queue {
         self.serial.fetch_add(1, Ordering::Relaxed)
     }
 
-    /// A blocking run that may be joined with others.
+    /// Does a blocking run: on this thread if there is spare capacity, and otherwise through the queue.
     pub fn run(self: &Arc<Self>, model: Current, mut work: CheckedRun, limits: &Limits) -> Result<Results> {
         let mut state = self.state.lock();
         if state.waiting.is_empty() && state.executing < self.config.concurrency {
             state.executing += 1;
             drop(state);
-            let _place = Place(self);
+            let _permit = Permit(self);
             self.shared.stats.note_batch(batch::rows_of(&work.feeds));
             return limits.apply(|control| model.run(&mut work.feeds, &work.outputs, control));
         }
@@ -112,6 +116,7 @@ impl Queue {
         job.result(true)
     }
 
+    /// Queues an async run.
     pub fn submit(
         self: &Arc<Self>,
         model: &Model,
@@ -125,7 +130,7 @@ impl Queue {
         Ok(Future(job))
     }
 
-    /// Fails, with the job untouched, if there is no room. Any later failure is the job's result.
+    /// Fails if the queue is closed or full, or has no thread. Any later failure becomes the job's result.
     fn enqueue(self: &Arc<Self>, job: &Arc<Job>, limits: &Limits, is_async: bool) -> Result<()> {
         let mut state = self.state.lock();
         if state.is_closed || self.shared.model.load().is_none() {
@@ -138,16 +143,16 @@ impl Queue {
         if is_async {
             state.unfinished.insert(job.serial);
         }
-        state.waiting.push_back(job.clone());
         if limits.options.is_some() || limits.timeout.is_some() {
-            // Armed under the lock, so that no thread starts a job whose options are already terminated.
-            if let Err(error) = job.arm(limits) {
-                state.waiting.pop_back();
+            // This is under the lock so that a job that is stopped at once is not inserted after its removal,
+            // and before the insertion so that no thread starts a job whose options are terminated.
+            if let Err(error) = job.enforce(limits) {
                 drop(state);
-                job.refuse(error);
+                job.fail_if_waiting(error);
                 return Ok(());
             }
         }
+        state.waiting.insert(job.clone());
         self.dispatch(state);
         Ok(())
     }
@@ -157,7 +162,7 @@ impl Queue {
     }
 
     fn refuse_if_full(&self, state: &State) -> Result<()> {
-        // Jobs that a free place is about to take are not waiting in the caller's sense.
+        // Jobs that an idle thread is about to take do not count against `max_queue`.
         if state.waiting.len() >= self.config.max_queue + (self.config.concurrency - state.executing) {
             bail!(
                 Overloaded,
@@ -173,7 +178,7 @@ impl Queue {
         sys::spawn("ferrule-run", move || queue.serve()).map(|_| state.threads += 1)
     }
 
-    /// Sets a thread going if there is work and a place for it.
+    /// Wakes or starts a worker thread if a job is waiting and `concurrency` allows another run.
     fn dispatch(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         if state.waiting.is_empty() || state.executing >= self.config.concurrency {
             return;
@@ -186,43 +191,46 @@ impl Queue {
         self.has_work.notify_one();
     }
 
+    /// The loop of a worker thread.
     fn serve(self: Arc<Self>) {
         let mut state = self.state.lock();
         loop {
-            let has_turn =
+            let can_start =
                 |state: &State| !state.waiting.is_empty() && state.executing < self.config.concurrency;
-            state = wait_until(&self.has_work, state, None, |state| state.is_closed || has_turn(state));
+            state = wait_until(&self.has_work, state, None, |state| state.is_closed || can_start(state));
             if state.is_closed {
                 return;
             }
-            // Equal batches in all places do more than a large one beside small ones.
-            let share = (state.waiting.len() + state.taken).div_ceil(self.config.concurrency);
+            // Split the jobs evenly among the workers: equal batches give more throughput than one large and
+            // several small.
+            let share = (state.waiting.len() + state.jobs_in_batches).div_ceil(self.config.concurrency);
             let jobs = batch::take(&mut state.waiting, self.config.max_batch, share);
             let count = jobs.len();
             state.executing += 1;
             state.busy_threads += 1;
-            state.taken += count;
+            state.jobs_in_batches += count;
             self.dispatch(state);
             batch::execute(&self.shared, jobs, self.config.max_batch > 0);
             state = self.state.lock();
             state.executing -= 1;
             state.busy_threads -= 1;
-            state.taken -= count;
+            state.jobs_in_batches -= count;
         }
     }
 
-    pub(super) fn withdraw(&self, serial: u64) {
+    /// Takes a job out of the queue, if it is still there.
+    pub(super) fn remove(&self, serial: u64) {
         let mut state = self.state.lock();
-        let job =
-            state.waiting.iter().position(|job| job.serial == serial).and_then(|at| state.waiting.remove(at));
+        let job = state.waiting.remove(serial);
         drop((state, job));
     }
 
+    /// Tells `drain` that a submitted run is done.
     pub(super) fn note_finished(&self, serial: u64) {
         let mut state = self.state.lock();
         state.unfinished.remove(&serial);
         if state.drainers > 0 {
-            self.progressed.notify_all();
+            self.job_finished.notify_all();
         }
     }
 
@@ -235,7 +243,7 @@ impl Queue {
         let end = self.serial.load(Ordering::Relaxed);
         let mut state = self.state.lock();
         state.drainers += 1;
-        state = wait_until(&self.progressed, state, timeout, |state| {
+        state = wait_until(&self.job_finished, state, timeout, |state| {
             state.unfinished.range(..end).next().is_none()
         });
         state.drainers -= 1;
@@ -245,15 +253,15 @@ impl Queue {
         }
     }
 
-    /// Fails what waits, and lets the threads end.
+    /// Fails the waiting jobs, and lets the worker threads end. Runs that have started still finish.
     pub fn close(&self) {
         let mut state = self.state.lock();
         state.is_closed = true;
-        let waiting = std::mem::take(&mut state.waiting);
+        let mut waiting = std::mem::take(&mut state.waiting);
         drop(state);
         self.has_work.notify_all();
-        for job in waiting {
-            job.refuse(error!(Closed, "the session was closed before the run started"));
+        while let Some(job) = waiting.pop_oldest() {
+            job.fail_if_waiting(error!(Closed, "the session was closed before the run started"));
         }
     }
 }

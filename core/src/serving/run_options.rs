@@ -1,16 +1,13 @@
 //! Reusable run options.
 
-use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
-use std::sync::{Arc, OnceLock, Weak};
-
-use crate::options::RunConfig;
-use crate::sync::Mutex;
-
-use super::limits::Stop;
+use super::terminate::TerminateSwitch;
 use crate::engine::RunSettings;
 use crate::error::Result;
-use crate::{Options, Scope, Status, files};
+use crate::options::RunConfig;
+use crate::sync::Mutex;
+use crate::{Options, Scope, files};
 
 /// Settings that any number of runs may use at once, and a switch that terminates those runs.
 /// A clone is the same object.
@@ -18,32 +15,20 @@ use crate::{Options, Scope, Status, files};
 pub struct RunOptions(Arc<Inner>);
 
 struct Inner {
-    /// The keys as they were set. Setting one may read files, so this lock is apart from that of `state`.
+    /// The keys as they were set. Setting one may read files while this is locked, so runs never lock it.
     options: Mutex<Options>,
-    state: Mutex<State>,
+    /// What runs use; `None` while every key has its default.
+    settings: Mutex<Option<Arc<RunSettings>>>,
+    terminate: Arc<TerminateSwitch>,
 }
 
 impl Default for Inner {
     fn default() -> Self {
-        Self { options: Options::new(Scope::Run).into(), state: Mutex::default() }
-    }
-}
-
-#[derive(Default)]
-struct State {
-    /// `None` while every key has its default.
-    settings: Option<Arc<RunSettings>>,
-    is_terminated: bool,
-    runs: HashMap<u64, Weak<dyn Stop>>,
-    serial: u64,
-}
-
-/// A run that `terminate` reaches, until this is dropped.
-pub(super) struct Membership(RunOptions, u64);
-
-impl Drop for Membership {
-    fn drop(&mut self) {
-        self.0.0.state.lock().runs.remove(&self.1);
+        Self {
+            options: Options::new(Scope::Run).into(),
+            settings: Mutex::default(),
+            terminate: Arc::default(),
+        }
     }
 }
 
@@ -65,8 +50,7 @@ impl RunOptions {
             Some(before) if key != RunConfig::ADAPTERS => before.adapters.clone(),
             _ => config.adapters.iter().map(|path| files::read(path)).collect::<Result<_>>()?,
         };
-        self.0.state.lock().settings =
-            Some(Arc::new(RunSettings { config, adapters, prepared: OnceLock::new() }));
+        *self.0.settings.lock() = Some(Arc::new(RunSettings { config, adapters, prepared: OnceLock::new() }));
         *options = changed;
         Ok(())
     }
@@ -74,35 +58,21 @@ impl RunOptions {
     /// The value of a key as text, or its default.
     pub fn get(&self, key: &str) -> Result<String> {
         match key {
-            RunConfig::TERMINATE => Ok(self.0.state.lock().is_terminated.to_string()),
+            RunConfig::TERMINATE => Ok(self.0.terminate.is_on().to_string()),
             _ => self.0.options.lock().get(key),
         }
     }
 
     /// With true, stops the runs that use these options, and refuses new ones until it is called with false.
     pub fn terminate(&self, terminate: bool) {
-        let mut state = self.0.state.lock();
-        state.is_terminated = terminate;
-        let runs: Vec<_> = state.runs.values().filter(|_| terminate).filter_map(Weak::upgrade).collect();
-        drop(state);
-        runs.iter().for_each(|run| run.stop(Status::Cancelled));
+        self.0.terminate.set(terminate);
     }
 
     pub(super) fn settings(&self) -> Option<Arc<RunSettings>> {
-        self.0.state.lock().settings.clone()
+        self.0.settings.lock().clone()
     }
 
-    pub(super) fn enrol(&self, run: Weak<dyn Stop>) -> Result<Membership> {
-        let mut state = self.0.state.lock();
-        if state.is_terminated {
-            crate::error::bail!(
-                Cancelled,
-                "the run options are terminated; set terminate to false to use them again"
-            );
-        }
-        state.serial += 1;
-        let serial = state.serial;
-        state.runs.insert(serial, run);
-        Ok(Membership(self.clone(), serial))
+    pub(super) fn terminate_switch(&self) -> &Arc<TerminateSwitch> {
+        &self.0.terminate
     }
 }

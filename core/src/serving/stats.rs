@@ -7,16 +7,18 @@ use crate::Status;
 use crate::error::Result;
 use crate::sys::coarse_time;
 
-/// Reading the clock twice would be felt by runs faster than this, so only some of them are timed.
+/// Reading the precise clock twice would slow runs that are faster than this, so only a sample of them is timed.
 const QUICK: Duration = Duration::from_micros(20);
-/// One quick run in this many is timed, and stands for the others. A prime, so as not to fall in step with a caller.
+/// One quick run in this many is timed, and is counted this many times. It is a prime, so that a caller who repeats
+/// a pattern of runs does not have the same one sampled each time.
 const SAMPLING: u64 = 31;
-/// The coarse clock can tell a run this long, so every one is recorded, and none stands for others.
+/// The low-resolution clock can measure a run this long, so each is recorded, once, whether it was sampled or not.
 const OUTLIER: Duration = Duration::from_millis(11);
 
 #[derive(Default)]
 pub(crate) struct Stats {
     runs: AtomicU64,
+    /// Whether the last run that was timed took less than [`QUICK`].
     is_quick: AtomicBool,
     errors: [AtomicU64; Status::ALL.len()],
     nanoseconds: Histogram,
@@ -26,14 +28,14 @@ pub(crate) struct Stats {
 /// When a run began.
 #[derive(Clone, Copy)]
 pub(crate) enum Stopwatch {
-    /// It stands for this many runs.
-    Exact(Instant, u64),
-    /// Only good for noticing an outlier.
-    Coarse(Duration),
+    /// The run is timed by the precise clock, and counts as `weight` runs in the histogram.
+    Sampled { start: Instant, weight: u64 },
+    /// The run is recorded only if the cheap, low-resolution clock shows it to be an outlier.
+    Unsampled { start: Duration },
 }
 
 impl Stats {
-    /// Counts and perhaps times `run`.
+    /// Does `run`, and records its outcome and its latency.
     #[inline]
     pub fn record<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
         let stopwatch = self.start();
@@ -47,9 +49,9 @@ impl Stats {
         let serial = self.runs.fetch_add(1, Relaxed);
         let weight = if self.is_quick.load(Relaxed) { SAMPLING } else { 1 };
         if weight == 1 || serial.is_multiple_of(SAMPLING) {
-            Stopwatch::Exact(Instant::now(), weight)
+            Stopwatch::Sampled { start: Instant::now(), weight }
         } else {
-            Stopwatch::Coarse(coarse_time())
+            Stopwatch::Unsampled { start: coarse_time() }
         }
     }
 
@@ -60,10 +62,11 @@ impl Stats {
             return;
         }
         let (elapsed, weight) = match *stopwatch {
-            Stopwatch::Exact(start, weight) => (start.elapsed(), weight),
-            Stopwatch::Coarse(start) => (coarse_time() - start, 0),
+            Stopwatch::Sampled { start, weight } => (start.elapsed(), weight),
+            Stopwatch::Unsampled { start } => (coarse_time() - start, 0),
         };
-        if let weight @ 1.. = if elapsed >= OUTLIER { 1 } else { weight } {
+        let weight = if elapsed >= OUTLIER { 1 } else { weight };
+        if weight > 0 {
             self.nanoseconds.add(elapsed.as_nanos() as u64, weight);
             self.is_quick.store(elapsed < QUICK, Relaxed);
         }

@@ -18,18 +18,21 @@ struct Timer {
 
 #[derive(Default)]
 struct State {
+    /// The key is the deadline, and a serial number that tells equal deadlines apart.
     alarms: BTreeMap<(Instant, u64), Weak<dyn Stop>>,
     serial: u64,
     is_started: bool,
-    /// When the thread will next look; `None` is never. Runs that end in time then cost it no wake-up.
+    /// When the thread will next wake; `None` is never. This stays set when its alarm is cancelled, so that a
+    /// series of runs that end in time does not wake the thread once for each.
     wakes_at: Option<Instant>,
 }
 
 static TIMER: PerProcess<Timer> = PerProcess::new();
 
-/// A pending deadline, which is called off when this is dropped.
+/// A pending deadline, which is cancelled when this is dropped.
 pub(super) struct Alarm(&'static Timer, (Instant, u64));
 
+/// Has `target` stopped at `deadline`. The thread is started at the first call.
 pub(super) fn set(deadline: Instant, target: Weak<dyn Stop>) -> Result<Alarm> {
     let timer = TIMER.get_or_init(Timer::default);
     let mut state = timer.state.lock();
