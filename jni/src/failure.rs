@@ -19,8 +19,8 @@ pub enum Failure {
     Pending,
     /// The JVM could not allocate, which Java reports as its own `OutOfMemoryError`.
     JavaHeapFull,
-    /// A failure that becomes a `FerruleException`.
-    Status { code: ferrule_status, index: i32, message: Box<[u8]> },
+    /// A failure that becomes a `FerruleException`. `text` is the message and then any fields, with NULs between.
+    Status { code: ferrule_status, index: i32, text: Box<[u8]> },
 }
 
 pub type Result<T> = std::result::Result<T, Failure>;
@@ -40,7 +40,12 @@ impl Failure {
     pub fn from_abi(error: &ferrule_error) -> Self {
         // SAFETY: the ABI ends the message with a NUL.
         let message = unsafe { CStr::from_ptr(error.message.as_ptr()) };
-        Self::Status { code: error.code, index: error.index, message: message.to_bytes().into() }
+        let mut text = message.to_bytes().to_vec();
+        for field in [c"input", c"output", c"file", c"option", c"detail"] {
+            text.push(0);
+            text.extend(text!(ferrule_error_field(error, field.as_ptr())).unwrap_or_default());
+        }
+        Self::Status { code: error.code, index: error.index, text: text.into() }
     }
 
     #[cold]
@@ -49,14 +54,14 @@ impl Failure {
     }
 
     fn new(code: ferrule_status, message: String) -> Self {
-        Self::Status { code, index: -1, message: message.into_bytes().into() }
+        Self::Status { code, index: -1, text: message.into_bytes().into() }
     }
 
     /// Leaves an exception pending, whatever else goes wrong.
     #[cold]
     fn throw(self, env: &mut Env) {
         let unthrown = match self {
-            Self::Status { code, index, message } => throw_status(env, code, index, &message).err(),
+            Self::Status { code, index, text } => throw_status(env, code, index, &text).err(),
             other => Some(other),
         };
         match unthrown {
@@ -75,11 +80,11 @@ impl Failure {
     }
 }
 
-fn throw_status(env: &mut Env, code: ferrule_status, index: i32, message: &[u8]) -> Result<()> {
+fn throw_status(env: &mut Env, code: ferrule_status, index: i32, text: &[u8]) -> Result<()> {
     let class = NATIVE_CLASS.get().ok_or(Error::NullPtr("the class dev.ferrule.Native"))?;
-    let message = env.new_bytes(message)?;
+    let text = env.new_bytes(text)?;
     let signature = jni_sig!("(II[B)Ljava/lang/Throwable;");
-    let arguments = [code.into(), index.into(), (&message).into()];
+    let arguments = [code.into(), index.into(), (&text).into()];
     let exception = env.call_static_method(class, jni_str!("exception"), signature, &arguments)?.l()?;
     let exception = env.cast_local::<JThrowable>(exception)?;
     Ok(env.throw(exception)?)

@@ -33,7 +33,7 @@ macro_rules! get {
 /// Like `call!`, for a function that returns text through `buffer`, `capacity` and `length`.
 macro_rules! text {
     ($function:ident($($argument:expr),*)) => {{
-        let (mut buffer, mut length) = (vec![0_u8; 128], 0);
+        let (mut buffer, mut length) = (vec![0_u8; 1024], 0);
         loop {
             match call!($function($($argument,)* buffer.as_mut_ptr().cast(), buffer.len(), &raw mut length)) {
                 Err(_) if length >= buffer.len() => buffer.resize(length + 1, 0),

@@ -5,14 +5,8 @@ use jni::objects::{JByteArray, JLongArray};
 use jni::sys::{jdouble, jint};
 
 use crate::arrays::Arrays;
-use crate::reply::{new_reply, new_reply_of_all};
+use crate::reply::new_reply;
 use crate::request::Request;
-
-/// Returns the entries of `options` as a map blob, and releases `options`.
-fn into_entries(options: ferrule_options) -> crate::failure::Result<ferrule_blob> {
-    let entries = get!(ferrule_options_entries(options));
-    call!(ferrule_options_release(options)).and(entries)
-}
 
 natives! {
     fn optionTable(env) -> JByteArray<'local> {
@@ -31,6 +25,15 @@ natives! {
     fn optionsSetBlob(env, options: ferrule_options, key: JByteArray, value: ferrule_blob) -> () {
         let key = env.read_text(&key)?;
         call!(ferrule_options_set_blob(options, key.as_ptr(), value))
+    }
+
+    fn optionsEntries(env, options: ferrule_options) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_options_entries(options))?)
+    }
+
+    fn optionsGetBlob(env, options: ferrule_options, key: JByteArray) -> JByteArray<'local> {
+        let key = env.read_text(&key)?;
+        new_reply(env, get!(ferrule_options_get_blob(options, key.as_ptr()))?)
     }
 
     fn runOptionsNew(_) -> ferrule_run_options {
@@ -55,8 +58,20 @@ natives! {
         get!(ferrule_session_transform(session))
     }
 
-    fn transformOptions(env, transform: ferrule_transform) -> JByteArray<'local> {
-        new_reply(env, into_entries(get!(ferrule_transform_options(transform))?)?)
+    /// `input` may be null.
+    fn sessionInputTransform(
+        env,
+        session: ferrule_session,
+        input: JByteArray,
+        options: ferrule_options,
+    ) -> ferrule_transform {
+        let input = if input.is_null() { None } else { Some(env.read_text(&input)?) };
+        let name = input.as_ref().map_or(std::ptr::null(), |name| name.as_ptr());
+        get!(ferrule_session_input_transform(session, name, options))
+    }
+
+    fn transformOptions(_, transform: ferrule_transform) -> ferrule_options {
+        get!(ferrule_transform_options(transform))
     }
 
     fn transformApply(env, transform: ferrule_transform, images: JLongArray) -> JByteArray<'local> {
@@ -76,12 +91,19 @@ natives! {
         call!(ferrule_pack(path.as_ptr(), destination.as_ptr(), package, session, transform))
     }
 
-    /// Returns the entries of the best options, and the report.
-    fn tune(env, path: JByteArray, options: ferrule_options, sample: JByteArray, seconds: jdouble) -> JByteArray<'local> {
+    /// Returns the report, and stores the handle of the best options in `best_out[0]`.
+    fn tune(
+        env,
+        path: JByteArray,
+        options: ferrule_options,
+        sample: JByteArray,
+        seconds: jdouble,
+        best_out: JLongArray,
+    ) -> JByteArray<'local> {
         let (path, sample) = (env.read_text(&path)?, Request::read(env, &sample)?);
         let mut best = ferrule_options::default();
         let report = get!(ferrule_tune(path.as_ptr(), options, sample.as_ptr(), seconds, &raw mut best))?;
-        let entries = into_entries(best).inspect_err(|_| _ = call!(ferrule_blob_release(report)))?;
-        new_reply_of_all(env, &[entries, report])
+        best_out.set_region(env, 0, &[best.id as i64])?;
+        new_reply(env, report).inspect_err(|_| _ = call!(ferrule_options_release(best)))
     }
 }

@@ -45,6 +45,22 @@ natives! {
         new_reply(env, get!(ferrule_session_inner_names(session))?)
     }
 
+    fn sessionOptions(_, session: ferrule_session) -> ferrule_options {
+        get!(ferrule_session_options(session))
+    }
+
+    fn sessionFiles(env, session: ferrule_session) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_session_files(session))?)
+    }
+
+    /// Returns the answer as one byte, and then the reason. `sample` may be null.
+    fn sessionRowIndependence(env, session: ferrule_session, sample: JByteArray) -> JByteArray<'local> {
+        let (sample, mut answer) = (Request::read(env, &sample)?, 0);
+        let mut reply = text!(ferrule_session_row_independence(session, sample.as_ptr(), &raw mut answer))?;
+        reply.insert(0, answer as u8);
+        env.new_bytes(&reply)
+    }
+
     fn sessionStats(env, session: ferrule_session) -> JByteArray<'local> {
         new_reply(env, get!(ferrule_session_stats(session))?)
     }

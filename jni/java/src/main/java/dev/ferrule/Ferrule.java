@@ -54,8 +54,12 @@ public final class Ferrule {
     byte[] path = Text.encode(Text.path(model));
     try (Handle settings = options.settings.toNative()) {
       double seconds = Duration.ZERO.equals(budget) ? 0 : Request.seconds(budget);
+      long[] best = new long[1];
+      byte[] report =
+          new Request(sample).send(raw -> Native.tune(path, settings.id(), raw, seconds, best));
       return new Tuning(
-          options, new Request(sample).send(raw -> Native.tune(path, settings.id(), raw, seconds)));
+          new SessionOptions(Settings.fromNative(Settings.SESSION, best[0])),
+          Strings.fromReply(report));
     }
   }
 

@@ -66,6 +66,14 @@ public final class ImageOptions implements Serializable {
     return settings.toMap();
   }
 
+  /**
+   * Sets whether {@link Session#inputTransform} starts from the model's own transform, as it does
+   * by default. With false it starts from what the input's spec implies.
+   */
+  public ImageOptions inherit(boolean on) {
+    return set("inherit", on);
+  }
+
   /** Resizes to this width, with {@link #height}. */
   public ImageOptions width(int pixels) {
     return set("width", pixels);

@@ -54,7 +54,12 @@ public final class ImageTransform implements AutoCloseable {
    * shape.
    */
   public Map<String, String> options() {
-    return Maps.fromReply(handle.get(Native::transformOptions), String.class);
+    long options = handle.get(Native::transformOptions);
+    try {
+      return Maps.fromReply(Native.optionsEntries(options), String.class);
+    } finally {
+      Native.optionsRelease(options);
+    }
   }
 
   /** Releases the transform. */

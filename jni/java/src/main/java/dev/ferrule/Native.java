@@ -2,6 +2,7 @@ package dev.ferrule;
 
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 
 /**
  * The C ABI, with one method for each function. Text is UTF-8, and blobs are returned in a {@code
@@ -10,15 +11,24 @@ import java.nio.ByteBuffer;
  * handle.
  */
 final class Native {
-  static final int ABI_VERSION = 1;
+  static final int ABI_VERSION = 2;
   static final int INPUTS = 1;
   static final int OUTPUTS = 2;
 
   private Native() {}
 
-  /** Called from native code. */
-  private static Throwable exception(int status, int index, byte[] message) {
-    return Status.of(status).exception(Text.decode(message)).at(index);
+  /**
+   * Called from {@code failure.rs}. {@code text} is the message and any fields, with NULs between.
+   */
+  private static Throwable exception(int status, int index, byte[] text) {
+    String[] parts = Arrays.copyOf(Text.decode(text).split("\0", -1), 6);
+    return Status.of(status)
+        .exception(parts[0])
+        .withInput(parts[1])
+        .withOutput(parts[2])
+        .withFile(parts[3])
+        .withOption(parts[4])
+        .withIndex(index, parts[5]);
   }
 
   static native int start();
@@ -103,6 +113,12 @@ final class Native {
 
   static native byte[] sessionInnerNames(long session);
 
+  static native long sessionOptions(long session);
+
+  static native byte[] sessionFiles(long session);
+
+  static native byte[] sessionRowIndependence(long session, byte[] sample);
+
   static native byte[] sessionStats(long session);
 
   static native void sessionEndProfiling(long session);
@@ -127,6 +143,8 @@ final class Native {
   static native long sessionStream(long session, byte[] outputs, byte[] inputs, byte[] values);
 
   static native long sessionTransform(long session);
+
+  static native long sessionInputTransform(long session, byte[] input, long options);
 
   static native void sessionRelease(long session);
 
@@ -182,6 +200,10 @@ final class Native {
 
   static native void optionsSetBlob(long options, byte[] key, long value);
 
+  static native byte[] optionsEntries(long options);
+
+  static native byte[] optionsGetBlob(long options, byte[] key);
+
   static native void optionsRelease(long options);
 
   static native long runOptionsNew();
@@ -194,7 +216,7 @@ final class Native {
 
   static native long transformNew(long options);
 
-  static native byte[] transformOptions(long transform);
+  static native long transformOptions(long transform);
 
   static native byte[] transformApply(long transform, long[] images);
 
@@ -203,5 +225,6 @@ final class Native {
   static native void pack(
       byte[] path, byte[] destination, long packageOptions, long sessionOptions, long transform);
 
-  static native byte[] tune(byte[] path, long options, byte[] sample, double seconds);
+  static native byte[] tune(
+      byte[] path, long options, byte[] sample, double seconds, long[] bestOut);
 }

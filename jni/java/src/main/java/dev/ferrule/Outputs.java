@@ -31,7 +31,8 @@ public final class Outputs implements AutoCloseable {
   public Blob get(String name) {
     int index = signature.indexIn(names, name);
     if (index < 0) {
-      throw new NotFoundException("the run gave no output \"" + name + "\", only " + names);
+      throw new NotFoundException("the run gave no output \"" + name + "\", only " + names)
+          .withOutput(name);
     }
     return get(index);
   }

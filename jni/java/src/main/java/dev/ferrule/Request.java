@@ -50,7 +50,13 @@ record Request(
     String what = role + (key instanceof String ? " \"" + key + "\"" : " " + key);
     FerruleException failure =
         blob == null ? new ArgumentException(what + " is null") : new ClosedException(what);
-    throw role.equals("image") ? failure.at((Integer) key) : failure;
+    throw switch (role) {
+      case "input" -> failure.withInput((String) key);
+      case "output" -> failure.withOutput((String) key);
+      case "image" ->
+          failure.withIndex((Integer) key, blob == null ? "it is null" : "it was closed");
+      default -> failure;
+    };
   }
 
   /** Passes the handles of {@code parts} to a native method, and returns the blob that it makes. */

@@ -86,7 +86,7 @@ public final class RunOptions implements AutoCloseable {
     return LIST_ITEM
         .matcher(get("adapters"))
         .results()
-        .map(item -> Path.of(item.group().replaceAll("\\\\(.)", "$1")))
+        .map(item -> Text.toPath(item.group().replaceAll("\\\\(.)", "$1")))
         .toList();
   }
 

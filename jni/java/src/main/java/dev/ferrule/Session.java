@@ -132,6 +132,73 @@ public final class Session implements AutoCloseable {
     }
   }
 
+  /** Like {@link #inputTransform(String, ImageOptions)}, for the first input of rank 4. */
+  public ImageTransform inputTransform(ImageOptions options) {
+    return inputTransform(null, options);
+  }
+
+  /**
+   * Makes the image transform that feeds an input. The caller closes it. It starts from the model's
+   * own {@link #transform} or, if there is none or {@link ImageOptions#inherit} is false, from the
+   * layout, colour and size that the input's spec implies.
+   *
+   * @param input the name of the input, or null for the first of rank 4
+   * @param options the settings to change in that transform
+   */
+  public ImageTransform inputTransform(String input, ImageOptions options) {
+    byte[] name = input == null ? null : Text.encode(input);
+    try (Handle settings = options.settings.toNative()) {
+      long transform = handle.get(id -> Native.sessionInputTransform(id, name, settings.id()));
+      return new ImageTransform(transform);
+    }
+  }
+
+  /**
+   * Returns a copy of the options in force: the caller's over a package's defaults, with those of
+   * each reload merged in and every path absolute. They leave out what belongs to one model file
+   * only: {@code external_data}, and {@code weights} that were given as bytes.
+   */
+  public SessionOptions options() {
+    return new SessionOptions(
+        Settings.fromNative(Settings.SESSION, handle.get(Native::sessionOptions)));
+  }
+
+  /**
+   * Returns the absolute paths of the files that the current model was read from: its own file
+   * first, then weights, external data and so on. A model that was given as bytes has no file.
+   */
+  public List<Path> files() {
+    return Strings.fromReply(handle.get(Native::sessionFiles)).stream().map(Text::toPath).toList();
+  }
+
+  /**
+   * Returns what the model's graph shows of whether its rows, along axis 0, may be batched. With
+   * {@link SessionOptions#assumeIndependentRows} the answer is yes.
+   */
+  public RowIndependence rowIndependence() {
+    return new RowIndependence(handle.get(id -> Native.sessionRowIndependence(id, null)));
+  }
+
+  /**
+   * Like {@link #rowIndependence()}, but if the graph leaves the answer unknown, runs a few rows of
+   * {@code sample} alone and together and compares the results. The answer stays unknown if the
+   * sample has fewer than two different rows, or if the engine fails on it.
+   */
+  public RowIndependence rowIndependence(Map<String, Blob> sample) {
+    return rowIndependence(sample, null, null, null);
+  }
+
+  /**
+   * Like {@link #rowIndependence(Map)}, with the arguments of {@link #run(Map, List, RunOptions,
+   * Duration)} for the runs that it makes.
+   */
+  public RowIndependence rowIndependence(
+      Map<String, Blob> sample, List<String> outputs, RunOptions options, Duration timeout) {
+    Request request = new Request(sample, this.outputs.choose(outputs), options, timeout);
+    return new RowIndependence(
+        request.send(raw -> handle.get(id -> Native.sessionRowIndependence(id, raw))));
+  }
+
   /** Like {@link #sample(long)}, with size 1 for each dim that has no fixed size. */
   public Map<String, Blob> sample() {
     return sample(1);

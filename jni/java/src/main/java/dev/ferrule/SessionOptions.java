@@ -33,6 +33,10 @@ public final class SessionOptions implements Serializable {
     settings = new Settings(Settings.SESSION);
   }
 
+  SessionOptions(Settings settings) {
+    this.settings = settings;
+  }
+
   /** Makes a copy. */
   public SessionOptions(SessionOptions other) {
     settings = other.settings.copy();

@@ -24,6 +24,27 @@ record Settings(int scope, TreeMap<String, Serializable> values) implements Seri
     this(scope, new TreeMap<>());
   }
 
+  /** Copies native options, and releases them. */
+  static Settings fromNative(int scope, long options) {
+    try {
+      Settings settings = new Settings(scope);
+      Maps.fromReply(Native.optionsEntries(options), String.class)
+          .forEach((key, text) -> settings.values.put(key, blobOrText(options, key, text)));
+      return settings;
+    } finally {
+      Native.optionsRelease(options);
+    }
+  }
+
+  /** The entry of a key that holds a blob is only the blob's description. */
+  private static Serializable blobOrText(long options, String key, String entry) {
+    try (Blob blob = Reply.blob(Native.optionsGetBlob(options, Text.encode(key)))) {
+      return BlobData.of(blob);
+    } catch (NotFoundException holdsText) {
+      return entry;
+    }
+  }
+
   Settings copy() {
     return new Settings(scope, new TreeMap<>(values));
   }
@@ -42,7 +63,7 @@ record Settings(int scope, TreeMap<String, Serializable> values) implements Seri
   /** Formats a value as the text that the core parses. */
   static String text(String key, Object value) {
     if (value == null) {
-      throw new ArgumentException("option \"" + key + "\" has a null value");
+      throw new ArgumentException("option \"" + key + "\" has a null value").withOption(key);
     } else if (value instanceof Path path) {
       return Text.path(path);
     } else if (value instanceof Enum<?> choice) {

@@ -3,7 +3,10 @@ package dev.ferrule;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.ByteArrayOutputStream;
+import java.net.URI;
+import java.net.URLEncoder;
 import java.nio.file.FileSystems;
+import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.Collection;
 import java.util.Objects;
@@ -35,6 +38,19 @@ final class Text {
 
   static boolean isLocal(Path path) {
     return path.getFileSystem() == FileSystems.getDefault();
+  }
+
+  /** The inverse of {@link #path}. */
+  static Path toPath(String text) {
+    try {
+      return Path.of(text);
+    } catch (InvalidPathException notInThisLocale) {
+      // In an ASCII locale, only a URI can carry the other bytes of a name into a Path.
+      String absolute =
+          text.startsWith("/") ? text : path(Path.of("").toAbsolutePath()) + "/" + text;
+      String escaped = URLEncoder.encode(absolute, UTF_8).replace("+", "%20").replace("%2F", "/");
+      return Path.of(URI.create("file://" + escaped));
+    }
   }
 
   static String path(Path path) {

@@ -49,25 +49,13 @@ public final class Tuning {
   private final SessionOptions best;
   private final List<Candidate> candidates;
 
-  Tuning(SessionOptions given, byte[] reply) {
-    Blob[] blobs = Reply.blobs(reply, 2);
-    try (Blob entries = blobs[0];
-        Blob report = blobs[1]) {
-      best = new SessionOptions(given);
-      // For a blob the entries have only a description, so keep the blob from the given options.
-      entries
-          .toMap(String.class, String.class)
-          .forEach(
-              (key, text) ->
-                  best.settings
-                      .values()
-                      .merge(key, text, (old, found) -> old instanceof BlobData ? old : found));
-      List<String> cells = List.of(report.toStringArray());
-      candidates =
-          IntStream.range(0, cells.size() / 4)
-              .mapToObj(row -> new Candidate(cells.subList(4 * row, 4 * row + 4)))
-              .toList();
-    }
+  /** {@code cells} is the core's report, with four cells for each candidate. */
+  Tuning(SessionOptions best, List<String> cells) {
+    this.best = best;
+    candidates =
+        IntStream.range(0, cells.size() / 4)
+            .mapToObj(row -> new Candidate(cells.subList(4 * row, 4 * row + 4)))
+            .toList();
   }
 
   /** Returns the options that were given, plus the fastest provider and thread count. */

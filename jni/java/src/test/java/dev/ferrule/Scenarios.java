@@ -58,6 +58,14 @@ final class Scenarios {
     }
   }
 
+  static void reopensItsOwnFile() throws IOException {
+    try (var files = Files.list(Path.of(System.getProperty("folder")));
+        Session first = Session.open(files.findAny().orElseThrow());
+        Session second = Session.open(first.files().get(0))) {
+      System.out.println(doubled(second));
+    }
+  }
+
   static void failsTwice() {
     assertThrows(FerruleException.class, Scenarios::once);
     System.out.println(assertThrows(FerruleException.class, Scenarios::once));
