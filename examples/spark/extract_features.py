@@ -18,7 +18,7 @@ def main(argv: list[str] | None = None) -> None:
     )
     parser.add_argument("weights", help="the .caffemodel")
     parser.add_argument("layer", help="the blob to extract")
-    parser.add_argument("images", help="a folder of JPEG and PNG files, searched in depth")
+    parser.add_argument("images", help="a folder of JPEG and PNG files, searched recursively")
     parser.add_argument("output", help="the Parquet folder to make: path, features and error")
     parser.add_argument("--mean", type=float, nargs="+", help="subtracted from blue, green and red")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the pixels after that")

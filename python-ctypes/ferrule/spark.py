@@ -26,7 +26,7 @@ _Path = str | os.PathLike[str]
 
 
 def _param(name: str, converter: Callable[[Any], Any] = TypeConverters.toListString) -> Param[Any]:
-    """Its description and its default come from the JVM."""
+    """Makes a param whose description and default `__init__` copies from the JVM."""
     return Param(Params._dummy(), name, "", converter)
 
 
@@ -85,7 +85,7 @@ class FerruleTransformer(JavaTransformer, JavaMLReadable["FerruleTransformer"], 
         if model is not None:
             values["model"] = os.fspath(model)
         if inputs is not None:
-            pairs = [(name, column) for name, columns in inputs.items() for column in _many(columns)]
+            pairs = [(name, column) for name, columns in inputs.items() for column in _as_list(columns)]
             values |= {
                 "inputNames": [name for name, _ in pairs],
                 "inputCols": [column for _, column in pairs],
@@ -97,7 +97,7 @@ class FerruleTransformer(JavaTransformer, JavaMLReadable["FerruleTransformer"], 
         if imageOptions is not None:
             values["imageOptions"] = list(_settings(imageOptions))
         if sideFiles is not None:
-            values["sideFiles"] = [os.fspath(path) for path in _many(sideFiles)]
+            values["sideFiles"] = [os.fspath(path) for path in _as_list(sideFiles)]
         self._set(**values)
         return self
 
@@ -112,12 +112,12 @@ class _Reader(JavaMLReader[FerruleTransformer]):
         return _JAVA_CLASS
 
 
-def _many(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return [value] if isinstance(value, str | os.PathLike) else list(value)
 
 
 def _settings(options: Mapping[str, object], prefix: str = "") -> Iterator[str]:
-    """Options as key=value. A mapping is a family of keys, such as `dim.batch`."""
+    """Yields the options as key=value. A nested mapping gives dotted keys, such as `dim.batch`."""
     for key, value in options.items():
         if isinstance(value, Mapping):
             if prefix + key == "provider":
@@ -137,5 +137,5 @@ def _text(key: str, value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-# To load a pipeline, PySpark imports each stage from the module that is named as its Java package.
+# To load a pipeline, PySpark imports each stage from the module that has the name of its Java package.
 sys.modules[_JAVA_PACKAGE] = sys.modules[__name__]

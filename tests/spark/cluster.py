@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 
 
 def start(scratch, executors, cores, settings):
-    """A session with ferrule-spark.jar, which is also where Python then finds `ferrule.spark`."""
+    """Starts a session with ferrule-spark.jar. Python imports `ferrule.spark` from that jar too."""
     jar = os.environ["FERRULE_SPARK_JAR"]
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_SCALA_VERSION": "2.13"}
     os.environ["PYSPARK_PYTHON"] = sys.executable
@@ -32,6 +32,6 @@ def start(scratch, executors, cores, settings):
 
 
 def on_executors(spark, java_class, method):
-    """What a static method gives, as text, in each executor that takes a task, by process id."""
+    """Calls a static method in each executor that takes a task. Returns its text by process id."""
     calls = "reflect('java.lang.ProcessHandle', 'current')", f"reflect('{java_class}', '{method}')"
     return {int(pid): text for pid, text in spark.range(0, 8, 1, 8).selectExpr(*calls).collect()}

@@ -24,6 +24,8 @@ def spark(tmp_path_factory, models):
         "spark.task.maxFailures": "2",
         "spark.driver.extraJavaOptions": QUICK_START,
         "spark.executor.extraJavaOptions": QUICK_START,
+        # Executors in containers often have no locale.
+        "spark.executorEnv.LC_ALL": "C",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.leafNodeDefaultParallelism": "2",
         "spark.sql.adaptive.enabled": "false",
@@ -39,7 +41,7 @@ def spark(tmp_path_factory, models):
 
 @pytest.fixture
 def scorer(spark, models):
-    """Makes a transformer for a generated model."""
+    """Returns a function that makes a transformer for a generated model."""
     from ferrule.spark import FerruleTransformer
 
     return lambda name, **params: FerruleTransformer(model=models / f"{name}.onnx", **params)
@@ -47,7 +49,7 @@ def scorer(spark, models):
 
 @pytest.fixture
 def frame(spark):
-    """Makes a DataFrame that lives in the JVM, so that no Python worker starts."""
+    """Returns a function that makes a DataFrame in the JVM, so that no Python worker starts."""
     import pyarrow
     from pyspark.sql.pandas.types import to_arrow_schema
     from pyspark.sql.types import StructType

@@ -1,4 +1,4 @@
-"""Data, the oracle, and what Spark tells of a query."""
+"""Test data, the oracle, and a query's metrics."""
 
 import time
 
@@ -35,7 +35,7 @@ def assert_close(rows, column, expected, tolerance=1e-5):
 
 
 def metric(frame, name):
-    """A count of the scoring operator, after the frame was collected."""
+    """A metric of the scoring operator, after the frame was collected."""
     plan = frame._jdf.queryExecution().executedPlan()
     while plan.nodeName() != "FerruleScore":
         plan = plan.children().head()
@@ -45,6 +45,6 @@ def metric(frame, name):
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
+        assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return result

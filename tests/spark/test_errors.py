@@ -31,7 +31,7 @@ SCHEMA = "n double, text string, x array<float>, deep array<array<float>>, blob 
         ("pixels", {"inputCols": ["blob"]}, "the model has no image transform, so set imageOptions"),
         (
             "pixels_last",
-            {"inputCols": ["blob"], "imageOptions": {"width": 5, "height": 5}},
+            {"inputCols": ["blob"], "imageOptions": {"crop_width": 5, "crop_height": 5}},
             "the image transform gives each image the shape [5, 5, 1]",
         ),
         ("absent", {}, "absent.onnx does not exist"),

@@ -10,12 +10,18 @@ import numpy as np
 import pytest
 from ferrule.spark import FerruleTransformer
 from PIL import Image
+from pyspark.ml import PipelineModel
 
 from tests.models.convnet import NET, field, varint
 
 from .support import assert_close, metric
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "spark" / "extract_features.py"
+
+# The jar of release 0.1.0 wrote this pipeline; never write it again. Both stages run convnet behind a data
+# layer that subtracts MEAN and scales by 1/64. Only the first has an image option, mirror=true.
+FORMAT_1 = Path(__file__).parent / "saved_in_format_1"
+MEAN = np.array([104, 117, 123])
 
 
 def pictures(*shapes):
@@ -61,7 +67,7 @@ def test_large_images_end_a_batch_early(frame, scorer):
     assert metric(scored, "RUNS") == 4
 
 
-@pytest.mark.parametrize("where", ["data layer", "options"])
+@pytest.mark.parametrize("where", ["data layer", "driver's disk", "options"])
 def test_a_caffe_mean_file_is_shipped_and_saved(frame, models, tmp_path, where):
     mean, *images = pictures(*[(8, 8, 3)] * 4)
     folder = tmp_path / "net"
@@ -75,6 +81,11 @@ def test_a_caffe_mean_file_is_shipped_and_saved(frame, models, tmp_path, where):
         lines[1] = """layer { name: "data" type: "Data" top: "data"
             transform_param { mean_file: "data/mean.binaryproto" scale: 0.015625 } }"""
         params = {"sideFiles": [folder / "mean.binaryproto"]}
+    elif where == "driver's disk":
+        lines = NET.splitlines()
+        lines[1] = f"""layer {{ name: "data" type: "Data" top: "data"
+            transform_param {{ mean_file: "{folder}/mean.binaryproto" scale: 0.015625 }} }}"""
+        params = {}
     else:
         lines = [NET]
         params = {"imageOptions": {"mean_file": folder / "mean.binaryproto", "scale": 1 / 64, "color": "bgr"}}
@@ -90,6 +101,61 @@ def test_a_caffe_mean_file_is_shipped_and_saved(frame, models, tmp_path, where):
     assert_close(rows, "pool", opencv_pool(models, images, mean.astype(float)), 1e-4)
 
 
+def mirrored_raw_pool(models, images):
+    """The result for mirrored RGB pixels from 0 to 255, with none of the data layer's transform."""
+    return opencv_pool(models, [64.0 * image[:, ::-1, ::-1] for image in images], 0)
+
+
+def test_image_options_change_the_models_transform_unless_inherit_is_off(frame, models, tmp_path):
+    images = pictures(*[(8, 8, 3)] * 2)
+    source = frame("data binary", [(png(image),) for image in images])
+    params = {
+        "model": next(FORMAT_1.glob("**/net.prototxt")),
+        "options": {"weights": models / "convnet.caffemodel"},
+    }
+    FerruleTransformer(**params, outputs={"pool": "kept"}, imageOptions={"mirror": True}).save(
+        str(tmp_path / "saved")
+    )
+    source = FerruleTransformer.load(str(tmp_path / "saved")).transform(source)
+    replacing = FerruleTransformer(
+        **params, outputs={"pool": "replaced"}, imageOptions={"mirror": True, "inherit": False}
+    )
+    rows = replacing.transform(source).collect()
+    assert_close(rows, "kept", opencv_pool(models, [image[:, ::-1] for image in images], MEAN), 1e-4)
+    assert_close(rows, "replaced", mirrored_raw_pool(models, images), 1e-3)
+
+
+def test_a_pipeline_saved_in_format_1_gives_what_it_gave_and_can_be_saved_again(frame, models, tmp_path):
+    images = pictures(*[(8, 8, 3)] * 2)
+    source = frame("data binary", [(png(image),) for image in images])
+    loaded = PipelineModel.load(str(FORMAT_1))
+    loaded.save(str(tmp_path / "again"))
+    for pipeline in (loaded, PipelineModel.load(str(tmp_path / "again"))):
+        rows = pipeline.transform(source).collect()
+        assert_close(rows, "mirrored", mirrored_raw_pool(models, images), 1e-3)
+        assert_close(rows, "plain", opencv_pool(models, images, MEAN), 1e-4)
+
+
+def test_the_advice_for_a_missing_mean_file_works(frame, models, tmp_path):
+    lines = NET.splitlines()
+    lines[1] = """layer { name: "data" type: "Data" top: "data"
+        transform_param { crop_size: 8 force_color: true mean_file: "lost.binaryproto" } }"""
+    (tmp_path / "net.prototxt").write_text("\n".join(lines))
+    images = pictures((8, 8, 3))
+    source = frame("data binary", [(png(images[0]),)])
+    scorer = FerruleTransformer(
+        model=tmp_path / "net.prototxt",
+        options={"weights": models / "convnet.caffemodel"},
+        outputs={"pool": "pool"},
+    )
+    with pytest.raises(
+        Exception, match=r"lost\.binaryproto.*sideFiles, or set the image option inherit=false"
+    ):
+        scorer.transform(source)
+    rows = scorer.setParams(imageOptions={"mirror": True, "inherit": False}).transform(source).collect()
+    assert_close(rows, "pool", mirrored_raw_pool(models, images), 1e-3)
+
+
 def test_the_example_writes_an_inner_layer_to_parquet(spark, models, tmp_path):
     images = pictures(*[(8, 8, 3)] * 5)
     folder = tmp_path / "my images"
@@ -103,9 +169,7 @@ def test_the_example_writes_an_inner_layer_to_parquet(spark, models, tmp_path):
     runpy.run_path(str(EXAMPLE))["main"](list(map(str, arguments)))
 
     *rows, bad = sorted(spark.read.parquet(str(tmp_path / "out")).collect())
-    assert_close(
-        rows, "features", opencv_pool(models, images, np.array([104, 117, 123])).reshape(5, -1), 1e-4
-    )
+    assert_close(rows, "features", opencv_pool(models, images, MEAN).reshape(5, -1), 1e-4)
     assert bad.path.endswith("z.JPG")
     assert bad.features is None
     assert bad.error.startswith('column "content"')

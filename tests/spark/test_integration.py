@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import onnx
+import pytest
 from ferrule.spark import FerruleTransformer
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.feature import VectorSlicer
@@ -31,7 +32,7 @@ def test_a_model_and_its_external_data_load_from_a_hadoop_path(spark, models):
 def test_executors_need_none_of_the_files_however_large(spark, tmp_path):
     folder = tmp_path / "a modèl"
     folder.mkdir()
-    path = folder / "wide.onnx"
+    path = folder / "très wide.onnx"
     onnx.save(mlp(16, 2200, 2200, 4), path, save_as_external_data=True, all_tensors_to_one_file=False)
     expected = oracle(path, "y", x=features(6))
     scored = FerruleTransformer(model=path).transform(numbered(spark, 6))
@@ -50,6 +51,29 @@ def test_a_folder_is_shipped_with_all_that_is_in_it(spark, frame, models, tmp_pa
     )
     shutil.rmtree(tmp_path / "package")
     assert scored.collect()[0].y == [3, 6, 9, 12]
+
+
+def test_every_option_that_takes_a_files_contents_is_read_through_hadoop(frame, scorer):
+    """The keys are those of the core's option table, from which docs/options.md is generated."""
+    table = (ROOT / "docs/options.md").read_text("utf-8")
+    sections = {"options": "Session", "imageOptions": "Image"}
+    found = []
+    for param, heading in sections.items():
+        section = table.split(f"## {heading}")[1].split("\n## ")[0]
+        for key in re.findall(r"^\| `([\w.]+)[^|]*\| a path or bytes", section, re.MULTILINE):
+            found.append(key)
+            with pytest.raises(Exception, match='cannot read "viewfs://store/models/absent"'):
+                params = {param: {key + "a" * key.endswith("."): "viewfs://store/models/absent"}}
+                scorer("mlp", **params).transform(frame("x array<int>", []))
+    assert "weights" in found and "mean_file" in found
+
+
+def test_a_transformer_saved_in_a_later_format_is_refused(scorer, tmp_path):
+    scorer("scale_2").save(str(tmp_path / "saved"))
+    (tmp_path / "saved" / ".format.crc").unlink()
+    (tmp_path / "saved" / "format").write_text("3\n")
+    with pytest.raises(Exception, match=r"saved in format 3.*use a newer Ferrule"):
+        FerruleTransformer.load(str(tmp_path / "saved"))
 
 
 def test_a_saved_pipeline_holds_its_model_and_can_be_saved_over(spark, models, tmp_path):

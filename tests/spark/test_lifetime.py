@@ -94,6 +94,18 @@ def test_a_killed_task_cancels_its_run(spark, scorer, executors):
     wait_for(lambda: counters(spark) == before)
 
 
+def test_an_executor_keeps_at_most_64_idle_models(spark, scorer, executors):
+    source = spark.range(0, 1, 1, 1).selectExpr("id AS x")
+    for n in range(66):
+        source = scorer("scalar", options={"log_verbosity": n}, outputCols=[f"y{n}"]).transform(source)
+    assert source.collect()[0] == (0, *[1] * 66)
+
+    def open_models():
+        return max(len(list(Path(f"/proc/{pid}/cwd").glob("**/ferrule-model-*"))) for pid in executors)
+
+    wait_for(lambda: open_models() == 64, seconds=20)
+
+
 def test_no_row_is_lost_when_an_executor_is_killed(spark, scorer, models, executors):
     slowly = numbered(spark, 1600, 16).filter("reflect('java.lang.Thread', 'sleep', 3 + id * 0) = 'null'")
     scored = scorer("mlp", batchSize=16).transform(slowly).repartition(2)

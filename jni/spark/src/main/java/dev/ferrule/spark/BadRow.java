@@ -1,6 +1,9 @@
 package dev.ferrule.spark;
 
-/** One row cannot be scored. There may be millions of these, so they have no stack trace. */
+/**
+ * Thrown when one row cannot be scored. There may be millions of these, so they have no stack
+ * trace.
+ */
 final class BadRow extends RuntimeException {
   private static final long serialVersionUID = 1;
 

@@ -8,24 +8,27 @@ import org.apache.spark.sql.catalyst.InternalRow;
 /** Collects one input's values from the rows of a batch, and makes tensors of them. */
 abstract class Feed {
   final Input input;
-  final Elements elements;
+  final ValueBuffer buffer;
 
-  /** The input's position in a slot. */
+  /** The input's index in the arrays of a {@link RowSlot}. */
   final int position;
 
-  Feed(Input input, int position, Elements elements) {
+  Feed(Input input, int position, ValueBuffer buffer) {
     this.input = input;
     this.position = position;
-    this.elements = elements;
+    this.buffer = buffer;
   }
 
-  /** Takes a row's values, now or by {@link #finish}, or else gives the slot an error. */
-  abstract void add(Slot slot, InternalRow arguments);
+  /**
+   * Appends a row's values to the buffer, or sets the slot's error. The work may be put off until
+   * {@link #finish}.
+   */
+  abstract void add(RowSlot slot, InternalRow arguments);
 
   void finish() {}
 
-  /** Makes the tensor of these rows, which have one shape. */
-  final Blob gather(List<Slot> slots, boolean isBatched) {
+  /** Makes one tensor of these rows, which all have the same shape. */
+  final Blob gather(List<RowSlot> slots, boolean isBatched) {
     long[] row = slots.get(0).shapes[position];
     long[] shape = new long[row.length + (isBatched ? 1 : 0)];
     long length = 1;
@@ -41,9 +44,9 @@ abstract class Feed {
       starts[i] = slots.get(i).starts[position];
     }
     try {
-      return elements.gather(input.dtype(), shape, starts, Math.toIntExact(length));
+      return buffer.gather(input.dtype(), shape, starts, Math.toIntExact(length));
     } catch (ArgumentException e) {
-      throw input.bad(e.getMessage());
+      throw input.badRow(e.getMessage());
     }
   }
 }

@@ -38,10 +38,13 @@ import org.apache.spark.sql.types.StructType;
 public final class FerruleTransformer extends Transformer implements MLWritable {
   private static final long serialVersionUID = 1;
 
-  /** What a {@link Model} depends on. Its broadcasts end with their application. */
-  private record Request(String application, ModelSource source, List<String> outputs) {}
+  /**
+   * What a cached {@link ModelInfo} depends on. The application is part of it, because broadcasts
+   * end with their application.
+   */
+  private record InspectionKey(String application, ModelSource source, List<String> outputs) {}
 
-  private record Inspection(Request request, Model model) {}
+  private record Inspection(InspectionKey key, ModelInfo model) {}
 
   private final String uid;
   private final Param<String> model;
@@ -79,7 +82,7 @@ public final class FerruleTransformer extends Transformer implements MLWritable 
     options = new StringArrayParam(this, "options", "Session options, each as key=value");
     imageOptions =
         new StringArrayParam(
-            this, "imageOptions", "Options of the image transform, each as key=value");
+            this, "imageOptions", "Options to change in the image transform, each as key=value");
     inputCols =
         new StringArrayParam(
             this, "inputCols", "The columns to read; by default, those named as the inputs");
@@ -101,7 +104,12 @@ public final class FerruleTransformer extends Transformer implements MLWritable 
             this, "flatCols", "Output columns that hold flat arrays rather than nested ones");
     vectorCols = new StringArrayParam(this, "vectorCols", "Output columns that hold ML vectors");
     batchSize =
-        new IntParam(this, "batchSize", "The most rows in one batch", ParamValidators.gt(0));
+        new IntParam(
+            this,
+            "batchSize",
+            "The most rows in one batch. Setting it lets Ferrule test whether a model of unknown"
+                + " row independence can be batched",
+            ParamValidators.gt(0));
     batchAxis =
         new BooleanParam(
             this, "batchAxis", "Whether axis 0 counts rows; if not, each row is a whole input");
@@ -140,7 +148,7 @@ public final class FerruleTransformer extends Transformer implements MLWritable 
     return read().load(path);
   }
 
-  /** Feeds an input from one column, or from the values of several, end to end. */
+  /** Feeds an input from one column, or from the concatenated values of several. */
   public FerruleTransformer addInput(String name, String column, String... more) {
     append(inputNames, Collections.nCopies(1 + more.length, name).toArray(String[]::new));
     append(inputCols, column);
@@ -205,7 +213,10 @@ public final class FerruleTransformer extends Transformer implements MLWritable 
     return this;
   }
 
-  /** Options of the image transform, each as key=value. */
+  /**
+   * Options of the image transform, each as key=value. They override those of the model's own
+   * transform, which {@code inherit=false} ignores altogether.
+   */
   public StringArrayParam imageOptions() {
     return imageOptions;
   }
@@ -303,7 +314,11 @@ public final class FerruleTransformer extends Transformer implements MLWritable 
     return this;
   }
 
-  /** The most rows in one batch. */
+  /**
+   * The most rows in one batch. If the model's graph does not show that its rows are independent,
+   * each row runs alone unless this is set; then Ferrule tests real rows, and batches if they give
+   * the same results alone and together.
+   */
   public IntParam batchSize() {
     return batchSize;
   }
@@ -394,19 +409,19 @@ public final class FerruleTransformer extends Transformer implements MLWritable 
     return ModelSource.of(getModel(), getSideFiles(), getOptions(), getImageOptions());
   }
 
-  synchronized Model inspect(SparkSession spark) {
-    Request request =
-        new Request(spark.sparkContext().applicationId(), source(), List.of(getOutputNames()));
+  synchronized ModelInfo inspect(SparkSession spark) {
+    InspectionKey key =
+        new InspectionKey(
+            spark.sparkContext().applicationId(), source(), List.of(getOutputNames()));
     Inspection last = inspection;
-    if (last == null || !last.request.equals(request)) {
-      boolean hasFiles =
+    if (last == null || !last.key.equals(key)) {
+      boolean hasSameFiles =
           last != null
-              && last.request.application.equals(request.application)
-              && last.request.source.places().equals(request.source.places());
+              && last.key.application.equals(key.application)
+              && last.key.source.paths().equals(key.source.paths());
       ModelFiles files =
-          hasFiles ? last.model.files() : ModelFiles.NONE.plus(spark, request.source.places());
-      inspection =
-          new Inspection(request, Model.inspect(spark, request.source, files, request.outputs));
+          hasSameFiles ? last.model.files() : ModelFiles.NONE.plus(spark, key.source.paths());
+      inspection = new Inspection(key, ModelInfo.inspect(spark, key.source, files, key.outputs));
     }
     return inspection.model;
   }

@@ -14,18 +14,18 @@ final class ImageFeed extends Feed {
   private final ImageTransform transform;
   private final boolean isBatched;
   private final int threads;
-  private final List<Slot> slots = new ArrayList<>();
+  private final List<RowSlot> slots = new ArrayList<>();
   private final List<byte[]> files = new ArrayList<>();
 
   ImageFeed(Input input, int position, ImageTransform transform, boolean isBatched, int threads) {
-    super(input, position, new Elements.Floats());
+    super(input, position, new ValueBuffer.Floats());
     this.transform = transform;
     this.isBatched = isBatched;
     this.threads = threads;
   }
 
   @Override
-  void add(Slot slot, InternalRow arguments) {
+  void add(RowSlot slot, InternalRow arguments) {
     InputColumn column = input.columns().get(0);
     if (arguments.isNullAt(column.ordinal())) {
       slot.error = "column \"" + column.name() + "\" is null";
@@ -33,7 +33,7 @@ final class ImageFeed extends Feed {
     }
     slots.add(slot);
     files.add(arguments.getBinary(column.ordinal()));
-    // A transform uses at most one thread an image, whatever options the model gave it.
+    // A transform uses at most one thread for each image, so this keeps it within the task's CPUs.
     if (slots.size() == threads) {
       finish();
     }
@@ -55,9 +55,9 @@ final class ImageFeed extends Feed {
       shape = input.shapeOf(Arrays.copyOfRange(shape, isBatched ? 1 : 0, shape.length));
       int length = Math.toIntExact(images.count() / (to - from));
       for (int i = from; i < to; i++) {
-        slots.get(i).starts[position] = elements.size;
+        slots.get(i).starts[position] = buffer.size;
         slots.get(i).shapes[position] = shape;
-        ((Elements.Floats) elements).add(images, (long) (i - from) * length, length);
+        ((ValueBuffer.Floats) buffer).add(images, (long) (i - from) * length, length);
       }
     } catch (BadRow e) {
       slots.subList(from, to).forEach(slot -> slot.error = e.getMessage());
@@ -65,10 +65,10 @@ final class ImageFeed extends Feed {
       if (e.index().isEmpty() || e instanceof OutOfMemoryException) {
         throw e;
       } else if (to - from == 1) {
-        String reason = e.getMessage().replaceFirst("^image 0: ", "");
+        String reason = e.detail().orElse(e.getMessage());
         slots.get(from).error = "column \"" + input.columns().get(0).name() + "\": " + reason;
       } else {
-        // One is bad, or they differ in size.
+        // One of the images is bad, or their sizes differ, so decode them one at a time.
         for (int i = from; i < to; i++) {
           decode(i, i + 1);
         }

@@ -7,7 +7,6 @@ import dev.ferrule.TensorSpec;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Map;
 import java.util.stream.Collectors;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
@@ -19,14 +18,10 @@ import org.apache.spark.sql.types.StringType;
  * An input of the model, and the columns that feed it.
  *
  * @param dims the sizes of one row's axes, with -1 for any; null if the rank is unknown
- * @param imageDefaults what the spec implies of the image options; null unless it takes images
+ * @param takesImages whether its column holds image files
  */
 record Input(
-    TensorSpec spec,
-    DType dtype,
-    List<InputColumn> columns,
-    long[] dims,
-    Map<String, String> imageDefaults)
+    TensorSpec spec, DType dtype, List<InputColumn> columns, long[] dims, boolean takesImages)
     implements Serializable {
 
   /** Returns whether a row has all of the input's axes, so that none is left for a batch. */
@@ -40,15 +35,16 @@ record Input(
     return tensor(spec).dims().map(dims -> dims.get(0).size()).orElse(-1L);
   }
 
-  /** Checks all that the columns' types can tell. */
-  static Input bind(Model model, TensorSpec spec, List<InputColumn> columns, boolean isBatched) {
+  /** Makes the input, and refuses columns whose types show that they cannot feed it. */
+  static Input bind(
+      ModelInfo model, TensorSpec spec, List<InputColumn> columns, boolean isBatched) {
     TensorSpec tensor = tensor(spec);
     long[] dims =
         tensor
             .dims()
             .map(all -> all.stream().skip(isBatched ? 1 : 0).mapToLong(Dimension::size).toArray())
             .orElse(null);
-    Input input = new Input(spec, tensor.dtype(), columns, dims, null);
+    Input input = new Input(spec, tensor.dtype(), columns, dims, false);
     if (tensor.kind() != Kind.TENSOR) {
       throw input.mismatch("columns can feed only dense tensors");
     }
@@ -70,7 +66,7 @@ record Input(
     return columns.size() == 1 && (dims == null || columns.get(0).depth() > 1);
   }
 
-  /** Returns the shape of a row of this many values in no nesting. */
+  /** Returns the shape of a row that is a flat list of this many values. */
   long[] shapeOf(long count) {
     if (dims == null) {
       return new long[] {count};
@@ -88,7 +84,7 @@ record Input(
       return dims;
     }
     if (free < 0 || known == 0 || count % known != 0) {
-      throw bad(
+      throw badRow(
           "a row has %d values, but must have %s%d"
               .formatted(count, free < 0 ? "" : "a multiple of ", known));
     }
@@ -97,21 +93,24 @@ record Input(
     return shape;
   }
 
-  /** Returns the shape of a row that is nested in this way, with -1 where nothing showed a size. */
+  /**
+   * Returns the shape of a row of nested arrays. {@code nesting} has their lengths, with -1 for the
+   * levels inside an empty array.
+   */
   long[] shapeOf(long[] nesting) {
     long[] shape = dims == null ? nesting : dims.clone();
     int skipped = shape.length - nesting.length;
     for (int axis = 0; axis < shape.length; axis++) {
       long size = axis < skipped ? 1 : nesting[axis - skipped];
       if (size >= 0 && shape[axis] >= 0 && size != shape[axis]) {
-        throw bad("a row has the shape " + Arrays.toString(nesting));
+        throw badRow("a row has the shape " + Arrays.toString(nesting));
       }
       shape[axis] = Math.max(0, Math.max(size, shape[axis]));
     }
     return shape;
   }
 
-  BadRow bad(String reason) {
+  BadRow badRow(String reason) {
     String names =
         columns.stream().map(column -> '"' + column.name() + '"').collect(Collectors.joining(", "));
     return new BadRow(
@@ -124,14 +123,14 @@ record Input(
   }
 
   private IllegalArgumentException mismatch(String reason) {
-    return new IllegalArgumentException(bad(reason).getMessage());
+    return new IllegalArgumentException(badRow(reason).getMessage());
   }
 
-  private Input takingImages(Model.Images images, boolean isBatched) {
+  private Input takingImages(ModelInfo.Images images, boolean isBatched) {
     if (images == null) {
       throw mismatch("a binary column holds images, which need an input of rank 4");
-    } else if (images.refusal() != null) {
-      throw mismatch(images.refusal());
+    } else if (images.error() != null) {
+      throw mismatch(images.error());
     }
     long[] given = Arrays.copyOfRange(images.shape(), isBatched ? 1 : 0, 4);
     for (int axis = 0; dims != null && axis < dims.length; axis++) {
@@ -141,18 +140,18 @@ record Input(
                 + Arrays.toString(Arrays.copyOfRange(images.shape(), 1, 4)));
       }
     }
-    return new Input(spec, dtype, columns, dims, images.defaults());
+    return new Input(spec, dtype, columns, dims, true);
   }
 
   private void checkElements(InputColumn column) {
     DataType element = column.element();
-    boolean isWhole = element instanceof IntegralType || element.equals(DataTypes.BooleanType);
+    boolean isInteger = element instanceof IntegralType || element.equals(DataTypes.BooleanType);
     boolean fits =
         switch (dtype) {
           case STRING -> element instanceof StringType || element.equals(DataTypes.BinaryType);
           case BOOL -> element.equals(DataTypes.BooleanType);
           case COMPLEX64, COMPLEX128 -> false;
-          default -> isWhole || (isFloating(dtype) && element instanceof NumericType);
+          default -> isInteger || (isFloating(dtype) && element instanceof NumericType);
         };
     if (!fits) {
       throw mismatch("%s does not convert to %s; cast it first".formatted(column, dtype));

@@ -10,14 +10,14 @@ import org.apache.spark.sql.types.DataTypes;
  * A column that feeds an input.
  *
  * @param ordinal its position among the operator's arguments
- * @param length how many values each row has, or -1 if only the rows tell
+ * @param length how many values each row has, or -1 if the schema does not say
  */
 record InputColumn(String name, int ordinal, DataType type, long length) implements Serializable {
   boolean isVector() {
     return type.equals(SQLDataTypes.VectorType());
   }
 
-  /** Returns the axes of one row's value. */
+  /** Returns the number of axes of one row's value. */
   int depth() {
     int depth = isVector() ? 1 : 0;
     for (DataType inner = type; inner instanceof ArrayType array; inner = array.elementType()) {

@@ -15,7 +15,7 @@ import org.apache.spark.sql.types.StructType;
  *
  * @param keepsBadRows whether a column of errors follows the outputs
  * @param id the column that names a bad row, or null
- * @param columns the columns of the rows that come, once the query is planned
+ * @param columns the schema of the input rows, or null until the query is planned
  */
 record Job(
     ModelSource source,
@@ -30,14 +30,15 @@ record Job(
     implements Scoring {
 
   /**
-   * How rows are put together.
+   * How rows are grouped into runs.
    *
    * @param hasAxis whether axis 0 of the inputs counts rows
    * @param rows the most rows to read ahead
-   * @param rowsPerRun the most different rows in one run
+   * @param rowsPerRun the most rows in one run, not counting padding
    * @param fixedSize the size to pad each run to, or -1
+   * @param needsProbe whether rows run alone until a probe has shown that they are independent
    */
-  record Batching(boolean hasAxis, int rows, int rowsPerRun, int fixedSize)
+  record Batching(boolean hasAxis, int rows, int rowsPerRun, int fixedSize, boolean needsProbe)
       implements Serializable {}
 
   @Override
@@ -47,7 +48,7 @@ record Job(
   }
 
   @Override
-  public Job over(StructType planned) {
+  public Job withInputSchema(StructType planned) {
     return new Job(source, files, inputs, outputs, batching, keepsBadRows, id, idleMillis, planned);
   }
 

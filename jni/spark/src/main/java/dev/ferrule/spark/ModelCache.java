@@ -2,7 +2,8 @@ package dev.ferrule.spark;
 
 import dev.ferrule.Ferrule;
 import dev.ferrule.Session;
-import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.Future;
@@ -16,7 +17,11 @@ import org.slf4j.LoggerFactory;
 /** The models that are open in this executor. Its tasks share them, and idle ones are closed. */
 final class ModelCache {
   private static final Logger LOG = LoggerFactory.getLogger(ModelCache.class);
-  private static final Map<Key, Entry> ENTRIES = new HashMap<>();
+
+  /** In order of use, the least recent first. */
+  private static final Map<Key, Entry> ENTRIES = new LinkedHashMap<>(16, 0.75f, true);
+
+  private static final int MAX_IDLE_MODELS = 64;
 
   /** Closes idle models, and watches for killed tasks. */
   static final ScheduledThreadPoolExecutor TIMER =
@@ -34,10 +39,16 @@ final class ModelCache {
 
   private record Key(String digest, String name, Map<String, String> options) {}
 
-  /** One model. Its own lock guards the loading, and the class's lock the rest. */
+  /**
+   * One model. The entry's monitor guards loading, and the monitor of {@code ModelCache} guards the
+   * rest.
+   */
   static final class Entry {
-    /** Runs share this, but for one that must show whether it alone kills the model's worker. */
-    final ReadWriteLock turns = new ReentrantReadWriteLock();
+    /**
+     * Runs hold the read lock. A retry holds the write lock, to learn whether its row alone crashes
+     * the model's worker.
+     */
+    final ReadWriteLock runLock = new ReentrantReadWriteLock();
 
     private final Key key;
     private final ModelSource source;
@@ -51,7 +62,7 @@ final class ModelCache {
       this.source = source;
     }
 
-    /** Opens the model unless it is open, and returns whether it did. */
+    /** Opens the model unless it is open, and rerunLock whether it did. */
     synchronized boolean load(ModelFiles files) {
       if (session != null) {
         return false;
@@ -60,7 +71,8 @@ final class ModelCache {
         copy = new LocalCopy(files);
       }
       session = copy.open(source);
-      LOG.info("Loaded {} with {} threads", source.name(), source.options().get("threads"));
+      LOG.info(
+          "Loaded {} with {} threads", source.name(), session.options().toMap().get("threads"));
       return true;
     }
 
@@ -75,7 +87,7 @@ final class ModelCache {
 
   private ModelCache() {}
 
-  /** Returns the model's entry, which stays until it is released. */
+  /** RerunLock the model's entry, which stays until it is released. */
   static synchronized Entry acquire(ModelSource source, ModelFiles files, int threads) {
     Map<String, String> options = new TreeMap<>(source.options());
     options.putIfAbsent("threads", Integer.toString(threads));
@@ -91,6 +103,11 @@ final class ModelCache {
   static synchronized void release(Entry entry, long idleMillis) {
     if (--entry.users == 0) {
       entry.closing = TIMER.schedule(() -> closeIfIdle(entry), idleMillis, TimeUnit.MILLISECONDS);
+      List<Entry> idle = ENTRIES.values().stream().filter(each -> each.users == 0).toList();
+      if (idle.size() > MAX_IDLE_MODELS) {
+        idle.get(0).closing.cancel(false);
+        closeIfIdle(idle.get(0));
+      }
       trimIfIdle();
     }
   }
@@ -109,7 +126,7 @@ final class ModelCache {
     trimIfIdle();
   }
 
-  /** The arena keeps the blocks of past runs, which only running tasks have a use for. */
+  /** The arena keeps the memory of past runs for reuse. Give it back when no task is running. */
   private static void trimIfIdle() {
     if (ENTRIES.values().stream().allMatch(entry -> entry.users == 0)) {
       Ferrule.trim();

@@ -23,11 +23,15 @@ import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.SparkSession;
 
 /**
- * The contents of a model's files, by place, as broadcasts. They are read once, so a task that is
- * retried hours later gets the same model, and Spark drops them when nothing refers to them.
+ * The contents of a model's files as broadcasts, keyed by the relative paths of {@link
+ * ModelSource}. They are read once, so a task that is retried hours later gets the same model, and
+ * Spark drops them when nothing refers to them.
  */
 record ModelFiles(SortedMap<String, Contents> files) implements Serializable {
-  /** Pieces keep a file free of an array's size limit, and Spark can spill each to disk. */
+  /**
+   * A file is split into pieces, so that it can be larger than an array and Spark can spill each
+   * piece to disk.
+   */
   private static final int PIECE_BYTES = 16 << 20;
 
   static final ModelFiles NONE = new ModelFiles(new TreeMap<>());
@@ -36,19 +40,22 @@ record ModelFiles(SortedMap<String, Contents> files) implements Serializable {
 
   /** Where {@link #write} puts the files. */
   interface Folder {
-    OutputStream create(String place) throws IOException;
+    OutputStream create(String relativePath) throws IOException;
   }
 
-  /** Returns these files, and those at the Hadoop paths. A folder comes with all that is in it. */
-  ModelFiles plus(SparkSession spark, Map<String, Path> places) {
+  /** Returns these files plus those read from the Hadoop paths. A folder is read recursively. */
+  ModelFiles plus(SparkSession spark, Map<String, Path> paths) {
+    if (paths.isEmpty()) {
+      return this;
+    }
     Configuration hadoop = spark.sessionState().newHadoopConf();
     JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());
     ModelFiles more = new ModelFiles(new TreeMap<>(files));
-    places.forEach(
-        (place, path) -> {
+    paths.forEach(
+        (relativePath, path) -> {
           try {
             FileSystem system = path.getFileSystem(hadoop);
-            more.read(context, system, system.getFileStatus(path), place);
+            more.read(context, system, system.getFileStatus(path), relativePath);
           } catch (IOException e) {
             throw new UncheckedIOException("cannot read \"" + path + "\": " + e.getMessage(), e);
           }
@@ -56,16 +63,17 @@ record ModelFiles(SortedMap<String, Contents> files) implements Serializable {
     return more;
   }
 
-  boolean has(String place) {
-    return files.containsKey(place);
+  /** Returns whether there is a file, or a folder with files, at this path. */
+  boolean has(String relativePath) {
+    return files.keySet().stream().anyMatch(file -> (file + "/").startsWith(relativePath + "/"));
   }
 
-  /** Returns text that is equal for equal files in equal places. */
+  /** Returns a hash of the relative paths and contents of all the files. */
   String digest() {
     MessageDigest digest = sha256();
     files.forEach(
-        (place, file) ->
-            digest.update((place + '\0' + file.digest).getBytes(StandardCharsets.UTF_8)));
+        (relativePath, file) ->
+            digest.update((relativePath + '\0' + file.digest).getBytes(StandardCharsets.UTF_8)));
     return HexFormat.of().formatHex(digest.digest());
   }
 
@@ -79,12 +87,13 @@ record ModelFiles(SortedMap<String, Contents> files) implements Serializable {
     }
   }
 
-  private void read(JavaSparkContext context, FileSystem system, FileStatus entry, String place)
+  private void read(
+      JavaSparkContext context, FileSystem system, FileStatus entry, String relativePath)
       throws IOException {
     if (entry.isDirectory()) {
       FileStatus[] children = system.listStatus(entry.getPath());
       for (FileStatus child : children) {
-        read(context, system, child, place + "/" + child.getPath().getName());
+        read(context, system, child, relativePath + "/" + child.getPath().getName());
       }
       return;
     }
@@ -96,7 +105,7 @@ record ModelFiles(SortedMap<String, Contents> files) implements Serializable {
         pieces.add(context.broadcast(piece));
       }
     }
-    files.put(place, new Contents(pieces, HexFormat.of().formatHex(digest.digest())));
+    files.put(relativePath, new Contents(pieces, HexFormat.of().formatHex(digest.digest())));
   }
 
   private static MessageDigest sha256() {

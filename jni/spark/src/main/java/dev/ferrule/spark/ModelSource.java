@@ -11,8 +11,8 @@ import java.util.function.BinaryOperator;
 import org.apache.hadoop.fs.Path;
 
 /**
- * A model's paths and options. Each path has a place in one folder, whose layout is the same on an
- * executor and in a saved pipeline, so that layout must never change.
+ * A model's paths and options. Each file that is shipped to executors gets a relative path within
+ * one folder. Saved pipelines use the same relative paths, so they must never change.
  */
 record ModelSource(
     String model,
@@ -20,10 +20,12 @@ record ModelSource(
     SortedMap<String, String> options,
     SortedMap<String, String> imageOptions)
     implements Serializable {
-  /** The place of the model and of the files that it looks for beside itself. */
-  static final String BESIDE_MODEL = "model/";
+  /**
+   * The relative path of the folder with the model and the files that it looks for beside itself.
+   */
+  static final String MODEL_FOLDER = "model/";
 
-  /** Options come as {@code key=value}. Of two with one key, the last stands. */
+  /** Options come as {@code key=value}. If a key is repeated, the last value is used. */
   static ModelSource of(String model, String[] sideFiles, String[] options, String[] imageOptions) {
     Path path = new Path(model);
     // That file stands for its folder, which holds the weights.
@@ -37,12 +39,12 @@ record ModelSource(
         .toArray(String[]::new);
   }
 
-  /** Returns the path of each file or folder, by its place. */
-  Map<String, Path> places() {
-    Map<String, Path> places = new LinkedHashMap<>();
+  /** Returns the Hadoop path of each file or folder to ship, keyed by its relative path. */
+  Map<String, Path> paths() {
+    Map<String, Path> paths = new LinkedHashMap<>();
     withPaths(
-        (place, path) -> {
-          Path other = places.put(place, new Path(path));
+        (relativePath, path) -> {
+          Path other = paths.put(relativePath, new Path(path));
           if (other != null && !other.equals(new Path(path))) {
             throw new IllegalArgumentException(
                 "\"%s\" and \"%s\" cannot both lie beside the model, as they have one name"
@@ -50,32 +52,46 @@ record ModelSource(
           }
           return path;
         });
-    return places;
+    return paths;
   }
 
-  /** Returns the source whose paths are the places in this folder. */
+  /** Returns this source with its paths pointing to the copies in {@code folder}. */
   ModelSource in(String folder) {
-    return withPaths((place, path) -> folder + "/" + place);
+    return withPaths((relativePath, path) -> folder + "/" + relativePath);
   }
 
   ModelSource withOptions(Map<String, String> replacement) {
     return new ModelSource(model, sideFiles, new TreeMap<>(replacement), imageOptions);
   }
 
+  /** Adds side files, except those whose name is already taken beside the model. */
+  ModelSource withMoreSideFiles(List<String> more) {
+    List<String> all = new ArrayList<>(sideFiles);
+    more.stream()
+        .filter(path -> !paths().containsKey(MODEL_FOLDER + new Path(path).getName()))
+        .forEach(all::add);
+    return new ModelSource(model, all, options, imageOptions);
+  }
+
   String name() {
     return new Path(model).getName();
   }
 
+  /** Replaces each path with what {@code change} makes of its relative path and the path itself. */
   private ModelSource withPaths(BinaryOperator<String> change) {
-    String changedModel = change.apply(BESIDE_MODEL + name(), model);
+    String changedModel = change.apply(MODEL_FOLDER + name(), model);
     List<String> beside = new ArrayList<>();
     for (String path : sideFiles) {
-      beside.add(change.apply(BESIDE_MODEL + new Path(path).getName(), path));
+      beside.add(change.apply(MODEL_FOLDER + new Path(path).getName(), path));
     }
     return new ModelSource(
         changedModel, beside, withPaths(options, change), withPaths(imageOptions, change));
   }
 
+  /**
+   * The shipped options are those that the core's table lets take a path or bytes. A test compares
+   * them.
+   */
   private static SortedMap<String, String> withPaths(
       SortedMap<String, String> options, BinaryOperator<String> change) {
     SortedMap<String, String> changed = new TreeMap<>(options);

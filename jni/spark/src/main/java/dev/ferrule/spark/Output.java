@@ -34,7 +34,10 @@ record Output(TensorSpec spec, String column, Form form, boolean isBatched)
     VECTOR
   }
 
-  /** Returns whether the output can have a row for each of this many, or of any number for -1. */
+  /**
+   * Returns whether axis 0 of the output can be the batch axis. {@code batch} is the fixed batch
+   * size, or -1.
+   */
   static boolean hasBatchAxis(TensorSpec spec, long batch) {
     if (spec.kind() != Kind.TENSOR) {
       return spec.kind() == Kind.SEQUENCE && spec.element().orElseThrow().kind() == Kind.MAP;
@@ -106,7 +109,10 @@ record Output(TensorSpec spec, String column, Form form, boolean isBatched)
     }
   }
 
-  /** A vector's size, which later stages ask for, and the classes of a classifier's scores. */
+  /**
+   * Returns the column's metadata: a vector's size, which later ML stages need, and a classifier's
+   * labels.
+   */
   private Metadata metadata() {
     MetadataBuilder metadata = new MetadataBuilder();
     List<Dimension> dims = spec.dims().orElse(null);

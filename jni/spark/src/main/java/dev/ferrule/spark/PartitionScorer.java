@@ -21,7 +21,9 @@ import org.apache.spark.unsafe.types.UTF8String;
 
 /** Streams a partition through the model. It holds one batch at a time, and keeps the order. */
 final class PartitionScorer implements Iterator<InternalRow> {
-  /** A batch ends early when its rows and their inputs have this size, as images soon do. */
+  /**
+   * A batch ends early when its rows and their input values reach this size, as images quickly do.
+   */
   private static final long BATCH_BYTES = 16 << 20;
 
   private static final int SHOWN_COLUMNS = 4;
@@ -32,7 +34,7 @@ final class PartitionScorer implements Iterator<InternalRow> {
   private final UnsafeProjection arguments;
   private final Map<Metric, SQLMetric> metrics;
   private final TaskContext task = TaskContext.get();
-  private final List<Slot> slots = new ArrayList<>();
+  private final List<RowSlot> slots = new ArrayList<>();
   private final JoinedRow joined = new JoinedRow();
 
   /** Made for the first row, so that an empty partition loads no model. */
@@ -68,7 +70,7 @@ final class PartitionScorer implements Iterator<InternalRow> {
       runner.run(slots.subList(0, size));
       metrics.get(Metric.ROWS).add(size);
     }
-    Slot slot = slots.get(next);
+    RowSlot slot = slots.get(next);
     if (slot.error != null) {
       reject(slot);
     }
@@ -80,9 +82,9 @@ final class PartitionScorer implements Iterator<InternalRow> {
     if (runner == null) {
       runner = new Runner(job, task, metrics);
     }
-    runner.feeds.forEach(feed -> feed.elements.clear());
+    runner.feeds.forEach(feed -> feed.buffer.clear());
     // Slots that a shorter batch leaves unused must not keep large rows alive.
-    for (Slot slot : slots.subList(0, size)) {
+    for (RowSlot slot : slots.subList(0, size)) {
       slot.row = null;
       slot.error = null;
       Arrays.fill(slot.results.values(), null);
@@ -96,9 +98,9 @@ final class PartitionScorer implements Iterator<InternalRow> {
     do {
       if (size == slots.size()) {
         int columns = job.outputs().size() + (job.keepsBadRows() ? 1 : 0);
-        slots.add(new Slot(job.inputs().size(), columns));
+        slots.add(new RowSlot(job.inputs().size(), columns));
       }
-      Slot slot = slots.get(size++);
+      RowSlot slot = slots.get(size++);
       slot.row = rows.next().copy();
       rowBytes += slot.row instanceof UnsafeRow row ? row.getSizeInBytes() : 0;
       bytes = rowBytes;
@@ -107,14 +109,14 @@ final class PartitionScorer implements Iterator<InternalRow> {
         if (slot.error == null) {
           feed.add(slot, values);
         }
-        bytes += feed.elements.bytes();
+        bytes += feed.buffer.bytes();
       }
     } while ((size < job.batching().rows() && bytes < BATCH_BYTES || size % step != 0)
         && rows.hasNext());
     runner.feeds.forEach(Feed::finish);
   }
 
-  private void reject(Slot slot) {
+  private void reject(RowSlot slot) {
     if (!job.keepsBadRows()) {
       throw new IllegalArgumentException(
           "cannot score row %d of partition %d%s: %s. Set errorCol to keep such rows"
@@ -125,7 +127,10 @@ final class PartitionScorer implements Iterator<InternalRow> {
     metrics.get(Metric.BAD_ROWS).add(1);
   }
 
-  /** Shows the id, or else the first numbers and strings that the query has left in the row. */
+  /**
+   * Describes a row for an error: by its id column, or else by its first numeric and string
+   * columns.
+   */
   private String identify(InternalRow row) {
     StringJoiner shown = new StringJoiner(", ", " (", ")").setEmptyValue("");
     if (job.id() != null) {

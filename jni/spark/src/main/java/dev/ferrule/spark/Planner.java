@@ -1,6 +1,7 @@
 package dev.ferrule.spark;
 
 import dev.ferrule.Kind;
+import dev.ferrule.RowIndependence.Answer;
 import dev.ferrule.TensorSpec;
 import dev.ferrule.spark.Job.Batching;
 import dev.ferrule.spark.Output.Form;
@@ -22,19 +23,22 @@ import org.apache.spark.sql.catalyst.plans.logical.Project;
 import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Matches a dataset's columns with a model's specs, on the driver, and refuses what cannot work.
  */
 final class Planner {
+  private static final Logger LOG = LoggerFactory.getLogger(Planner.class);
   private static final String IDLE_TIMEOUT = "spark.ferrule.idleTimeout";
 
   private final FerruleTransformer params;
-  private final Model model;
+  private final ModelInfo model;
   private final Dataset<?> dataset;
   private final List<Expression> arguments = new ArrayList<>();
 
-  Planner(FerruleTransformer params, Model model, Dataset<?> dataset) {
+  Planner(FerruleTransformer params, ModelInfo model, Dataset<?> dataset) {
     this.params = params;
     this.model = model;
     this.dataset = dataset;
@@ -51,11 +55,7 @@ final class Planner {
     fed.forEach((spec, columns) -> inputs.add(Input.bind(model, spec, columns, hasAxis)));
     List<Output> outputs = matchOutputs(hasAxis, fixedSize);
 
-    // A row that runs alone gets a result that is its own, whatever the model does with a batch.
-    boolean isAlone = model.mixesRows() || !outputs.stream().allMatch(Output::isBatched);
-    int rows = params.getBatchSize();
-    int rowsPerRun = isAlone ? 1 : fixedSize > 0 ? (int) fixedSize : rows;
-    Batching batching = new Batching(hasAxis, rows, rowsPerRun, (int) fixedSize);
+    Batching batching = batching(hasAxis, (int) fixedSize, outputs);
 
     boolean keepsBadRows = !params.getErrorCol().isEmpty();
     List<StructField> columns = new ArrayList<>();
@@ -74,6 +74,29 @@ final class Planner {
         new Job(
             model.source(), model.files(), inputs, outputs, batching, keepsBadRows, id, idle, null);
     return FerruleScore.append(dataset, job, arguments, columns);
+  }
+
+  /** A row that runs alone gets its own result whatever the model does, so that is the fallback. */
+  private Batching batching(boolean hasAxis, int fixedSize, List<Output> outputs) {
+    int rows = params.getBatchSize();
+    int rowsPerRun = fixedSize > 0 ? fixedSize : rows;
+    Batching alone = new Batching(hasAxis, rows, 1, fixedSize, false);
+    if (rowsPerRun == 1 || !outputs.stream().allMatch(Output::isBatched)) {
+      return alone;
+    }
+    Answer answer = model.rows().answer();
+    boolean canProbe = answer == Answer.UNKNOWN;
+    if (answer == Answer.YES || canProbe && params.isSet(params.batchSize())) {
+      return new Batching(hasAxis, rows, rowsPerRun, fixedSize, canProbe);
+    }
+    LOG.warn(
+        "Each row runs alone through {}, because its rows are {} ({}). To batch them, {}set the"
+            + " option assume_independent_rows=true",
+        model.source().name(),
+        answer == Answer.NO ? "not independent" : "not known to be independent",
+        model.rows().reason(),
+        canProbe ? "set batchSize, and Ferrule will first test real rows; or " : "");
+    return alone;
   }
 
   private Map<TensorSpec, List<InputColumn>> matchInputs() {
@@ -150,11 +173,11 @@ final class Planner {
   }
 
   private void checkNew(List<StructField> columns) {
-    boolean isExact = dataset.sparkSession().sessionState().conf().caseSensitiveAnalysis();
+    boolean isCaseSensitive = dataset.sparkSession().sessionState().conf().caseSensitiveAnalysis();
     List<String> taken = new ArrayList<>(List.of(dataset.columns()));
     for (StructField column : columns) {
       String name = column.name();
-      if (taken.stream().anyMatch(isExact ? name::equals : name::equalsIgnoreCase)) {
+      if (taken.stream().anyMatch(isCaseSensitive ? name::equals : name::equalsIgnoreCase)) {
         throw new IllegalArgumentException(
             "there is already a column \"%s\"; choose another name for the new one"
                 .formatted(name));
@@ -171,11 +194,12 @@ final class Planner {
   }
 
   /**
-   * Models' names often hold dots, so a dot leads into a struct only if no column has that name.
+   * The names of a model's inputs often contain dots, so a dot selects a struct's field only if no
+   * column has the whole name.
    */
   private Column reference(String name) {
-    boolean isWhole = List.of(dataset.columns()).contains(name);
-    return functions.col(isWhole ? "`" + name.replace("`", "``") + "`" : name);
+    boolean isColumnName = List.of(dataset.columns()).contains(name);
+    return functions.col(isColumnName ? "`" + name.replace("`", "``") + "`" : name);
   }
 
   /** Has Spark resolve the column, and report one that is missing in its own words. */

@@ -6,6 +6,8 @@ import dev.ferrule.CancelledException;
 import dev.ferrule.EngineException;
 import dev.ferrule.ImageTransform;
 import dev.ferrule.Outputs;
+import dev.ferrule.RowIndependence;
+import dev.ferrule.RowIndependence.Answer;
 import dev.ferrule.RunOptions;
 import dev.ferrule.SpecException;
 import dev.ferrule.WorkerException;
@@ -24,10 +26,14 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.TaskKilledException;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.util.TaskCompletionListener;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** One task's use of the model. It holds all the task's native resources, until the task ends. */
 final class Runner {
-  /** Spark sets a flag to kill a task, and native code does not see it. */
+  private static final Logger LOG = LoggerFactory.getLogger(Runner.class);
+
+  /** Spark kills a task by setting a flag, which native code does not see, so a timer polls it. */
   private static final long KILL_CHECK_MILLIS = 50;
 
   final List<Feed> feeds = new ArrayList<>();
@@ -37,6 +43,9 @@ final class Runner {
   private final List<String> outputNames;
   private final RunOptions options;
   private final ModelCache.Entry model;
+
+  /** While this is unknown, rows run alone and each new group of rows is probed. */
+  private Answer areRowsIndependent;
 
   private record Shapes(long[][] sizes) {
     @Override
@@ -55,6 +64,7 @@ final class Runner {
     this.task = task;
     runs = metrics.get(Metric.RUNS);
     outputNames = job.outputs().stream().map(output -> output.spec().name()).distinct().toList();
+    areRowsIndependent = job.batching().needsProbe() ? Answer.UNKNOWN : Answer.YES;
     options = new RunOptions();
     atEnd(options::close);
 
@@ -70,11 +80,11 @@ final class Runner {
     atEnd(() -> watch.cancel(false));
 
     for (Input input : job.inputs()) {
-      if (input.imageDefaults() == null) {
+      if (!input.takesImages()) {
         feeds.add(new ValueFeed(input, feeds.size()));
       } else {
         ImageTransform images =
-            model.copy().transform(job.source(), input.imageDefaults(), model.session());
+            model.copy().transform(job.source(), model.session(), input.spec().name());
         atEnd(images::close);
         feeds.add(new ImageFeed(input, feeds.size(), images, job.batching().hasAxis(), threads));
       }
@@ -82,10 +92,10 @@ final class Runner {
   }
 
   /** Gives each row that has no error its results, or an error. Rows of one shape run together. */
-  void run(List<Slot> batch) {
-    Map<Shapes, List<Slot>> groups = new LinkedHashMap<>();
-    List<Slot> group = null;
-    for (Slot slot : batch) {
+  void run(List<RowSlot> batch) {
+    Map<Shapes, List<RowSlot>> groups = new LinkedHashMap<>();
+    List<RowSlot> group = null;
+    for (RowSlot slot : batch) {
       if (slot.error == null) {
         if (group == null || !Arrays.deepEquals(slot.shapes, group.get(0).shapes)) {
           group = groups.computeIfAbsent(new Shapes(slot.shapes), shapes -> new ArrayList<>());
@@ -94,14 +104,50 @@ final class Runner {
       }
     }
     int most = job.batching().rowsPerRun();
-    for (List<Slot> alike : groups.values()) {
+    for (List<RowSlot> alike : groups.values()) {
       for (int from = 0; from < alike.size(); from += most) {
-        runOrSplit(alike.subList(from, Math.min(alike.size(), from + most)));
+        runIfIndependent(alike.subList(from, Math.min(alike.size(), from + most)));
       }
     }
   }
 
-  /** Listeners run last to first, however the task ends. */
+  private void runIfIndependent(List<RowSlot> slots) {
+    if (areRowsIndependent == Answer.UNKNOWN && slots.size() > 1) {
+      probe(slots);
+    }
+    if (areRowsIndependent == Answer.YES) {
+      runOrSplit(slots);
+    } else {
+      slots.forEach(slot -> runOrSplit(List.of(slot)));
+    }
+  }
+
+  /** Has the core run a few of these rows alone and together, and compare the results. */
+  private void probe(List<RowSlot> slots) {
+    Map<String, Blob> sample = new HashMap<>();
+    Lock lock = acquire(model.runLock.readLock());
+    try {
+      gather(padded(slots), sample);
+      RowIndependence found = model.session().rowIndependence(sample, outputNames, options, null);
+      areRowsIndependent = found.answer();
+      if (areRowsIndependent == Answer.NO) {
+        LOG.warn(
+            "Each row runs alone through {}, because its rows are not independent ({})",
+            job.source().name(),
+            found.reason());
+      }
+    } catch (CancelledException e) {
+      task.killTaskIfInterrupted();
+      throw e;
+    } catch (BadRow | ArgumentException | SpecException | EngineException | WorkerException e) {
+      // The answer stays unknown. These rows run alone next, which finds the bad one.
+    } finally {
+      lock.unlock();
+      sample.values().forEach(Blob::close);
+    }
+  }
+
+  /** Runs the action when the task ends, however it ends. The last one added runs first. */
   private void atEnd(Runnable action) {
     task.addTaskCompletionListener((TaskCompletionListener) ended -> action.run());
   }
@@ -113,7 +159,7 @@ final class Runner {
   }
 
   /** The engine does not say which row it failed on, so halves are run until one row is left. */
-  private void runOrSplit(List<Slot> slots) {
+  private void runOrSplit(List<RowSlot> slots) {
     task.killTaskIfInterrupted();
     try {
       runOrRetry(slots);
@@ -131,46 +177,55 @@ final class Runner {
   }
 
   /**
-   * A worker's death fails the runs of other tasks too, so a row is blamed only if it ran alone.
+   * A worker's crash fails the runs of other tasks too, so a row is blamed only if it also crashes
+   * the worker while no other task is running.
    */
-  private void runOrRetry(List<Slot> slots) {
+  private void runOrRetry(List<RowSlot> slots) {
     try {
-      runHolding(model.turns.readLock(), slots);
+      runOnce(model.runLock.readLock(), slots);
     } catch (WorkerException e) {
       if (slots.size() > 1) {
         throw e;
       }
-      runHolding(model.turns.writeLock(), slots);
+      runOnce(model.runLock.writeLock(), slots);
     }
   }
 
-  private void runHolding(Lock turn, List<Slot> slots) {
+  /** Waits for the lock, unless the task is killed first. */
+  private Lock acquire(Lock lock) {
     try {
-      while (!turn.tryLock(KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS)) {
+      while (!lock.tryLock(KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS)) {
         task.killTaskIfInterrupted();
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       throw new TaskKilledException("interrupted while waiting for the model");
     }
-    try {
-      runOnce(slots);
-    } finally {
-      turn.unlock();
+    return lock;
+  }
+
+  /** Adds each input's tensor of these rows to {@code inputs}. The caller closes the tensors. */
+  private void gather(List<RowSlot> slots, Map<String, Blob> inputs) {
+    for (Feed feed : feeds) {
+      inputs.put(feed.input.spec().name(), feed.gather(slots, job.batching().hasAxis()));
     }
   }
 
-  private void runOnce(List<Slot> slots) {
-    // A real row is the one padding that every model accepts.
-    List<Slot> padded = new ArrayList<>(slots);
+  /** Pads with copies of a real row, because a model may fail on made-up values such as zeros. */
+  private List<RowSlot> padded(List<RowSlot> slots) {
+    List<RowSlot> padded = new ArrayList<>(slots);
     while (padded.size() < job.batching().fixedSize()) {
       padded.add(slots.get(0));
     }
+    return padded;
+  }
+
+  private void runOnce(Lock lock, List<RowSlot> slots) {
+    List<RowSlot> padded = padded(slots);
     Map<String, Blob> inputs = new HashMap<>();
+    acquire(lock);
     try {
-      for (Feed feed : feeds) {
-        inputs.put(feed.input.spec().name(), feed.gather(padded, job.batching().hasAxis()));
-      }
+      gather(padded, inputs);
       runs.add(1);
       try (Outputs outputs = model.session().run(inputs, outputNames, options, null)) {
         for (int column = 0; column < job.outputs().size(); column++) {
@@ -183,6 +238,7 @@ final class Runner {
         }
       }
     } finally {
+      lock.unlock();
       inputs.values().forEach(Blob::close);
     }
   }

@@ -14,7 +14,7 @@ import org.apache.spark.unsafe.types.UTF8String;
 
 /** A copy of a tensor's elements, in the smallest of Spark's types that holds them. */
 record Tensor(Storage storage, Object array) {
-  /** A type of Spark's, and how an array of it lies in memory. */
+  /** A Spark type, and the memory layout of a Java array of it. */
   enum Storage {
     BOOLEAN(DataTypes.BooleanType, boolean.class, Platform.BOOLEAN_ARRAY_OFFSET),
     BYTE(DataTypes.ByteType, byte.class, Platform.BYTE_ARRAY_OFFSET),
@@ -64,7 +64,10 @@ record Tensor(Storage storage, Object array) {
     return new Tensor(storage, array);
   }
 
-  /** Returns the elements from {@code start}, in arrays of the shape's sizes from {@code axis}. */
+  /**
+   * Returns the elements from {@code start} as nested Spark arrays, whose sizes are those of {@code
+   * shape} from {@code axis} on.
+   */
   Object nest(int start, long[] shape, int axis) {
     if (axis == shape.length) {
       return Array.get(array, start);

@@ -11,14 +11,14 @@ import org.apache.spark.sql.types.DataType;
 final class ValueFeed extends Feed {
   private static final VectorUDT VECTORS = new VectorUDT();
 
-  /** What a column's type says, worked out once rather than for each row. */
+  /** Facts about a column's type, computed once rather than for each row. */
   private record Reader(InputColumn column, DataType element, int depth, boolean isVector) {}
 
   private final Reader[] readers;
   private final boolean isNested;
 
   ValueFeed(Input input, int position) {
-    super(input, position, Elements.of(input.dtype()));
+    super(input, position, ValueBuffer.of(input.dtype()));
     isNested = input.isNested();
     readers =
         input.columns().stream()
@@ -27,8 +27,8 @@ final class ValueFeed extends Feed {
   }
 
   @Override
-  void add(Slot slot, InternalRow arguments) {
-    int start = elements.size;
+  void add(RowSlot slot, InternalRow arguments) {
+    int start = buffer.size;
     try {
       long[] nesting = null;
       if (isNested) {
@@ -40,9 +40,9 @@ final class ValueFeed extends Feed {
       }
       slot.starts[position] = start;
       slot.shapes[position] =
-          isNested ? input.shapeOf(nesting) : input.shapeOf(elements.size - start);
+          isNested ? input.shapeOf(nesting) : input.shapeOf(buffer.size - start);
     } catch (BadRow e) {
-      elements.size = start;
+      buffer.size = start;
       slot.error = e.getMessage();
     }
   }
@@ -60,7 +60,7 @@ final class ValueFeed extends Feed {
       } else if (reader.depth > 0) {
         read(reader, arguments.getArray(ordinal), nesting, 0);
       } else {
-        elements.add(arguments, ordinal, reader.element);
+        buffer.add(arguments, ordinal, reader.element);
       }
     } catch (BadRow e) {
       throw new BadRow("column \"" + reader.column.name() + "\": " + e.getMessage());
@@ -77,7 +77,7 @@ final class ValueFeed extends Feed {
       nesting[axis] = length;
     }
     if (axis == reader.depth - 1) {
-      elements.addAll(array, reader.element);
+      buffer.addAll(array, reader.element);
       return;
     }
     for (int i = 0; i < length; i++) {

@@ -16,7 +16,7 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.unsafe.types.UTF8String;
 
-/** Spark's types for specs, and its values for whole blobs. */
+/** Converts specs to Spark's types, and whole blobs to Spark's values. */
 final class Values {
   private Values() {}
 

@@ -29,7 +29,7 @@ public final class FerruleScore extends LogicalPlan {
   final Seq<Attribute> added;
   final LogicalPlan child;
 
-  /** Spark passes this the product's elements to make a copy. */
+  /** Spark copies a plan node by calling this, through reflection, with its product elements. */
   public FerruleScore(
       Scoring scoring, Seq<Expression> arguments, Seq<Attribute> added, LogicalPlan child) {
     this.scoring = scoring;
@@ -49,7 +49,8 @@ public final class FerruleScore extends LogicalPlan {
     for (StructField column : columns) {
       Attribute attribute = DataTypeUtils.toAttribute(column);
       added.add(attribute);
-      // In a self-join Spark gives new ids to aliases, but not to what a foreign operator makes.
+      // In a self-join Spark gives new ids to aliases, but not to the attributes of an operator
+      // that it does not know.
       shown.add(
           new Alias(
               attribute,

@@ -34,7 +34,7 @@ public final class FerruleScoreExec extends SparkPlan {
   private final SparkPlan child;
   private final Map<Metric, SQLMetric> counts = new EnumMap<>(Metric.class);
 
-  /** Spark passes this the product's elements to make a copy. */
+  /** Spark copies a plan node by calling this, through reflection, with its product elements. */
   public FerruleScoreExec(
       Scoring scoring, Seq<Expression> arguments, Seq<Attribute> added, SparkPlan child) {
     this.scoring = scoring;
@@ -63,7 +63,8 @@ public final class FerruleScoreExec extends SparkPlan {
   @Override
   public RDD<InternalRow> doExecute() {
     Evaluators evaluators =
-        new Evaluators(scoring.over(child.schema()), arguments, child.output(), schema(), counts());
+        new Evaluators(
+            scoring.withInputSchema(child.schema()), arguments, child.output(), schema(), counts());
     return child
         .execute()
         .mapPartitionsWithEvaluator(evaluators, ClassTag.apply(InternalRow.class));
@@ -76,7 +77,7 @@ public final class FerruleScoreExec extends SparkPlan {
     return scala.collection.immutable.Map.from(CollectionConverters.asScala(named));
   }
 
-  /** Made on first use, because copies of a plan are also made where there is no context. */
+  /** Made on first use, because copies of a plan are also made where there is no SparkContext. */
   private synchronized Map<Metric, SQLMetric> counts() {
     for (Metric metric : Metric.values()) {
       counts.computeIfAbsent(metric, key -> SQLMetrics.createMetric(sparkContext(), key.label));

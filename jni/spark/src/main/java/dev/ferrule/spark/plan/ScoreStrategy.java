@@ -13,7 +13,9 @@ final class ScoreStrategy extends SparkStrategy {
 
   private ScoreStrategy() {}
 
-  /** Adds it to a session that is already running, so that users configure no extension. */
+  /**
+   * Adds the strategy to a session that is already running, so that users configure no extension.
+   */
   static synchronized void install(ExperimentalMethods session) {
     if (!session.extraStrategies().contains(INSTANCE)) {
       session.extraStrategies_$eq(

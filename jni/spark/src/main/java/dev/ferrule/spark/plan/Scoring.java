@@ -27,11 +27,13 @@ public interface Scoring extends Serializable {
   /**
    * Returns each row, in order, with the new columns after its own.
    *
-   * @param arguments gives the values of a row that the operator was asked to pass
+   * @param arguments computes the operator's arguments from a row
    */
   Iterator<InternalRow> score(
       Iterator<InternalRow> rows, UnsafeProjection arguments, Map<Metric, SQLMetric> metrics);
 
-  /** Returns this work for a query that leaves these columns in the rows. */
-  Scoring over(StructType columns);
+  /**
+   * Returns a copy that knows the schema of its input rows, after Spark has pruned unused columns.
+   */
+  Scoring withInputSchema(StructType columns);
 }

@@ -15,12 +15,15 @@ import org.apache.spark.sql.types.IntegerType;
 import org.apache.spark.sql.types.ShortType;
 import org.apache.spark.sql.types.StringType;
 
-/** The values of one input for a batch of rows, end to end in an array that batches reuse. */
-abstract class Elements {
-  /** How many there are. Lowering it drops the last. */
+/**
+ * The values of one input for a batch of rows, concatenated in an array that is reused for each
+ * batch.
+ */
+abstract class ValueBuffer {
+  /** The number of values. A caller may lower it to drop the last ones. */
   int size;
 
-  static Elements of(DType dtype) {
+  static ValueBuffer of(DType dtype) {
     if (dtype == DType.STRING) {
       return new Strings();
     }
@@ -32,7 +35,7 @@ abstract class Elements {
   /** Appends a value that is not null. */
   abstract void add(SpecializedGetters values, int index, DataType type);
 
-  /** Makes a tensor of {@code length} values from each of these starts. */
+  /** Makes a tensor from the rows that begin at {@code starts}, each of {@code length} values. */
   abstract Blob gather(DType dtype, long[] shape, int[] starts, int length);
 
   abstract long bytes();
@@ -79,14 +82,14 @@ abstract class Elements {
   }
 
   /** The core converts these to the input's dtype, and refuses those that it cannot hold. */
-  private abstract static class Numbers extends Elements {
+  private abstract static class Numbers extends ValueBuffer {
     abstract Object array();
 
     @Override
     final Blob gather(DType dtype, long[] shape, int[] starts, int length) {
       Blob blob = Blob.zeros(dtype, shape);
       try {
-        // Rows that lie end to end, as nearly all do, go in one call.
+        // Copy adjacent rows, which is nearly all of them, in one native call.
         for (int from = 0, to = 1; from < starts.length; from = to++) {
           while (to < starts.length && starts[to] == starts[to - 1] + length) {
             to++;
@@ -181,7 +184,7 @@ abstract class Elements {
     }
   }
 
-  private static final class Strings extends Elements {
+  private static final class Strings extends ValueBuffer {
     private byte[][] array = {};
     private long bytes;
 
@@ -190,7 +193,7 @@ abstract class Elements {
       if (size == array.length) {
         array = Arrays.copyOf(array, grown(size));
       }
-      // The values lie in a row that the next one overwrites.
+      // Copy the string, because Spark reuses the row's memory for the next row.
       array[size] =
           type instanceof StringType
               ? values.getUTF8String(index).copy().getBytes()

@@ -3,8 +3,8 @@ package dev.ferrule.spark;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 
-/** One row of a batch, on its way through the model. Later batches reuse it. */
-final class Slot {
+/** Holds one row of a batch and its results. Later batches reuse it. */
+final class RowSlot {
   /** For each input, the row's shape and where its values start. */
   final long[][] shapes;
 
@@ -18,7 +18,7 @@ final class Slot {
   /** Why the row has no results, or null. */
   String error;
 
-  Slot(int inputs, int columns) {
+  RowSlot(int inputs, int columns) {
     shapes = new long[inputs][];
     starts = new int[inputs];
     results = new GenericInternalRow(columns);
