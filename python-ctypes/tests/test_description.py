@@ -116,6 +116,37 @@ def test_the_fields_of_missing_external_data_say_how_to_supply_it(tmp_path):
     assert Session(path, **{fields["option"]: MODELS / "external.data"}).generation == 1
 
 
+def test_the_advice_in_the_packages_own_messages_works():
+    def refused(words):
+        return pytest.raises((ferrule.Error, TypeError), match=words)
+
+    session, y = Session(model("scale_2")), np.zeros((1, 4), np.float32)
+    with refused("dtype is object, so cast it to float32"):
+        session.run({"x": X.astype(object)})
+    same(session.run({"x": X.astype(object).astype(np.float32)})["y"], 2 * X)
+
+    with refused("bind one that is C-contiguous, aligned and in native byte order"):
+        session.bind({"x": X.astype(">f4")}, {"y": y})
+    session.bind({"x": np.require(X.astype(">f4"), "=f4", "CA")}, {"y": y})()
+    same(y, 2 * X)
+
+    blob = ferrule.Blob({1: 2.5})
+    with refused(r"use value\(\)"):
+        blob.numpy()
+    with refused(r"pickle its value\(\)"):
+        pickle.dumps(blob)
+    assert pickle.loads(pickle.dumps(blob.value())) == {1: 2.5}
+
+    image = np.zeros((2, 2), np.uint8)
+    with refused(r"pass one image as \[image\]"):
+        ferrule.ImageTransform().apply(image)
+    assert ferrule.ImageTransform().apply([image]).shape == (1, 3, 2, 2)
+
+    with refused("give a positive number"):
+        ferrule.tune(model("scale_2"), {"x": X}, seconds=float("nan"))
+    assert ferrule.tune(model("scale_2"), {"x": X}, seconds=0.01, threads=1, provider="cpu")["threads"] == 1
+
+
 def test_a_bad_image_has_its_index_and_detail(tmp_path):
     good, transform = np.zeros((2, 2), np.uint8), ferrule.ImageTransform()
     for bad in (b"junk", None, tmp_path / "absent.png"):

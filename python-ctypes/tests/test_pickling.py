@@ -8,6 +8,8 @@ import onnxruntime_ep_openvino
 import pytest
 from ferrule import Session
 
+from tests.packages.test_custom_ops import compile_library
+
 from .support import MODELS, floats, model, same
 
 X = floats(1, 4)
@@ -93,3 +95,15 @@ def test_a_transforms_copy_keeps_its_mean_file(as_bytes, tmp_path, monkeypatch):
     transform = ferrule.ImageTransform(color="gray", mean_file=mean if as_bytes else "mean.binaryproto")
     monkeypatch.chdir("/")
     assert copy_of(transform).apply([np.full((1, 1), 10, np.uint8)]).item() == 7
+
+
+def test_a_trusted_packages_copy_loads_its_library_and_its_weights(tmp_path):
+    marker = tmp_path / "used"
+    library = compile_library(tmp_path, "marker.c", f'-DMARKER="{marker}"')
+    defaults = {"custom_ops": library, "weights": MODELS / "colours.caffemodel"}
+    ferrule.pack(MODELS / "colours.prototxt", tmp_path / "p.zip", session_options=defaults)
+    library.unlink()
+    pickled = pickle.dumps(Session(tmp_path / "p.zip", trust_package=True, isolated=True))
+    marker.rmdir()
+    copy = pickle.loads(pickled)
+    assert marker.exists() and copy.run(copy.sample())["score"].tolist() == [[1, 2]]
