@@ -233,7 +233,7 @@ macro_rules! bail {
 
 pub(crate) use {bail, error};
 
-/// The end of a message about an unknown name: the nearest known name, then some of the known ones.
+/// A hint for a message about an unknown name: the nearest known name, and all of them if there are few.
 pub(crate) fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED: usize = 8;
     const COMPARED_CHARS: usize = 200;

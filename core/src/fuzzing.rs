@@ -1,4 +1,4 @@
-//! The ways into Ferrule's own decoders, for the targets in `fuzz/`. None of them loads an engine.
+//! Entry points into Ferrule's own decoders, for the targets in `fuzz/`. None of them loads an engine.
 
 use crate::{Blob, ImageTransform, OPTIONS, Options, Scope, Source};
 
@@ -32,7 +32,7 @@ pub fn image(bytes: &[u8]) {
     _ = Blob::from_slice(&[bytes.len() as i64], bytes).and_then(|image| transform.apply(&[image]));
 }
 
-/// The text of any option, which must read back as what it was taken for.
+/// The text of any option. A value that is accepted must survive being read back and set again.
 pub fn option(bytes: &[u8]) {
     let Some((&row, Ok(text))) = bytes.split_first().map(|(row, text)| (row, str::from_utf8(text))) else {
         return;

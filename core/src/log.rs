@@ -73,14 +73,14 @@ pub fn take_logs() -> Vec<LogRecord> {
 }
 
 pub(crate) fn emit(record: LogRecord) {
-    // A logger that runs a model would otherwise call itself without end.
+    // Drop messages from inside the logger, or one that runs a model would recurse for ever.
     if IS_LOGGING.replace(true) {
         return;
     }
     let _call = LOGGER_CALLS.get_or_init(RwLock::default).read();
     let logger = LOGGER.lock().clone();
     if let Some(logger) = logger {
-        // This may be an engine's thread, whose frames a panic must not cross.
+        // The caller may be the engine's C++ code, which a panic must not unwind through.
         _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| logger(&record)));
     } else {
         let mut kept = KEPT.lock();

@@ -29,10 +29,10 @@ pub fn pack(
     let own_image = own_image.filter(|_| image.is_none()).as_ref().map(ImageTransform::new).transpose()?;
     let image = image.or(own_image.as_ref()).map(ImageTransform::self_contained_options).transpose()?;
 
-    let bare = Session::open(Source::Path(model), session)?;
-    let declared = declare(&bare, &config)?;
-    let tests = test_cases(&bare, &declared, &config)?;
-    drop(bare);
+    let unpacked = Session::open(Source::Path(model), session)?;
+    let declared = declare(&unpacked, &config)?;
+    let tests = test_cases(&unpacked, &declared, &config)?;
+    drop(unpacked);
 
     let name = config.name.unwrap_or_else(|| model.file_stem().unwrap_or_default().display().to_string());
     let extras = Extras { options: session.for_package(), image, tests };
@@ -61,7 +61,7 @@ fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, Option<Op
 }
 
 /// The model's specs under the `rename.` and `dims.` options.
-fn declare(bare: &Session, config: &PackageConfig) -> Result<Declared> {
+fn declare(unpacked: &Session, config: &PackageConfig) -> Result<Declared> {
     let side = |specs: Vec<Spec>| {
         let mut seen = HashSet::new();
         let mut side = Vec::new();
@@ -81,7 +81,7 @@ fn declare(bare: &Session, config: &PackageConfig) -> Result<Declared> {
         }
         Ok(side)
     };
-    let declared = Declared { inputs: side(bare.inputs())?, outputs: side(bare.outputs())? };
+    let declared = Declared { inputs: side(unpacked.inputs())?, outputs: side(unpacked.outputs())? };
     let all = || declared.inputs.iter().chain(&declared.outputs);
     check_names(config.renames.keys(), "rename.", all().map(|(_, own)| own.as_str()))?;
     check_names(config.dims.keys(), "dims.", all().map(|(spec, _)| spec.name.as_str()))?;
@@ -125,8 +125,8 @@ fn tighten(own: &Type, words: &[String]) -> Result<Type> {
     Ok(tight)
 }
 
-/// The cases that the options give. One without outputs gets those of the model.
-fn test_cases(bare: &Session, declared: &Declared, config: &PackageConfig) -> Result<Vec<TestCase>> {
+/// The test cases that the options give. A case without expected outputs records what the model gives now.
+fn test_cases(unpacked: &Session, declared: &Declared, config: &PackageConfig) -> Result<Vec<TestCase>> {
     let tolerance = config.tolerance;
     if tolerance < 0.0 {
         bail!(BadArgument, "option \"tolerance\" is {tolerance}, but cannot be negative");
@@ -153,7 +153,7 @@ fn test_cases(bare: &Session, declared: &Declared, config: &PackageConfig) -> Re
     }
     for case in cases.values_mut().filter(|case| case.outputs.is_empty()) {
         let inputs = case.inputs.iter().map(|(name, blob)| Ok((own_name(&declared.inputs, name)?, blob)));
-        let results = bare.run(&inputs.collect::<Result<Vec<(&str, &Blob)>>>()?);
+        let results = unpacked.run(&inputs.collect::<Result<Vec<(&str, &Blob)>>>()?);
         let results = results.map_err(|error| error.context(format_args!("test case \"{}\"", case.name)))?;
         case.outputs = declared.outputs.iter().map(|(spec, _)| spec.name.clone()).zip(results).collect();
     }

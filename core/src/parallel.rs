@@ -1,7 +1,7 @@
-//! Sharing work among threads that end with the call, so that a fork inherits none.
+//! Sharing work among threads that end with the call, so that there is no pool for a fork to break.
 
-/// Calls `work` on this thread and on `threads - 1` others. Each takes jobs until none is left, so a thread
-/// that cannot start only leaves its share to the rest.
+/// Calls `work` on this thread and on `threads - 1` others. `work` takes jobs until none is left, so if a
+/// thread cannot start, the others do its share.
 pub(crate) fn share(name: &str, threads: usize, work: impl Fn() + Sync) {
     std::thread::scope(|scope| {
         for _ in 1..threads {

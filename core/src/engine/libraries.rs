@@ -20,6 +20,9 @@ pub(super) struct Library {
 impl Library {
     /// The error for an engine's failure to load it.
     pub fn load_error(&self, cause: &Error) -> Error {
+        if let Err(missing) = self.path.metadata() {
+            return Error::io("open the operator library", &self.path, &missing);
+        }
         let cause = cause.message().replace(&*self.path.to_string_lossy(), &self.name);
         error!(Unsupported, "cannot load custom operators from \"{}\": {cause}", self.name)
             .with_file(&self.name)
@@ -30,10 +33,10 @@ impl Library {
 pub(super) fn resolve(carried: &[(String, Bytes)], config: &SessionConfig) -> Result<Vec<Library>> {
     let carried =
         carried.iter().map(|(name, bytes)| Ok(Library { name: name.clone(), path: path_of(bytes)? }));
-    let named = config.custom_ops.iter().map(|path| match path.metadata() {
-        Ok(_) => Ok(Library { name: path.display().to_string(), path: path.clone() }),
-        Err(cause) => Err(Error::io("open the operator library", path, &cause)),
-    });
+    let named = config
+        .custom_ops
+        .iter()
+        .map(|path| Ok(Library { name: path.display().to_string(), path: path.clone() }));
     carried.chain(named).collect()
 }
 

@@ -34,7 +34,7 @@ pub(crate) struct Description {
     pub metadata: BTreeMap<String, String>,
     /// The providers that execute at least one operator, in order of preference.
     pub providers: Vec<String>,
-    /// The threads that one run keeps busy.
+    /// How many threads one run uses.
     pub threads: usize,
     /// Whether it owns no thread, process or device, and so works in a forked child.
     pub survives_fork: bool,
@@ -57,7 +57,7 @@ pub(crate) struct RunSettings {
     pub config: RunConfig,
     /// The contents of the `adapters` files.
     pub adapters: Vec<Bytes>,
-    /// Whatever the engine derives from the above and wants to reuse.
+    /// The engine's own form of these settings, which it makes once.
     pub prepared: OnceLock<Result<Box<dyn Any + Send + Sync>>>,
 }
 
@@ -75,8 +75,8 @@ pub(crate) trait Engine: Send + Sync {
     fn description(&self) -> &Description;
 
     /// Runs the model, from any number of threads at once, and pushes a result for each of `outputs`, which
-    /// are distinct ports. No result shares memory with an input or pins
-    /// the engine. When this returns, nothing reads the inputs any more.
+    /// are distinct ports. No result shares memory with an input or keeps the engine alive.
+    /// When this returns, nothing reads the inputs any more.
     fn run(
         &self,
         inputs: &[Feed],
@@ -91,12 +91,12 @@ pub(crate) trait Engine: Send + Sync {
     }
 
     /// Wraps plain tensors, each with its port, so that [`Self::run_bound`] writes the outputs in place.
-    /// With `None`, the session runs and copies instead.
+    /// If this gives `None`, the session does an ordinary run and copies the outputs.
     fn bind(&self, _inputs: &[(usize, Blob)], _outputs: &[(usize, Blob)]) -> Result<Option<Binding>> {
         Ok(None)
     }
 
-    /// Runs on what [`Self::bind`] wrapped. The caller has claimed the blobs for reading and writing.
+    /// Runs on what [`Self::bind`] wrapped. The caller has locked the blobs for reading and writing.
     fn run_bound(&self, _binding: &mut Binding, _control: Control<'_>) -> Result<()> {
         bail!(Internal, "this engine does not bind buffers")
     }

@@ -29,8 +29,9 @@ pub(crate) fn open(code: &OnnxCode, config: &SessionConfig, open: Open) -> Resul
         return Ok(whole);
     }
     let exposed = whole.description().outputs.iter().map(|spec| code.exposed.contains(&spec.name)).collect();
-    // The files that these write describe the whole model.
+    // A saved copy and a trace are of the whole model. The plugins are registered, and their files may be gone.
     let mut config = config.clone();
+    config.plugins.clear();
     (config.save_optimized, config.profile) = (None, None);
     Ok(Box::new(Pruning { whole, exposed, code: code.clone(), config, open, slots: Mutex::default() }))
 }
@@ -50,7 +51,7 @@ struct Slot {
     /// The outputs that it was pruned to, sorted.
     outputs: Ports,
     pruned: OnceLock<Result<Pruned>>,
-    /// Whether buffers were bound to it, so that it must stay.
+    /// Whether buffers were bound to it, so that it must not be evicted.
     pinned: AtomicBool,
 }
 
@@ -89,7 +90,8 @@ impl Pruning {
         Some(slot)
     }
 
-    /// The slot's engine, which the first caller builds. A failure is not kept, as it may be a lack of memory.
+    /// The slot's engine, which the first caller builds. A failure is not cached, because it may be a passing lack
+    /// of memory.
     fn pruned<'a>(&self, slot: &'a Arc<Slot>) -> Result<&'a Pruned> {
         slot.pruned.get_or_init(|| self.build(&slot.outputs)).as_ref().map_err(|error| {
             self.slots.lock().retain(|other| !Arc::ptr_eq(other, slot));

@@ -29,8 +29,8 @@ pub enum Source<'a> {
     Bytes(&'a [u8]),
 }
 
-/// A model as an engine takes it. For a worker it is all in memory, so that the worker can be restarted from it
-/// whatever has happened to the files.
+/// A model in the form that an engine loads. In an isolated session all of it is in memory, so that a worker can
+/// be restarted whatever has happened to the files.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Code {
     Onnx(OnnxCode),
@@ -106,7 +106,7 @@ pub(crate) struct FormatInfo {
     pub labels: BTreeMap<String, Labels>,
     /// Whether the engine gives those outputs as tensors, so that a stage must make their maps.
     pub defers_maps: bool,
-    /// All class labels that the model holds, wherever they go, so that a reload notices a change.
+    /// The class labels of every node, even those that reach no output, so that a reload notices a change.
     pub classes: Vec<Labels>,
     pub rows: RowIndependence,
     /// The dims that the graph gives an output, by the engine's name for it, whatever the file declares. `None`

@@ -45,7 +45,8 @@ impl BoundCall {
         Self { shared: shared.clone(), target, limits: request.limits.clone(), generation: 0.into() }
     }
 
-    /// Runs on what the buffers hold now, and writes the outputs in place. A second thread gets the busy status.
+    /// Runs on what the buffers hold now, and writes the outputs in place. While one thread runs it,
+    /// another gets the busy status.
     #[inline]
     pub fn run(&self) -> Result<()> {
         let generation = self.shared.stats.record(|| match &self.target {

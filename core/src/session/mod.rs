@@ -84,7 +84,7 @@ impl Session {
         self.execute_once(&mut request.clone())
     }
 
-    /// Like [`Self::execute`], but takes the inputs out of the request, which saves retaining each.
+    /// Like [`Self::execute`], but moves the inputs out of the request, which saves cloning each.
     #[doc(hidden)]
     #[inline]
     pub fn execute_once(&self, request: &mut Request<'_>) -> Result<Outputs> {
@@ -107,7 +107,7 @@ impl Session {
         let submit = || {
             let (model, mut run) = (shared.current()?, CheckedRun::default());
             model.check(request.inputs.iter().cloned(), request.outputs.as_deref(), &mut run)?;
-            // An overloaded session refuses before it copies anything.
+            // Check for room first, so that an overloaded session does not copy inputs in vain.
             self.queue().check_room()?;
             for feed in &mut run.feeds {
                 feed.blob = ReadGuard::new(feed.blob.detached()?)?;

@@ -50,7 +50,7 @@ fn warm_up_on(model: &Model, request: &Request<'_>) -> Result<()> {
     request.limits.apply(|control| model.run(&mut run.feeds, &run.outputs, control)).map(drop)
 }
 
-/// Made-up inputs need not suit a model, so a failure counts only if the old model does better on them.
+/// A healthy model may reject made-up inputs, so a failure counts only if the old model accepts them.
 fn warm_up_on_samples(new: &Model, old: &Model) -> Result<()> {
     let mut request = Request::new();
     for (position, spec) in old.info.inputs.list.iter().enumerate().filter(|(_, spec)| !spec.optional) {

@@ -10,7 +10,7 @@ use crate::{Options, Outputs, Source, sys};
 
 /// A float may differ from the CPU provider's by this, times one plus its size.
 const TOLERANCE: f64 = 1e-3;
-/// A challenger must take at most this share of the leader's time, so that noise does not choose.
+/// A candidate wins only if it takes at most this share of the best time so far, so that noise cannot decide.
 const MARGIN: f64 = 0.97;
 const ROUNDS: u32 = 7;
 
@@ -22,7 +22,8 @@ pub struct Candidate {
     pub provider: String,
     /// The value of the `threads` option.
     pub threads: usize,
-    /// The median time of a run, scaled to the conditions under which the first was timed; or why the candidate was dropped.
+    /// The median time of a run, or why the candidate was dropped. The time is scaled to be comparable with the
+    /// first candidate's, however the machine's load changed meanwhile.
     pub outcome: Result<Duration, String>,
 }
 
@@ -64,7 +65,7 @@ pub fn tune(
                     crate::error::bail!(Engine, "its outputs disagree with the CPU provider's: {difference}");
                 }
             }
-            // Adjacent turns are compared, so that a busy machine slows both alike.
+            // The two are timed in alternation, so that a busy machine slows both alike.
             let round = |_| {
                 let leading = median(&mut time(&leader, sample, turn)?).max(Duration::from_nanos(1));
                 Ok(median(&mut time(&challenger, sample, turn)?).div_duration_f64(leading))
@@ -83,7 +84,7 @@ pub fn tune(
     Ok(Tuning { best, candidates: candidates.into_iter().zip(outcomes).map(candidate).collect() })
 }
 
-/// The first is the CPU provider with the most threads, which the others are checked against.
+/// The providers and thread counts to try. The first, the CPU provider with the most threads, is the reference.
 fn candidates(config: &SessionConfig) -> Result<Vec<(String, usize)>> {
     crate::engine::register_plugins(&config.plugins)?;
     let mut providers =

@@ -1,4 +1,4 @@
-//! Checking values against specs, and wording the mismatches.
+//! Checking values against specs, and describing the mismatches.
 
 use smallvec::SmallVec;
 
@@ -15,8 +15,8 @@ pub(crate) fn value(noun: &str, spec: &Spec, blob: &Blob) -> Result<()> {
     {
         return Ok(());
     }
-    match fault(&spec.ty, blob) {
-        Some(fault) => Err(mismatch(noun, spec, &fault)),
+    match find_mismatch(&spec.ty, blob) {
+        Some(problem) => Err(mismatch(noun, spec, &problem)),
         None => Ok(()),
     }
 }
@@ -30,36 +30,36 @@ pub(crate) fn has_declared_shape(spec: &Spec, blob: &Blob) -> bool {
         .is_none_or(|dims| dims.len() == blob.shape().len() && dims.iter().zip(blob.shape()).all(fits))
 }
 
-fn mismatch(noun: &str, spec: &Spec, fault: &str) -> Error {
-    error!(SpecMismatch, "{noun} \"{}\": {fault}; expected {}", spec.name, spec.ty)
+fn mismatch(noun: &str, spec: &Spec, problem: &str) -> Error {
+    error!(SpecMismatch, "{noun} \"{}\": {problem}; expected {}", spec.name, spec.ty)
         .with_name(noun, &spec.name)
 }
 
-fn fault(ty: &Type, blob: &Blob) -> Option<String> {
+fn find_mismatch(ty: &Type, blob: &Blob) -> Option<String> {
     match (ty, blob.kind()) {
         (Type::Optional(_), Kind::Optional) => None,
-        (Type::Optional(inner), _) => fault(inner, blob),
+        (Type::Optional(inner), _) => find_mismatch(inner, blob),
         (Type::Tensor(..), Kind::Tensor) | (Type::Sparse(..), Kind::Sparse) => {
-            dtype_fault(ty, blob).or_else(|| shape_fault(ty.dims()?, blob.shape()))
+            dtype_mismatch(ty, blob).or_else(|| shape_mismatch(ty.dims()?, blob.shape()))
         }
         (Type::Sequence(element), Kind::Sequence) => {
             blob.parts().iter().enumerate().find_map(|(at, child)| {
-                // The engine does not hold a sequence's tensors to their declared shape.
-                let fault = match (&**element, child.kind()) {
-                    (Type::Tensor(..), Kind::Tensor) => dtype_fault(element, child),
-                    _ => fault(element, child),
+                // The engine does not check the shapes of a sequence's tensors, so neither does this.
+                let problem = match (&**element, child.kind()) {
+                    (Type::Tensor(..), Kind::Tensor) => dtype_mismatch(element, child),
+                    _ => find_mismatch(element, child),
                 };
-                Some(format!("element {at}: {}", fault?))
+                Some(format!("element {at}: {}", problem?))
             })
         }
-        (Type::Map(_, values), Kind::Map) => dtype_fault(ty, &blob.parts()[0])
-            .map(|fault| format!("keys: {fault}"))
-            .or_else(|| Some(format!("values: {}", dtype_fault(values, &blob.parts()[1])?))),
+        (Type::Map(_, values), Kind::Map) => dtype_mismatch(ty, &blob.parts()[0])
+            .map(|problem| format!("keys: {problem}"))
+            .or_else(|| Some(format!("values: {}", dtype_mismatch(values, &blob.parts()[1])?))),
         _ => Some(format!("got {blob}")),
     }
 }
 
-fn dtype_fault(ty: &Type, blob: &Blob) -> Option<String> {
+fn dtype_mismatch(ty: &Type, blob: &Blob) -> Option<String> {
     let (expected, found) = (ty.dtype()?, blob.dtype()?);
     let casts = |dtype| !matches!(dtype, DType::String | DType::Complex64 | DType::Complex128);
     (expected != found).then(|| match (found, expected) {
@@ -72,8 +72,8 @@ fn dtype_fault(ty: &Type, blob: &Blob) -> Option<String> {
     })
 }
 
-fn shape_fault(dims: &[Dim], shape: &[i64]) -> Option<String> {
-    // The engine takes any shape for a declared scalar, so that is left to `symbols`.
+fn shape_mismatch(dims: &[Dim], shape: &[i64]) -> Option<String> {
+    // The engine accepts any shape for a declared scalar, so only the stricter check in `symbols` refuses one.
     if dims.len() != shape.len() && !dims.is_empty() {
         return Some(format!("rank is {} (shape {shape:?}), not {}", shape.len(), dims.len()));
     }
@@ -83,7 +83,7 @@ fn shape_fault(dims: &[Dim], shape: &[i64]) -> Option<String> {
     })
 }
 
-/// Checks what the engine lets pass: that each symbol has one size, and that a scalar is one element.
+/// Checks two things that the engine does not: that each symbol has one size, and that a scalar is one element.
 pub(crate) fn symbols<'a>(specs: &Specs, values: impl Iterator<Item = (usize, &'a Blob)>) -> Result<()> {
     let mut values: SmallVec<[_; 8]> = values.collect();
     values.sort_unstable_by_key(|(position, _)| *position);
@@ -99,9 +99,9 @@ pub(crate) fn symbols<'a>(specs: &Specs, values: impl Iterator<Item = (usize, &'
             let Dim::Symbol(symbol) = dim else { continue };
             let (owner, first) = *bound.entry(symbol).or_insert((&spec.name, size));
             if first != size {
-                let fault =
+                let problem =
                     format!("axis {axis} ({symbol}) is {size}, but \"{owner}\" has {symbol} = {first}");
-                return Err(mismatch(specs.noun, spec, &fault));
+                return Err(mismatch(specs.noun, spec, &problem));
             }
         }
     }

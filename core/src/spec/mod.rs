@@ -160,7 +160,7 @@ impl fmt::Display for Type {
     }
 }
 
-/// A model's inputs, or its outputs, with a way from a name to a position.
+/// A model's inputs, or its outputs, with an index by name.
 pub(crate) struct Specs {
     /// `input` or `output`, for messages.
     pub noun: &'static str,

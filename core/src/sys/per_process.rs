@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::ForkEpoch;
 
-/// A value made at first use in each process. The copy that a child inherits is never touched or dropped.
+/// A value that each process makes at its first use. The copy that a child inherits is never touched or dropped.
 pub(crate) struct PerProcess<T: Send + Sync>(AtomicPtr<(ForkEpoch, T)>);
 
 impl<T: Send + Sync> PerProcess<T> {

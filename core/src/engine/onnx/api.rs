@@ -19,7 +19,7 @@ macro_rules! call {
     };
 }
 
-/// Calls a function whose last parameter is its result, and gives that. Results are plain data.
+/// Calls a function that writes plain data through its last parameter, and returns that data.
 macro_rules! fetch {
     ($function:ident($($argument:expr),*)) => {{
         let mut out = std::mem::MaybeUninit::zeroed();
@@ -27,7 +27,7 @@ macro_rules! fetch {
     }};
 }
 
-/// Calls a function whose last parameter is a new object, and takes that over.
+/// Calls a function that writes a new object through its last parameter, and takes ownership of it.
 macro_rules! create {
     ($($call:tt)*) => {
         $crate::engine::onnx::api::fetch!($($call)*).map($crate::engine::onnx::api::Owned)
@@ -116,7 +116,7 @@ pub(super) trait Release {
     unsafe fn release(object: *mut Self);
 }
 
-/// An object of the runtime, or null. An array of these is an array of pointers.
+/// An owned object of the runtime, or null. An array of these has the layout of an array of pointers.
 #[repr(transparent)]
 pub(super) struct Owned<T: Release>(pub *mut T);
 

@@ -1,5 +1,5 @@
-//! Run options and interruption. Each controlled run has options of its own in the runtime, so that stopping
-//! one run marks nothing that another uses.
+//! Run options and interruption. Each run that can be stopped gets its own `OrtRunOptions`, because
+//! stopping a run sets a flag there that would stop every run that shared them.
 
 use std::ptr;
 

@@ -85,7 +85,7 @@ fn type_of(info: &Owned<sys::OrtTypeInfo>) -> Result<Type> {
     }
 }
 
-/// The inputs, those with a default last, and the outputs.
+/// The specs of the inputs and of the outputs. Inputs that have a default value come last.
 pub(super) fn specs(session: &Owned<sys::OrtSession>) -> Result<(Vec<Spec>, Vec<Spec>)> {
     macro_rules! list {
         ($count:ident, $name:ident, $type:ident) => {

@@ -8,10 +8,11 @@ use super::api::text;
 use crate::log::{self, LogLevel, LogRecord};
 use crate::options::LogThreshold;
 
-/// A run's messages carry this, a colon and the run's tag. It is short because each run copies it.
+/// The log id of every session. A run's messages carry it, a colon and the run's tag. It is short because the
+/// runtime copies it for each run.
 pub(super) const SESSION_ID: &CStr = c"run";
 
-/// How the runtime logs a failure that it also returns.
+/// Phrases by which to tell the log message of a failure that the runtime also returns as an error.
 const RETURNED: [&str; 4] = [
     "Non-zero status code returned",
     "Exception during initialization",

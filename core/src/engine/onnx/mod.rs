@@ -167,7 +167,7 @@ impl Onnx {
         }
         for (value, &port) in made.into_iter().zip(outputs) {
             let blob = values::into_blob(value, &self.description.outputs[port].ty)?;
-            // Such an output is the input's own memory, or the model's default for it.
+            // An output that is also an input shares the caller's memory or the model's, so it is copied.
             results.push(if self.names.passed_through.contains(&port) { blob.deep_copy()? } else { blob });
         }
         Ok(())

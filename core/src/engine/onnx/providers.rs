@@ -19,14 +19,14 @@ pub(super) const CPU: &str = "cpu";
 /// The registered plugin libraries. The lock also keeps the environment's list of devices from changing.
 static PLUGINS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// Registers plugin libraries for the life of the process; again is no harm.
+/// Registers plugin libraries for the life of the process. One that is already registered is skipped.
 pub(crate) fn register(paths: &[PathBuf]) -> Result<()> {
     for path in paths {
         let path = path.canonicalize().map_err(|cause| Error::io("open the plugin", path, &cause))?;
         let env = runtime::get()?.env.0;
         let (_no_fork, mut plugins) = (postpone_forks()?, PLUGINS.lock());
         if !plugins.contains(&path) {
-            // Some plugins name their provider after the registration, so use the telling part of the file name.
+            // Some plugins name their provider after the registration, so register the library of provider `x` as `x`.
             let stem = path.file_name().unwrap_or_default().to_string_lossy();
             let stem = stem.split('.').next().unwrap_or_default().trim_start_matches("lib");
             let name = c_text(stem.trim_start_matches("onnxruntime_providers_").trim_end_matches("_plugin"))?;
@@ -222,7 +222,7 @@ fn append_one(target: *mut sys::OrtSessionOptions, name: &str, config: &SessionC
     })
 }
 
-/// The providers that got operators, of the `added` ones and the CPU, which takes what they leave.
+/// The providers that were assigned operators: some of the `added` ones, and perhaps the CPU as the fallback.
 pub(super) fn in_use(session: *mut sys::OrtSession, added: &[String]) -> Result<Vec<String>> {
     if added == [CPU] {
         return Ok(added.to_vec());

@@ -38,7 +38,7 @@ pub fn runtime_version() -> Result<String> {
     Ok(get()?.version.clone())
 }
 
-/// The runtime, loaded at first use. A failure is not remembered, so it can be put right.
+/// The runtime, loaded at first use. A failure is not cached, so a later call tries again.
 #[inline]
 pub(super) fn get() -> Result<&'static Runtime> {
     RUNTIME.get().map_or_else(load, Ok)

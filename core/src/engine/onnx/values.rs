@@ -82,7 +82,7 @@ fn from_strings(blob: &Blob) -> Result<Value> {
 
 fn from_sparse(blob: &Blob, dtype: DType) -> Result<Value> {
     let (memory, shape, parts) = (runtime::get()?.memory.0, blob.shape(), blob.parts());
-    // The indices may have been written since the blob was made, and the runtime trusts them.
+    // Check the indices again: they may have changed since the blob was made, and the runtime does not check.
     Blob::from_parts(Kind::Sparse, shape, parts.to_vec())?;
     let (values, stored) = (parts[0].data().cast(), parts[0].shape().as_ptr());
     // SAFETY: the parts were just checked against each other and against the shape.
@@ -112,7 +112,7 @@ fn from_sparse(blob: &Blob, dtype: DType) -> Result<Value> {
     }
 }
 
-/// The API cannot make an empty sequence, so a model of one operator does.
+/// The runtime's API cannot make an empty sequence, so this runs a one-operator model that returns one.
 fn empty_sequence(dtype: DType) -> Result<Value> {
     static SESSIONS: Mutex<BTreeMap<i32, Owned<sys::OrtSession>>> = Mutex::new(BTreeMap::new());
     let (_no_fork, mut sessions) = (crate::sys::postpone_forks()?, SESSIONS.lock());

@@ -27,16 +27,16 @@ pub fn all(model: &Model) -> Vec<Labels> {
 }
 
 /// A ZipMap whose result is an output of the graph.
-struct Zip<'a> {
+struct MapOutput<'a> {
     position: usize,
     labels: Labels,
     /// The name of its result, then the names that Identity nodes give it.
     names: Vec<&'a Bytes>,
 }
 
-fn zips(graph: &Graph) -> Vec<Zip<'_>> {
+fn map_outputs(graph: &Graph) -> Vec<MapOutput<'_>> {
     let zip_maps = graph.nodes.iter().enumerate().filter(|(_, node)| node.op() == "ZipMap");
-    let zips = zip_maps.filter_map(|(position, node)| {
+    let map_outputs = zip_maps.filter_map(|(position, node)| {
         let mut names = vec![node.outputs.first()?];
         let mut next = 0;
         while let Some(&name) = names.get(next) {
@@ -47,15 +47,15 @@ fn zips(graph: &Graph) -> Vec<Zip<'_>> {
             names.extend(fresh);
             next += 1;
         }
-        Some(Zip { position, labels: labels(node)?, names })
+        Some(MapOutput { position, labels: labels(node)?, names })
     });
-    zips.filter(|zip| graph.outputs.iter().any(|port| zip.names.contains(&&port.name))).collect()
+    map_outputs.filter(|output| graph.outputs.iter().any(|port| output.names.contains(&&port.name))).collect()
 }
 
 /// The labels of each output that a ZipMap makes.
 pub fn of_outputs(graph: &Graph) -> BTreeMap<String, Labels> {
-    let zips = zips(graph);
-    let labels = |name| Some(zips.iter().find(|zip| zip.names.contains(&name))?.labels.clone());
+    let map_outputs = map_outputs(graph);
+    let labels = |name| Some(map_outputs.iter().find(|output| output.names.contains(&name))?.labels.clone());
     graph.outputs.iter().filter_map(|port| Some((text(&port.name), labels(&port.name)?))).collect()
 }
 
@@ -63,16 +63,18 @@ pub fn of_outputs(graph: &Graph) -> BTreeMap<String, Labels> {
 pub fn make_dense(document: &mut Document) -> Result<()> {
     let before = document.clone();
     let graph = before.graph();
-    let zips = zips(graph);
-    if zips.is_empty() {
+    let map_outputs = map_outputs(graph);
+    if map_outputs.is_empty() {
         return Ok(());
     }
-    let classes_of = |zip: &Zip<'_>| match &zip.labels {
+    let classes_of = |output: &MapOutput<'_>| match &output.labels {
         Labels::Integers(labels) => labels.len() as i64,
         Labels::Strings(labels) => labels.len() as i64,
     };
-    let dense: HashMap<&Bytes, i64> =
-        zips.iter().flat_map(|zip| zip.names.iter().map(|&name| (name, classes_of(zip)))).collect();
+    let dense: HashMap<&Bytes, i64> = map_outputs
+        .iter()
+        .flat_map(|output| output.names.iter().map(|&name| (name, classes_of(output))))
+        .collect();
     for node in graph.nodes.iter().filter(|node| node.op() != "Identity") {
         if let Some(name) = node.reads().into_iter().find(|name| dense.contains_key(name)) {
             let (name, reader) = (text(name), node.op());
@@ -88,10 +90,10 @@ pub fn make_dense(document: &mut Document) -> Result<()> {
             model.push("opsets", &Opset { domain: Bytes::new(), version: OPSET });
         }
         let mut edited = model.child("graph");
-        for zip in zips.iter().rev() {
+        for output in map_outputs.iter().rev() {
             let version = opset.map_or(OPSET, |opset| opset.version);
-            let nodes = reshape(&graph.nodes[zip.position], classes_of(zip), version, &taken);
-            edited.replace("nodes", zip.position, &nodes);
+            let nodes = reshape(&graph.nodes[output.position], classes_of(output), version, &taken);
+            edited.replace("nodes", output.position, &nodes);
         }
         for (position, port) in graph.outputs.iter().enumerate() {
             if let Some(&classes) = dense.get(&port.name) {

@@ -125,7 +125,7 @@ impl Editor<'_> {
         self.list(field).splice(position..=position, values);
     }
 
-    /// Keeps the items of a list for which `keep` yields true, in step.
+    /// Keeps each item of a list for which the matching item of `keep` is true.
     pub fn retain(&mut self, field: &str, keep: impl IntoIterator<Item = bool>) {
         let mut keep = keep.into_iter();
         self.list(field).retain(|_| keep.next().unwrap_or(true));
@@ -157,7 +157,8 @@ impl Editor<'_> {
         })
     }
 
-    /// Calls `visit` for each tensor at any depth whose data is external, with the fields that lead to it.
+    /// Calls `visit` for each tensor at any depth whose data is external, with the names of the fields that
+    /// lead to it.
     pub fn each_external(
         &mut self,
         route: &mut Vec<String>,

@@ -21,7 +21,7 @@ pub fn is_used(model: &Model) -> bool {
 }
 
 /// Reads the model's external files, and returns those that initializers of the main graph still refer to.
-/// The runtime takes no other external tensor from memory, so all others move into the graph.
+/// The runtime can take only those from memory, so all other external tensors move into the graph.
 pub fn gather(
     document: &mut Document,
     path: Option<&Path>,
@@ -45,7 +45,7 @@ pub fn gather(
                 relocate(tensor, editor, &location);
                 kept.insert(location, file.clone());
             } else {
-                // A copy, so that a few small tensors do not pin a large file.
+                // A copy, so that a few small tensors do not keep a large file in memory.
                 inline(editor, Bytes::copy_from_slice(&data));
             }
             Ok(())

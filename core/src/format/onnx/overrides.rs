@@ -1,7 +1,7 @@
 //! The `initializer.<name>` options.
 //!
-//! They are written into the graph. The runtime's own way swaps a weight in after optimisation, by when the old
-//! value may have been folded into others.
+//! They are written into the graph. ONNX Runtime's own override replaces a weight after optimisation, by
+//! which time the old value may have been folded into other constants.
 
 use super::Document;
 use super::proto::{Tensor, text};

@@ -21,7 +21,7 @@ pub(crate) fn prune(
     let graph = whole.graph();
     let is_wanted = |port: &Port| outputs.iter().any(|name| port.name == name);
 
-    // The runtime sorts nodes itself, so their order says nothing.
+    // The nodes need not be in topological order, because the runtime sorts them itself.
     let producers: HashMap<&Bytes, usize> = (graph.nodes.iter().enumerate())
         .flat_map(|(position, node)| node.outputs.iter().map(move |name| (name, position)))
         .collect();

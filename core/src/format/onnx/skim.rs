@@ -1,4 +1,4 @@
-//! Reading the graph of an ONNX file without reading its weights.
+//! Skimming: reading the graph of an ONNX file without reading its weights.
 
 use std::fs::File;
 
@@ -9,7 +9,7 @@ use super::proto::Model;
 
 /// A field of more bytes than this is skipped.
 const WINDOW: usize = 16 << 10;
-/// What a skipped field reads as: like its true contents, too long to be taken for a list of axes.
+/// The placeholder for a skipped field. Like the real contents, it is too long to be mistaken for a list of axes.
 static SKIPPED: [u8; WINDOW] = [0; WINDOW];
 
 /// The model without its large fields; `None` if the file is no ONNX model or cannot be read.
@@ -19,7 +19,7 @@ pub(super) fn read(file: &File, size: usize) -> Option<Model> {
     Model::decode(&mut skimmer).ok().filter(|model| model.graph.is_some() && !skimmer.has_failed)
 }
 
-/// Whether a name from such a model may stand for a longer one.
+/// Whether a name from a skimmed model may be the placeholder for a very long one.
 pub(super) fn may_be_skipped(name: &str) -> bool {
     name.len() == SKIPPED.len()
 }

@@ -79,7 +79,7 @@ pub(crate) struct Extras {
     pub tests: Vec<TestCase>,
 }
 
-/// Refuses a newer format before anything else is read, since all else may have changed with it.
+/// Refuses a newer format before anything else is read, because it may have changed everything else.
 pub(super) fn check_format(config: &[u8]) -> Result<()> {
     #[derive(Deserialize)]
     struct Outer {
@@ -116,7 +116,7 @@ impl Additions {
         Ok(Self { format_version: FORMAT_VERSION, names, options, image, tests })
     }
 
-    /// The session options come back as the package's defaults with the `caller`'s over them.
+    /// Decodes the additions. The session options are the package's defaults, with the `caller`'s laid over them.
     pub fn read(&self, files: &Files, caller: &Options) -> Result<Extras> {
         let bytes = files.get(TENSORS).cloned().unwrap_or_default();
         let mut reader = Reader { unread: bytes.len(), bytes, caller };
@@ -171,7 +171,7 @@ impl Writer {
 
 struct Reader<'a> {
     bytes: Bytes,
-    /// Tensors that overlapped could expand without bound, so together they get the file's size.
+    /// The bytes that tensors may still take. Overlapping ones could otherwise expand a small file without bound.
     unread: usize,
     caller: &'a Options,
 }

@@ -72,12 +72,12 @@ fn check_count(entries: usize) -> Result<()> {
     Ok(())
 }
 
-/// What file managers and version control leave behind.
-pub(super) fn is_litter(name: &str) -> bool {
+/// Whether a name is one that file managers or version control add, and that is no part of a package.
+pub(super) fn is_system_clutter(name: &str) -> bool {
     matches!(name, "__MACOSX" | ".DS_Store" | "Thumbs.db" | ".git") || name.starts_with("._")
 }
 
-/// A path as [`Files`] spell it. Zips made on Windows may use backslashes.
+/// A path in the form that [`Files`] uses. Zips made on Windows may use backslashes.
 pub(super) fn normalize(path: &str) -> Result<String> {
     let parts: Vec<&str> = path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
     if path.starts_with(['/', '\\']) || path.contains('\0') || parts.contains(&"..") {
@@ -99,7 +99,7 @@ pub(super) fn under(files: &Files, prefix: &str) -> Files {
 
 pub(super) fn only_folder_in(folder: &Path) -> Option<PathBuf> {
     let entries = folder.read_dir().ok()?.flatten();
-    let mut entries = entries.filter(|entry| !is_litter(&entry.file_name().to_string_lossy()));
+    let mut entries = entries.filter(|entry| !is_system_clutter(&entry.file_name().to_string_lossy()));
     let only = entries.next()?.path();
     (entries.next().is_none() && only.is_dir()).then_some(only)
 }
@@ -114,7 +114,7 @@ pub(super) fn list_folder(root: &Path, limits: Limits) -> Result<Vec<(String, Pa
         for entry in folder.read_dir().map_err(failed)? {
             let entry = entry.map_err(failed)?;
             let name = entry.file_name().to_string_lossy().into_owned();
-            if is_litter(&name) {
+            if is_system_clutter(&name) {
                 continue;
             }
             entries += 1;
@@ -167,7 +167,7 @@ impl<R: Read + Seek> Zip<R> {
         for position in 0..archive.len() {
             let entry = archive.by_index_data(position).map_err(damaged)?;
             let name = normalize(&entry.name().map_err(damaged)?)?;
-            if entry.is_dir() || name.is_empty() || name.split('/').any(is_litter) {
+            if entry.is_dir() || name.is_empty() || name.split('/').any(is_system_clutter) {
                 continue;
             }
             if entry.is_symlink() {
@@ -211,7 +211,7 @@ impl<R: Read + Seek> Zip<R> {
             let mut contents = Vec::new();
             (contents.try_reserve_exact(size as usize))
                 .map_err(|_| error!(OutOfMemory, "cannot allocate {size} bytes for {name}"))?;
-            // One byte more reaches the end, where the checksum is tested, or shows that the size was a lie.
+            // Asking for one more byte reaches the end, where the checksum is tested, or shows that the size is wrong.
             entry.take(size + 1).read_to_end(&mut contents).map_err(|cause| damaged(&cause))?;
             if contents.len() as u64 != size {
                 return Err(damaged(&format_args!("it does not have its stated size of {size} bytes")));

@@ -38,8 +38,9 @@ pub(super) fn to_json(value: &impl Serialize) -> Result<bytes::Bytes> {
     Ok((text + "\n").into())
 }
 
-/// False for the `config.json` of another tool. A broken one counts as ours, to get its syntax error.
-pub(super) fn is_meant(bytes: &[u8]) -> bool {
+/// False for the `config.json` of another tool. One that does not parse counts as a package's, so that its
+/// syntax error is reported.
+pub(super) fn is_package_config(bytes: &[u8]) -> bool {
     let keys = from_json::<std::collections::HashMap<String, IgnoredAny>>(bytes);
     keys.map_or(true, |keys| {
         ["platform", "input_spec", "output_spec"].iter().any(|key| keys.contains_key(*key))
@@ -60,7 +61,7 @@ pub(super) struct Config {
     pub ferrule: Additions,
 }
 
-/// One spec, or without a name the type of its elements. Neuropod has no `kind` and no `element`.
+/// One spec or, without a name, the type of a container's elements. `kind` and `element` are Ferrule's additions.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(expecting = "an object with name, dtype and shape")]
 pub(super) struct Entry {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::archive::{Files, is_litter, normalize};
+use super::archive::{Files, is_system_clutter, normalize};
 use super::config::{from_json, to_json};
 use crate::error::{Result, bail};
 
@@ -36,7 +36,7 @@ pub(super) fn verify(files: &Files) -> Result<()> {
     let Some(manifest) = files.get(MANIFEST) else { return Ok(()) };
     for (name, expected) in parse(manifest).map_err(|error| error.context(MANIFEST))? {
         match files.get(&name) {
-            _ if name.split('/').any(is_litter) => {}
+            _ if name.split('/').any(is_system_clutter) => {}
             None => bail!(BadModel, "{name} is missing, though {MANIFEST} lists it"),
             Some(bytes) if checksum(bytes).eq_ignore_ascii_case(&expected) => {}
             Some(_) => {

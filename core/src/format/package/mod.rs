@@ -37,8 +37,10 @@ pub(super) fn load_folder(path: &Path, session: &mut SessionConfig, reader: &Mod
         let size = config.metadata().map_or(0, |found| found.len());
         archive::check_size(CONFIG, size)
             .map_err(|error| error.context(format_args!("\"{}\"", folder.display())))?;
-        // The check comes first because a model hub's folder has a `config.json` too, and may be huge.
-        if config.is_file() && (folder.join("0").is_dir() || config::is_meant(&reader.read(&config)?)) {
+        // Check before reading the folder: a model hub's folder has a `config.json` too, and may be huge.
+        if config.is_file()
+            && (folder.join("0").is_dir() || config::is_package_config(&reader.read(&config)?))
+        {
             let files = archive::read_folder(folder, Limits::of_package(session), reader);
             return files
                 .and_then(|files| load_package(files, session, reader))
@@ -74,10 +76,10 @@ pub(super) fn load_zip(
     };
     let files = zip.read(&root, Limits::of_package(session)).map_err(named)?;
     let has_data = files.keys().any(|name| name.starts_with("0/"));
-    if files.get(CONFIG).is_some_and(|config| has_data || config::is_meant(config)) {
+    if files.get(CONFIG).is_some_and(|config| has_data || config::is_package_config(config)) {
         load_package(files, session, reader).map_err(|error| error.context(format_args!("package {subject}")))
     } else if files.contains_key(SAVED_MODEL) {
-        // A zip could as well have been a package, so it is trusted no further than one.
+        // A caller cannot tell a zipped SavedModel from a zipped package, so it needs the same trust.
         let mut model = tensorflow::Model::saved(files, session).map_err(named)?;
         model.expose(session).and_then(|()| platform::check_trust(&model, session)).map_err(named)?;
         Ok(model.finish())
@@ -114,7 +116,7 @@ fn make_dense(format: &mut FormatInfo) {
             continue;
         };
         spec.ty = Type::Tensor(DType::Float32, Some(vec![Dim::Any, Dim::Size(labels.count() as i64)]));
-        // Maps order their keys in their own way, so recorded ones say nothing of the columns.
+        // The recorded maps have their keys in another order than the columns, so they cannot be compared.
         format.tests.iter_mut().for_each(|case| case.outputs.retain(|(name, _)| *name != spec.name));
     }
 }

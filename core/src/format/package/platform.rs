@@ -103,14 +103,15 @@ struct GraphConfig {
 impl GraphConfig {
     fn init_ops(&self) -> Result<Vec<String>> {
         match &self.init_op_names {
-            // Neuropod's packager has written both of these for none.
+            // Neuropod's packager writes null or an empty object when there are none.
             Value::Null => Ok(Vec::new()),
             Value::Object(names) if names.is_empty() => Ok(Vec::new()),
             names => Vec::deserialize(names).map_err(|cause| error!(BadModel, "init_op_names: {cause}")),
         }
     }
 
-    /// A name stands for the tensor that is mapped to it, or else for the model's own port of that name.
+    /// The ports for declared specs. Each is the tensor that `node_name_mapping` gives, or else the model's own
+    /// port of the spec's name.
     fn ports(&self, model: &tensorflow::Model, own: &[Port], side: &[(Spec, String)]) -> Result<Vec<Port>> {
         let port = |(_, name): &(Spec, String)| {
             let mapped = self.node_name_mapping.as_ref().and_then(|mapping| mapping.get(name));

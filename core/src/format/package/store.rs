@@ -56,7 +56,7 @@ pub(crate) fn write_folder(files: &Files, destination: &Path) -> Result<()> {
     if replaces { sys::exchange(&staged, &target) } else { fs::rename(&staged, &target) }.map_err(failed)
 }
 
-/// A folder is replaced only if its own manifest accounts for every file in it.
+/// A folder may be replaced only if its manifest lists every file in it, so that no other file is lost.
 fn check_replaceable(folder: &Path) -> Result<()> {
     let refuse = |why: &str| {
         error!(

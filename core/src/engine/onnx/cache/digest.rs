@@ -1,4 +1,5 @@
-//! Hashes of large contents, which several threads compute in pieces. They find change, and are no signature.
+//! Hashes of large contents, which several threads compute in pieces. They detect accidental
+//! changes, and are not cryptographic.
 
 use std::fs::File;
 use std::io;

@@ -107,7 +107,7 @@ fn load_entry(load: &Load<'_>, entry: &Path, key: &str) -> Result<Option<Owned<s
     let are_whole = || checksum(&entry.join(WEIGHTS), usable_cpus() - 1).is_ok_and(|found| found == weights);
     let (session, are_whole) = std::thread::scope(|scope| {
         let checking = std::thread::Builder::new().name("ferrule-hash".into()).spawn_scoped(scope, are_whole);
-        // The runtime packs each weight again only to find its stored form, and then frees it.
+        // The runtime prepacks each weight again, only to look up its cached form, and then frees it.
         let session = arena::with_reuse(|| settings.load_path(load.runtime, &entry.join(MODEL)));
         (session, checking.map_or_else(|_| are_whole(), |checking| checking.join().unwrap_or(false)))
     });
