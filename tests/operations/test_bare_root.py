@@ -38,7 +38,9 @@ def root(tmp_path_factory):
 
 def run_in(root, *command, **env):
     chroot = [shutil.which("unshare"), "--map-root-user", f"--root={root}", "--wd=/work"]
-    return toolchain.run(*chroot, *command, env={"PATH": "/bin", **env})
+    printed = toolchain.run(*chroot, *command, env={"PATH": "/bin", **env})
+    # ONNX Runtime writes this to standard error, and goes on.
+    return re.sub(r"Error in cpuinfo: .*\n", "", printed)
 
 
 @pytest.mark.parametrize("program", ["/opt/ferrule", "../opt/ferrule", "ferrule"])
