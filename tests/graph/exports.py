@@ -1,4 +1,4 @@
-"""Small models as scikit-learn's and LightGBM's converters export them. Each comes with rows that it takes."""
+"""Small models as skl2onnx and onnxmltools export them. Each comes with rows that it takes."""
 
 import lightgbm
 import numpy as np
@@ -36,11 +36,15 @@ def numeric(estimator, targets=THREE_CLASSES):
 
 
 def columns():
-    table = pd.DataFrame({"age": np.where(X[:, 1] > 1, np.nan, X[:, 0]), "town": np.take(list("abc"), THREE_CLASSES)})
+    table = pd.DataFrame(
+        {"age": np.where(X[:, 1] > 1, np.nan, X[:, 0]), "town": np.take(list("abc"), THREE_CLASSES)}
+    )
     table = table.astype({"age": np.float32, "town": object})
     numbers = make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler())
     prepare = compose.make_column_transformer((numbers, ["age"]), (preprocessing.OneHotEncoder(), ["town"]))
-    pipeline = make_pipeline(prepare, ensemble.RandomForestClassifier(3, random_state=0)).fit(table, TWO_CLASSES)
+    pipeline = make_pipeline(prepare, ensemble.RandomForestClassifier(3, random_state=0)).fit(
+        table, TWO_CLASSES
+    )
     inputs = {name: table[[name]].to_numpy() for name in table}
     return skl2onnx.to_onnx(pipeline, table[:1], target_opset=OPSET), inputs
 
@@ -48,15 +52,21 @@ def columns():
 def text(**settings):
     words = ["red fox", "one slow brown dog", "the fox jumps", "dog"]
     texts = np.array([" ".join(words[: 1 + at % 4]) for at in range(len(X))], object)
-    pipeline = make_pipeline(TfidfVectorizer(**settings), linear_model.LogisticRegression()).fit(texts, TWO_CLASSES)
+    pipeline = make_pipeline(TfidfVectorizer(**settings), linear_model.LogisticRegression()).fit(
+        texts, TWO_CLASSES
+    )
     options = {TfidfVectorizer: {"locale": "C"}}
     inputs = [("X", skl2onnx.common.data_types.StringTensorType([None, 1]))]
-    return skl2onnx.to_onnx(pipeline, initial_types=inputs, target_opset=OPSET, options=options), {"X": texts[:, None]}
+    return skl2onnx.to_onnx(pipeline, initial_types=inputs, target_opset=OPSET, options=options), {
+        "X": texts[:, None]
+    }
 
 
 def lightgbm_classifier(targets=THREE_CLASSES, **settings):
     """The export, which declares its label as int64[1], and the classifier."""
-    classifier = lightgbm.LGBMClassifier(n_estimators=5, min_child_samples=3, n_jobs=1, verbose=-1).fit(X, targets)
+    classifier = lightgbm.LGBMClassifier(n_estimators=5, min_child_samples=3, n_jobs=1, verbose=-1).fit(
+        X, targets
+    )
     inputs = [("X", FloatTensorType([None, X.shape[1]]))]
     return onnxmltools.convert_lightgbm(classifier, initial_types=inputs, **settings), classifier
 

@@ -28,15 +28,11 @@ class Case(NamedTuple):
     peer: onnxruntime.InferenceSession
 
     def run(self, rows):
-        """None if it fails."""
-        try:
-            return self.peer.run(None, {"x": self.x[rows]})[0]
-        except Exception:  # The runtime's errors have no common base.
-            return None
+        return self.peer.run(None, {"x": self.x[rows]})[0]
 
 
 class Builder:
-    """Each `add_*` method adds the nodes of one step to the float tensor `x`, and returns the result's name."""
+    """Each `add_*` method adds one step after the float tensor `x`, and returns the result's name."""
 
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
@@ -226,16 +222,22 @@ class Builder:
         )()
 
     def add_recurrent(self, x):
-        return self.op("GRU", x, self.weights(1, 6, x.shape[2]), self.weights(1, 6, 2), hidden_size=2, outputs=2)
+        return self.op(
+            "GRU", x, self.weights(1, 6, x.shape[2]), self.weights(1, 6, 2), hidden_size=2, outputs=2
+        )
 
     def add_control_flow(self, x):
         def graph(inputs, *nodes):
             outputs = [helper.make_empty_tensor_value_info(node.output[0]) for node in nodes]
-            return helper.make_graph(nodes, "inner", list(map(helper.make_empty_tensor_value_info, inputs)), outputs)
+            return helper.make_graph(
+                nodes, "inner", list(map(helper.make_empty_tensor_value_info, inputs)), outputs
+            )
 
         inner = f"inner{len(self.nodes)}"
         if self.chance(0.5):
-            body = graph([inner], helper.make_node("Softmax", [inner], [f"{inner}_out"], axis=self.pick(0, -1)))
+            body = graph(
+                [inner], helper.make_node("Softmax", [inner], [f"{inner}_out"], axis=self.pick(0, -1))
+            )
             axes = {"scan_input_axes": [self.axis(x)], "scan_output_axes": [self.axis(x)]}
             return self.op("Scan", x, body=body, num_scan_inputs=1, **axes)
         then = graph([], helper.make_node("Softmax", [x.name], [inner], axis=self.axis(x)))

@@ -2,6 +2,7 @@
 
 pub(crate) mod caffe;
 pub(crate) mod onnx;
+mod output_shape;
 pub(crate) mod package;
 mod sniff;
 pub(crate) mod tensorflow;
@@ -12,12 +13,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub(crate) use output_shape::{InferredDim, OutputShape};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, bail};
 use crate::files::{ModelReader, OpenFile};
 use crate::options::SessionConfig;
-use crate::{Blob, Dim, Labels, Options, Spec, files, log};
+use crate::{Blob, Labels, Options, Spec, files, log};
 
 /// Where a model comes from.
 #[derive(Clone, Copy, Debug)]
@@ -109,9 +111,10 @@ pub(crate) struct FormatInfo {
     /// The class labels of every node, even those that reach no output, so that a reload notices a change.
     pub classes: Vec<Labels>,
     pub rows: RowIndependence,
-    /// The dims that the graph gives an output, by the engine's name for it, whatever the file declares. `None`
-    /// is a size that the graph does not show. An output whose rank it does not show is left out.
-    pub output_dims: BTreeMap<String, Vec<Option<Dim>>>,
+    /// The true shapes of outputs, by the engine's names, where they are known.
+    pub output_shapes: BTreeMap<String, OutputShape>,
+    /// Whether the graph is known to have no loop, random operator or custom operator.
+    pub is_pure: bool,
     /// Whether the graph is known to have no loop, in which an input could make a run endless.
     pub is_loop_free: bool,
     /// Whether the graph needs a locale that is not installed.

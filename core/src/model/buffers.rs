@@ -7,17 +7,18 @@ use crate::error::{Result, bail};
 use crate::spec::check;
 use crate::{Blob, Key};
 
-/// It holds no model, so an idle bound call keeps none loaded.
+/// The buffers hold no model, so an idle bound call keeps none loaded.
 pub(crate) struct Buffers {
     /// Each blob with its position.
     inputs: Vec<(usize, Blob)>,
     outputs: Vec<(usize, Blob)>,
+    /// `None` if the engine cannot write these outputs in place, so that each run copies them.
     binding: Option<Binding>,
     /// The generation that `binding` was made for.
     generation: u64,
 }
 
-/// The first `reads` inputs and `writes` outputs, claimed for one run.
+/// Releases the first `reads` inputs and `writes` outputs, which one run has claimed, when it is dropped.
 struct Claims<'a> {
     inputs: &'a [(usize, Blob)],
     outputs: &'a [(usize, Blob)],
@@ -88,7 +89,7 @@ impl Buffers {
         Ok(buffers)
     }
 
-    /// Has this model's engine wrap the buffers, unless it has.
+    /// Binds the buffers to this model's engine, unless they are bound to it already.
     #[inline]
     pub fn move_to(&mut self, model: &Model) -> Result<()> {
         if self.generation != model.info.generation {
@@ -96,9 +97,16 @@ impl Buffers {
                 buffers.iter().map(|(position, blob)| (ports[*position], blob.clone())).collect()
             };
             let info = &*model.info;
-            self.binding = model
-                .engine
-                .bind(&ported(&self.inputs, &info.input_ports), &ported(&self.outputs, &info.output_ports))?;
+            let can_bind =
+                !self.outputs.iter().any(|(position, _)| info.misdeclared_outputs.contains(position));
+            self.binding = if can_bind {
+                model.engine.bind(
+                    &ported(&self.inputs, &info.input_ports),
+                    &ported(&self.outputs, &info.output_ports),
+                )?
+            } else {
+                None
+            };
             self.generation = info.generation;
         }
         Ok(())

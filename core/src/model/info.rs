@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
+use super::row_probe::ProbeRecord;
 use crate::engine::Description;
 use crate::error::{Result, bail, error, suggest};
 use crate::format::FormatInfo;
@@ -17,6 +18,8 @@ pub(crate) struct ModelInfo {
     /// The engine's port for each position.
     pub input_ports: Vec<usize>,
     pub output_ports: Vec<usize>,
+    /// The positions of the outputs whose shapes the engine has wrong, so that it would refuse their buffers.
+    pub misdeclared_outputs: Vec<usize>,
     pub format: FormatInfo,
     /// The options in force, a package's defaults included.
     pub config: SessionConfig,
@@ -24,6 +27,8 @@ pub(crate) struct ModelInfo {
     pub files: Vec<PathBuf>,
     /// What the graph shows, unless the caller has set `assume_independent_rows`.
     pub rows: RowIndependence,
+    /// What probes have shown, if the graph leaves `rows` unknown.
+    pub probes: ProbeRecord,
     pub metadata: BTreeMap<String, String>,
     pub providers: Vec<String>,
     pub threads: usize,
@@ -33,8 +38,7 @@ pub(crate) struct ModelInfo {
     pub has_strict_symbols: bool,
 }
 
-/// Specs, each with its port.
-type Ported = Vec<(Spec, usize)>;
+type SpecsWithPorts = Vec<(Spec, usize)>;
 
 impl ModelInfo {
     /// With `previous`, the specs take its order, and the model is refused if its callers would break.
@@ -54,6 +58,7 @@ impl ModelInfo {
         for (spec, port) in &mut outputs {
             spec.labels = format.labels.get(&engine.outputs[*port].name).cloned().or(spec.labels.take());
         }
+        let misdeclared_ports = correct_shapes(&mut outputs, &inputs, engine, &format, is_declared);
         if let Some(previous) = previous {
             let refused =
                 |error: crate::Error| error.context("the new model is incompatible, so the old one stays");
@@ -63,6 +68,9 @@ impl ModelInfo {
                 return Err(refused(error!(BadModel, "its class labels differ")));
             }
         }
+        let misdeclared_outputs =
+            (0..outputs.len()).filter(|&at| misdeclared_ports.contains(&outputs[at].1)).collect();
+        let probes = ProbeRecord::new(outputs.len());
         let ((inputs, input_ports), (outputs, output_ports)) =
             (inputs.into_iter().unzip(), outputs.into_iter().unzip());
         let mut metadata = engine.metadata.clone();
@@ -72,6 +80,8 @@ impl ModelInfo {
             outputs: Specs::new("output", outputs),
             input_ports,
             output_ports,
+            misdeclared_outputs,
+            probes,
             rows: if config.assume_independent_rows {
                 RowIndependence::Independent
             } else {
@@ -88,9 +98,14 @@ impl ModelInfo {
             config,
         })
     }
+
+    /// What the graph shows of the rows, or else that a probe has found them to be dependent.
+    pub fn row_independence(&self) -> RowIndependence {
+        self.probes.disagreement().cloned().map_or_else(|| self.rows.clone(), RowIndependence::Dependent)
+    }
 }
 
-/// The engine would ignore a misspelt `dim.<symbol>`.
+/// Refuses a `dim.<symbol>` option for a symbol that no input has. The engine would ignore a misspelt one.
 fn check_fixed_symbols(format: &FormatInfo, config: &SessionConfig) -> Result<()> {
     let Some(own) = &format.symbols else { return Ok(()) };
     let declared = format
@@ -111,16 +126,16 @@ fn check_fixed_symbols(format: &FormatInfo, config: &SessionConfig) -> Result<()
     }
 }
 
-/// The engine's specs, or the declared ones in their place.
+/// The specs that callers see: those that a package declares, or else the engine's `own`.
 fn publish(
     noun: &str,
     own: &[Spec],
     declared: Option<Vec<(Spec, String)>>,
     config: &SessionConfig,
-) -> Result<Ported> {
+) -> Result<SpecsWithPorts> {
     let Some(declared) = declared else { return Ok(own.iter().cloned().zip(0..).collect()) };
     let ports: HashMap<&str, usize> = own.iter().map(|spec| spec.name.as_str()).zip(0..).collect();
-    let mut published = Ported::new();
+    let mut published = SpecsWithPorts::new();
     for (mut spec, target) in declared {
         let Some(&port) = ports.get(target.as_str()) else {
             let hint = suggest(&target, own.iter().map(|spec| spec.name.as_str()));
@@ -154,6 +169,39 @@ fn publish(
     Ok(published)
 }
 
+/// Gives each output that the model misdeclares its true shape, and returns the ports that the engine has
+/// wrong.
+///
+/// A package's declaration is corrected too, because packing copies the model's. For any other output, a
+/// package may declare what it likes, and that is enforced.
+fn correct_shapes(
+    outputs: &mut SpecsWithPorts,
+    inputs: &SpecsWithPorts,
+    engine: &Description,
+    format: &FormatInfo,
+    is_declared: bool,
+) -> BTreeSet<usize> {
+    let by_own_name: HashMap<&str, &Spec> =
+        inputs.iter().map(|(spec, port)| (engine.inputs[*port].name.as_str(), spec)).collect();
+    let input_dims = |name: &str| by_own_name.get(name)?.ty.dims().map(<[Dim]>::to_vec);
+    let mut misdeclared_ports = BTreeSet::new();
+    for (spec, port) in outputs {
+        let own = &engine.outputs[*port];
+        let (Some(shape), Type::Tensor(_, dims)) = (format.output_shapes.get(&own.name), &mut spec.ty) else {
+            continue;
+        };
+        let correct = |dims: Option<&[Dim]>| shape.correct(dims?, input_dims);
+        let of_engine = correct(own.ty.dims());
+        misdeclared_ports.extend(of_engine.is_some().then_some(*port));
+        // The engine forgets a declared size or rank that its own inference contradicts.
+        let Some(true_dims) = of_engine.or_else(|| correct(shape.wrong_declaration.as_deref())) else {
+            continue;
+        };
+        *dims = if is_declared { correct(dims.as_deref()).or(dims.take()) } else { Some(true_dims) };
+    }
+    misdeclared_ports
+}
+
 /// Applies the `dim.<symbol>` options to a declared type, whose symbols the engine does not know.
 fn fix_dims(ty: &mut Type, config: &SessionConfig) {
     let Type::Tensor(_, Some(dims)) = ty else { return };
@@ -167,17 +215,18 @@ fn fix_dims(ty: &mut Type, config: &SessionConfig) {
 }
 
 /// The new specs in the order of the old. Extra outputs and extra optional inputs are not offered.
-fn align(old: &Specs, new: Ported) -> Result<Ported> {
+fn align(old: &Specs, new: SpecsWithPorts) -> Result<SpecsWithPorts> {
     let (noun, is_input) = (old.noun, old.noun == "input");
     let mut by_name: BTreeMap<String, (Spec, usize)> =
         new.into_iter().map(|pair| (pair.0.name.clone(), pair)).collect();
-    let mut aligned = Ported::new();
+    let mut aligned = SpecsWithPorts::new();
     for before in &old.list {
         let name = &before.name;
         let Some((after, port)) = by_name.remove(name) else {
             bail!(BadModel, "it has no {noun} \"{name}\"")
         };
-        // An input must take all that it took, and an output give nothing that it could not.
+        // The new input must accept every value that the old one did, and the new output must fit the old
+        // spec.
         let (wide, narrow) = if is_input { (&after.ty, &before.ty) } else { (&before.ty, &after.ty) };
         if !covers(wide, narrow) {
             bail!(BadModel, "{noun} \"{name}\" is {}, not {}", after.ty, before.ty);

@@ -2,7 +2,8 @@
 
 mod buffers;
 mod info;
-mod probe;
+mod row_probe;
+mod shape_probe;
 mod stages;
 
 use std::mem::ManuallyDrop;
@@ -11,6 +12,7 @@ use std::time::Instant;
 
 pub(crate) use buffers::Buffers;
 pub(crate) use info::ModelInfo;
+pub(crate) use row_probe::JointRun;
 use smallvec::SmallVec;
 
 use crate::blob::ReadGuard;
@@ -20,7 +22,7 @@ use crate::log::{self, LogLevel, LogRecord};
 use crate::options::{LogThreshold, RunConfig, SessionConfig};
 use crate::spec::check;
 use crate::sys::{self, ForkEpoch};
-use crate::{Blob, Key, Kind, Options, Source, Status, arena, format};
+use crate::{Blob, Key, Kind, Options, RowIndependence, Source, Status, arena, format};
 
 /// Walking the host's heap to give its free pages back is worth it only for weights of this size.
 const LARGE_MODEL: usize = 1 << 20;
@@ -55,14 +57,16 @@ impl Model {
     }
 
     fn assemble(source: Source<'_>, options: &Options, previous: Option<&ModelInfo>) -> Result<Self> {
-        let format::Loaded { code, format, config, reader } = format::load(source, options)?;
+        let format::Loaded { code, mut format, config, reader } = format::load(source, options)?;
         let engine = engine::open(&code, &config).map_err(|error| match source {
             Source::Path(path) if error.status() == Status::BadModel => {
                 error.context(format_args!("\"{}\"", path.display()))
             }
             _ => error,
         });
-        let engine = stages::around(reader.check_not_rewritten().and(engine)?, &format);
+        let engine = reader.check_not_rewritten().and(engine)?;
+        shape_probe::probe(&*engine, &code, &mut format, &config);
+        let engine = stages::around(engine, &format);
         let config = SessionConfig::parse(config.options.without_side_files());
         let info = ModelInfo::new(engine.description(), format, config, reader.paths(), previous)?;
         let survives_fork = engine.description().survives_fork && info.config.queue.max_batch.is_none();
@@ -163,7 +167,12 @@ impl Model {
     fn explain<'a>(&self, error: Error, inputs: impl Iterator<Item = (usize, &'a Blob)> + Clone) -> Error {
         let specs = &self.info.inputs;
         let cause = match error.status() {
-            Status::Engine => check::symbols(specs, inputs).err(),
+            Status::Engine => check::symbols(specs, inputs.clone()).err().or_else(|| {
+                let uneven = check::row_counts(specs, inputs).err()?;
+                // Only the graph can show that the inputs are meant to have equal numbers of rows.
+                let is_certain = self.info.format.rows == RowIndependence::Independent;
+                Some(if is_certain { uneven } else { uneven.with_status(Status::Engine) })
+            }),
             Status::SpecMismatch => check::positions(specs, inputs.map(|(position, _)| position), true).err(),
             _ => None,
         };

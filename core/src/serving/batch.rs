@@ -1,24 +1,28 @@
 //! Dynamic batching: which models and runs can be joined along axis 0, and running them so.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Shared;
 use super::job::{Group, Job};
 use super::waiting::WaitingJobs;
+use super::{Shared, Stats};
 use crate::blob::{ReadGuard, rows};
 use crate::engine::{Control, Feed, Results, RunSettings};
-use crate::error::{Error, Result, bail, error};
-use crate::model::{CheckedRun, Feeds, Model, ModelInfo};
-use crate::{Blob, Dim, RowIndependence, Type};
+use crate::error::{Error, Result, bail};
+use crate::model::{CheckedRun, Feeds, JointRun, Model, ModelInfo};
+use crate::{Blob, Dim, RowIndependence, Type, log};
 
 /// Refuses a model whose runs cannot be joined, with the reason.
 pub(crate) fn check_model(info: &ModelInfo) -> Result<()> {
     let mixer = match &info.rows {
         RowIndependence::Independent => None,
-        RowIndependence::Dependent(reason) => Some(reason.clone()),
+        RowIndependence::Dependent(reason) => Some(match misplaced_batch(info) {
+            Some(output) => format!("{reason}, and of {output}"),
+            None => reason.clone(),
+        }),
         RowIndependence::Unknown(_) => misplaced_batch(info),
     };
     if let Some(mixer) = mixer {
@@ -73,8 +77,9 @@ fn misplaced_batch(info: &ModelInfo) -> Option<String> {
 /// How a run fits into a batch.
 pub(super) struct BatchShape {
     rows: usize,
-    /// Its inputs' positions and their dims after the first. Runs are joined only if these are equal.
-    outline: SmallVec<[i64; 12]>,
+    /// For each input, the complement of its position, which no size equals, and then its dims after the
+    /// first. Runs are joined only if these are equal.
+    key: SmallVec<[i64; 12]>,
 }
 
 pub(super) fn rows_of(feeds: &[Feed]) -> usize {
@@ -82,19 +87,23 @@ pub(super) fn rows_of(feeds: &[Feed]) -> usize {
 }
 
 impl BatchShape {
-    /// `None` for a run whose inputs disagree on their rows, or that overrides a default.
-    pub fn of(model: &Model, work: &CheckedRun) -> Option<Self> {
-        let rows = rows_of(&work.feeds);
-        let mut outline = SmallVec::new();
-        for feed in by_position(&work.feeds) {
+    /// `None` for a run whose inputs disagree on their rows, or that overrides a default, and for every run
+    /// of a model that has failed a probe.
+    pub fn of(model: &Model, run: &CheckedRun) -> Option<Self> {
+        if model.info.probes.disagreement().is_some() {
+            return None;
+        }
+        let rows = rows_of(&run.feeds);
+        let mut key = SmallVec::new();
+        for feed in by_position(&run.feeds) {
             let (&first, others) = feed.blob.shape().split_first()?;
             if first != rows as i64 || rows == 0 || model.info.inputs.list[feed.position].optional {
                 return None;
             }
-            outline.push(!(feed.position as i64));
-            outline.extend_from_slice(others);
+            key.push(!(feed.position as i64));
+            key.extend_from_slice(others);
         }
-        Some(Self { rows, outline })
+        Some(Self { rows, key })
     }
 }
 
@@ -124,10 +133,7 @@ pub(super) fn take(waiting: &mut WaitingJobs, max_batch: usize, most_jobs: usize
             && let Some(job) = waiting.remove_next(after, |job| {
                 job.outputs == first.outputs
                     && settings_agree(job.settings.as_deref(), first.settings.as_deref())
-                    && job
-                        .shape
-                        .as_ref()
-                        .is_some_and(|shape| shape.rows <= room && shape.outline == lead.outline)
+                    && job.shape.as_ref().is_some_and(|shape| shape.rows <= room && shape.key == lead.key)
             })
         {
             room -= job.shape.as_ref().map_or(0, |shape| shape.rows);
@@ -144,13 +150,17 @@ pub(super) fn execute(shared: &Shared, jobs: Vec<Arc<Job>>, is_batching: bool) {
         let claimed: Vec<(&Job, Feeds)> =
             jobs.iter().filter_map(|job| Some((&**job, job.claim()?))).collect();
         let model = shared.current()?;
-        if is_batching && !claimed.is_empty() {
-            shared.stats.note_batch(claimed.iter().map(|(_, feeds)| rows_of(feeds)).sum());
-        }
-        match (claimed.len() > 1).then(|| join(&claimed)) {
-            Some(Ok(joined)) => run_joined(&model, claimed.into_iter().map(|(job, _)| job).collect(), joined),
+        let may_join = claimed.len() > 1 && model.info.probes.disagreement().is_none();
+        match may_join.then(|| join(&claimed)) {
+            Some(Ok(joined)) => {
+                let jobs = claimed.into_iter().map(|(job, _)| job).collect();
+                Batch { model: &model, stats: &shared.stats, jobs, joined }.run();
+            }
             _ => {
                 for (job, mut feeds) in claimed {
+                    if is_batching {
+                        shared.stats.note_batch(rows_of(&feeds));
+                    }
                     let result = model.run(&mut feeds, &job.outputs, job.control());
                     drop(feeds);
                     job.finish(result);
@@ -166,46 +176,111 @@ pub(super) fn execute(shared: &Shared, jobs: Vec<Arc<Job>>, is_batching: bool) {
     }
 }
 
-fn like(feed: &Feed, blob: Blob) -> Result<Feed> {
+fn with_blob(feed: &Feed, blob: Blob) -> Result<Feed> {
     Ok(Feed { position: feed.position, port: feed.port, blob: ReadGuard::new(blob)? })
 }
 
 fn join(claimed: &[(&Job, Feeds)]) -> Result<Feeds> {
     let sorted: Vec<_> = claimed.iter().map(|(_, feeds)| by_position(feeds)).collect();
     let join_input = |at: usize| {
-        like(sorted[0][at], rows::join(&sorted.iter().map(|feeds| &*feeds[at].blob).collect::<Vec<_>>())?)
+        with_blob(
+            sorted[0][at],
+            rows::join(&sorted.iter().map(|feeds| &*feeds[at].blob).collect::<Vec<_>>())?,
+        )
     };
     (0..sorted[0].len()).map(join_input).collect()
 }
 
-fn run_joined(model: &Model, jobs: Vec<&Job>, mut joined: Feeds) {
-    let run_for = |members: &[&Job], feeds: &mut Feeds| {
-        let group = Group::new(members, !model.info.format.is_loop_free);
-        members.iter().for_each(|job| job.join(&group));
-        let control = Control { settings: members[0].settings.as_deref(), interrupt: Some(&group.interrupt) };
-        model.run(feeds, &members[0].outputs, control)
-    };
-    let total = rows_of(&joined);
-    let batch = run_for(&jobs, &mut joined).and_then(|results| {
-        let has_all_rows = results.iter().all(|blob| rows::count(blob) == Some(total));
-        if has_all_rows {
-            Ok(results)
-        } else {
-            Err(error!(Engine, "an output does not have a row for each input row"))
+/// Jobs whose inputs have been copied into one set.
+struct Batch<'a> {
+    model: &'a Model,
+    stats: &'a Stats,
+    jobs: Vec<&'a Job>,
+    joined: Feeds,
+}
+
+impl<'a> Batch<'a> {
+    fn run(mut self) {
+        let (info, total) = (&self.model.info, rows_of(&self.joined));
+        let is_trusted = info.rows == RowIndependence::Independent
+            || info.probes.trusts(&self.joined, &self.jobs[0].outputs);
+        if is_trusted {
+            self.stats.note_batch(total);
         }
-    });
-    let mut start = 0;
-    for job in jobs {
-        let own = start..start + job.shape.as_ref().map_or(0, |shape| shape.rows);
-        start = own.end;
-        let result: Result<Results> = match &batch {
-            Ok(results) => results.iter().map(|blob| rows::slice(blob, own.clone())).collect(),
-            // The fault may be any one caller's, so each runs again alone.
-            Err(_) => {
-                let feeds = joined.iter().map(|feed| like(feed, rows::slice(&feed.blob, own.clone())?));
-                feeds.collect::<Result<Feeds>>().and_then(|mut feeds| run_for(&[job], &mut feeds))
-            }
-        };
-        job.finish(result);
+        let results = run_for(self.model, &self.jobs, &mut self.joined);
+        if !is_trusted {
+            return self.probe(results);
+        }
+        let results =
+            results.ok().filter(|results| results.iter().all(|blob| rows::count(blob) == Some(total)));
+        for (job, own) in self.members() {
+            job.finish(match &results {
+                Some(results) => results.iter().map(|blob| rows::slice(blob, own.clone())).collect(),
+                // The fault may be any one caller's, so each runs again alone.
+                None => self.run_alone(job, own),
+            });
+        }
     }
+
+    /// Each job with its rows.
+    fn members(&self) -> impl Iterator<Item = (&'a Job, Range<usize>)> {
+        self.jobs.iter().scan(0, |end, &job| {
+            let start = *end;
+            *end += job.shape.as_ref().map_or(0, |shape| shape.rows);
+            Some((job, start..*end))
+        })
+    }
+
+    fn run_alone(&self, job: &Job, own: Range<usize>) -> Result<Results> {
+        let feeds = self.joined.iter().map(|feed| with_blob(feed, rows::slice(&feed.blob, own.clone())?));
+        run_for(self.model, &[job], &mut feeds.collect::<Result<Feeds>>()?)
+    }
+
+    /// Gives each job the results of a run of its own, and compares them with those of the batch.
+    fn probe(&self, together: Result<Results>) {
+        let (outputs, total) = (&self.jobs[0].outputs, rows_of(&self.joined));
+        // It becomes `None` when a job fails alone, because the batch then proves nothing.
+        let mut joint = JointRun::new(self.model, outputs, total, together);
+        let mut disagreement = None;
+        for (job, own) in self.members() {
+            let alone = self.run_alone(job, own.clone());
+            match joint
+                .as_ref()
+                .zip(alone.as_ref().ok())
+                .map(|(joint, alone)| joint.disagreement(own.clone(), alone))
+            {
+                Some(Ok(found)) => disagreement = disagreement.or(found),
+                _ => joint = None,
+            }
+            // Before the last job ends, so that whoever has waited for them all finds the verdict.
+            if own.end == total {
+                self.conclude(joint.is_some(), disagreement.as_deref());
+            }
+            job.finish(alone);
+        }
+    }
+
+    fn conclude(&self, is_conclusive: bool, disagreement: Option<&str>) {
+        let info = &self.model.info;
+        match disagreement {
+            None if is_conclusive => {
+                info.probes.note_agreement(&self.joined, &self.jobs[0].outputs);
+                return self.stats.note_batch(rows_of(&self.joined));
+            }
+            Some(reason) if is_conclusive && info.probes.note_disagreement(reason) => {
+                let message = format!("max_batch: this model's runs will not be joined, because of {reason}");
+                log::warn(info.config.log_threshold, message);
+            }
+            _ => {}
+        }
+        self.members().for_each(|(_, own)| self.stats.note_batch(own.len()));
+    }
+}
+
+/// One run of the engine for `members`, each of whom can leave at any time.
+fn run_for(model: &Model, members: &[&Job], feeds: &mut Feeds) -> Result<Results> {
+    let group = Group::new(members, !model.info.format.is_loop_free);
+    members.iter().for_each(|job| job.join(&group));
+    let control = Control { settings: members[0].settings.as_deref(), interrupt: Some(&group.interrupt) };
+    model.run(feeds, &members[0].outputs, control)
 }

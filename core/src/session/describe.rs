@@ -83,16 +83,14 @@ impl Session {
     }
 
     /// Whether each row's result depends on that row alone, so that rows may be batched. If the graph leaves
-    /// that unknown, a few rows of `sample` are run alone and together, and compared.
+    /// that unknown, a few rows of `sample` are run alone and together, and compared. Once they disagree,
+    /// here or in a batch, the model's rows count as dependent.
     pub fn row_independence(&self, sample: Option<&Request<'_>>) -> Result<RowIndependence> {
-        let known = self.0.info.load().rows.clone();
+        let known = self.0.info.load().row_independence();
         let (RowIndependence::Unknown(_), Some(sample)) = (&known, sample) else { return Ok(known) };
         let (model, mut run) = (self.0.shared.current()?, CheckedRun::default());
         model.check(sample.inputs.iter().cloned(), sample.outputs.as_deref(), &mut run)?;
-        match sample.limits.apply(|control| model.probe_rows(&run, control)) {
-            Err(error) if error.status() == Status::Engine => Ok(known),
-            probed => Ok(probed?.unwrap_or(known)),
-        }
+        Ok(sample.limits.apply(|control| model.probe_rows(&run, control))?.unwrap_or(known))
     }
 
     /// The transform that came with the model, from a package or a Caffe data layer.

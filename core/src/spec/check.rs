@@ -73,7 +73,8 @@ fn dtype_mismatch(ty: &Type, blob: &Blob) -> Option<String> {
 }
 
 fn shape_mismatch(dims: &[Dim], shape: &[i64]) -> Option<String> {
-    // The engine accepts any shape for a declared scalar, so only the stricter check in `symbols` refuses one.
+    // The engine accepts any shape for a declared scalar, so only the stricter check in `symbols` refuses
+    // one.
     if dims.len() != shape.len() && !dims.is_empty() {
         return Some(format!("rank is {} (shape {shape:?}), not {}", shape.len(), dims.len()));
     }
@@ -83,7 +84,8 @@ fn shape_mismatch(dims: &[Dim], shape: &[i64]) -> Option<String> {
     })
 }
 
-/// Checks two things that the engine does not: that each symbol has one size, and that a scalar is one element.
+/// Checks two things that the engine does not: that each symbol has one size, and that a scalar is one
+/// element.
 pub(crate) fn symbols<'a>(specs: &Specs, values: impl Iterator<Item = (usize, &'a Blob)>) -> Result<()> {
     let mut values: SmallVec<[_; 8]> = values.collect();
     values.sort_unstable_by_key(|(position, _)| *position);
@@ -106,6 +108,28 @@ pub(crate) fn symbols<'a>(specs: &Specs, values: impl Iterator<Item = (usize, &'
         }
     }
     Ok(())
+}
+
+/// Checks that the values whose axis 0 is free have one number of rows, unless their specs name that axis
+/// differently. It blames a value that does not have the most common number.
+pub(crate) fn row_counts<'a>(specs: &Specs, values: impl Iterator<Item = (usize, &'a Blob)>) -> Result<()> {
+    let mut values: Vec<_> = values.collect();
+    values.sort_unstable_by_key(|(position, _)| *position);
+    let row_count = |(position, blob): (usize, &Blob)| {
+        let spec = &specs.list[position];
+        let dim = spec.ty.dims()?.first().filter(|dim| !matches!(dim, Dim::Size(_)) && !spec.optional)?;
+        Some((spec, dim, *blob.shape().first()?))
+    };
+    let counts: Vec<(&Spec, &Dim, i64)> = values.into_iter().filter_map(row_count).collect();
+    let mut frequency = std::collections::HashMap::new();
+    counts.iter().for_each(|(_, _, rows)| *frequency.entry(rows).or_insert(0_usize) += 1);
+    let usual = counts.iter().min_by_key(|(_, _, rows)| std::cmp::Reverse(frequency[rows]));
+    let Some(&(owner, usual_dim, usual)) = usual else { return Ok(()) };
+    let is_odd =
+        |&&(_, dim, rows): &&(&Spec, &Dim, i64)| rows != usual && [dim, usual_dim].contains(&&Dim::Any);
+    let Some((spec, _, rows)) = counts.iter().find(is_odd) else { return Ok(()) };
+    let fault = format!("its number of rows (axis 0) is {rows}, but that of \"{}\" is {usual}", owner.name);
+    Err(mismatch(specs.noun, spec, &fault))
 }
 
 /// Checks that no position is given twice and, with `complete`, that none is missing that must be there.

@@ -1,7 +1,7 @@
 //! ONNX models: what Ferrule learns from a graph, and the edits that options ask for.
 
 mod classes;
-
+mod declared_shapes;
 mod document;
 mod external;
 mod locale;
@@ -22,6 +22,8 @@ pub(super) use external::save;
 use prost::Message;
 use proto::{Attribute, Graph, Model, Node, Port, SequenceType, ValueType, text};
 pub(crate) use prune::prune;
+
+pub(crate) use rows::is_pure_ort_format;
 
 use super::{FormatInfo, OnnxCode, RowIndependence};
 use crate::error::{Result, bail, suggest};
@@ -54,13 +56,14 @@ pub(super) fn leave_in_file(file: &Arc<OpenFile>, config: &SessionConfig) -> Opt
     }
     let model = skim::read(file.file(), file.size())?;
     let format = analyze(&model, inner_names(model.graph.as_ref()?));
-    let may_defer_maps = !format.labels.is_empty() && file.size() <= LARGE_GRAPH;
+    let gains_by_edit = !format.labels.is_empty() || declared_shapes::any_is_wrong(&format.output_shapes);
+    let will_be_edited = gains_by_edit && file.size() <= LARGE_GRAPH;
     let labels = format.classes.iter().flat_map(|labels| match labels {
         Labels::Strings(labels) => labels.as_slice(),
         Labels::Integers(_) => &[],
     });
     let lost_a_name = format.inner_names.iter().chain(labels).any(|name| skim::may_be_skipped(name));
-    (!may_defer_maps && !lost_a_name && !external::is_used(&model) && !format.lacks_locale).then(|| {
+    (!will_be_edited && !lost_a_name && !external::is_used(&model) && !format.lacks_locale).then(|| {
         (
             OnnxCode {
                 file: Some(file.clone()),
@@ -79,12 +82,17 @@ fn inner_names(graph: &Graph) -> Vec<String> {
 }
 
 fn analyze(model: &Model, inner_names: Vec<String>) -> FormatInfo {
-    let rows::Analysis { rows, output_dims } = rows::analyze(model);
+    let labels = model.graph.as_ref().map(classes::of_outputs).unwrap_or_default();
+    let rows::Analysis { rows, mut output_dims } = rows::analyze(model);
+    // Those are maps, or tensors that an edit gives their shape.
+    output_dims.retain(|name, _| !labels.contains_key(name));
+    let output_shapes = model.graph.as_ref().map(|graph| declared_shapes::compare(graph, output_dims));
     FormatInfo {
-        labels: model.graph.as_ref().map(classes::of_outputs).unwrap_or_default(),
+        labels,
         classes: classes::all(model),
         rows,
-        output_dims,
+        output_shapes: output_shapes.unwrap_or_default(),
+        is_pure: rows::is_pure(model),
         // An operator of another domain may loop inside, as those that generate text do.
         is_loop_free: model.all_nodes().iter().all(|node| is_standard(node) && node.op() != "Loop"),
         inner_names,
@@ -140,8 +148,22 @@ pub(super) fn adapt(code: &mut OnnxCode, format: &mut FormatInfo, config: &Sessi
         locale::replace_missing(&mut document, config.log_threshold)?;
         code.model = document.into_bytes();
     }
+    correct_shapes(code, format, config);
     defer_maps(code, format, config);
     Ok(())
+}
+
+/// Corrects the declared shapes of outputs, if the edit is cheap and the edited graph is not saved. The specs are
+/// corrected either way.
+fn correct_shapes(code: &mut OnnxCode, format: &FormatInfo, config: &SessionConfig) {
+    if declared_shapes::any_is_wrong(&format.output_shapes)
+        && config.save_optimized.is_none()
+        && code.model.len() <= LARGE_GRAPH
+        && let Some(mut document) = Document::parse(code.model.clone())
+        && declared_shapes::correct(&mut document, &format.output_shapes).is_ok()
+    {
+        code.model = document.into_bytes();
+    }
 }
 
 /// Removes ZipMap nodes from the graph, so that a stage can build the maps faster than the engine does. It does

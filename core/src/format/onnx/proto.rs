@@ -160,6 +160,13 @@ impl ValueType {
     }
 }
 
+impl Axis {
+    /// Some exporters write -1 for a free size.
+    pub fn fixed_size(&self) -> Option<i64> {
+        self.size.filter(|&size| size >= 0)
+    }
+}
+
 impl Port {
     pub fn new(name: impl AsRef<[u8]>, dtype: DType, dims: &[Dim]) -> Self {
         Self { name: owned(name), value_type: Some(ValueType::of_tensor(dtype, Some(dims))) }
@@ -168,5 +175,15 @@ impl Port {
     /// The axes of a tensor whose rank is declared.
     pub fn axes(&self) -> Option<&[Axis]> {
         Some(&self.value_type.as_ref()?.tensor.as_ref()?.shape.as_ref()?.axes)
+    }
+
+    /// Those axes as a spec shows them.
+    pub fn dims(&self) -> Option<Vec<Dim>> {
+        let dim = |axis: &Axis| match (axis.fixed_size(), axis.symbol()) {
+            (Some(size), _) => Dim::Size(size),
+            (None, []) => Dim::Any,
+            (None, symbol) => Dim::Symbol(text(symbol)),
+        };
+        Some(self.axes()?.iter().map(dim).collect())
     }
 }

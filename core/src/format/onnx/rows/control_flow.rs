@@ -60,8 +60,8 @@ impl Walker {
         Some(merged.into())
     }
 
-    /// Follows a `Loop` or `Scan` whose number of steps does not depend on the rows, and whose state keeps its
-    /// shape. The outputs of the body go to `results` even when that fails.
+    /// Follows a `Loop` or `Scan` whose number of steps does not depend on the rows, and whose state keeps
+    /// its shape. The outputs of the body go to `results` even when that fails.
     fn iterate(
         &mut self,
         node: &Node,

@@ -1,6 +1,6 @@
 //! The table of operators that the analysis follows. Any other gives "unknown".
 
-use super::rules::{classic, elementwise, indexing, layers, layout, products, shapes};
+use super::rules::{classic, elementwise, images, indexing, layout, products, reductions, sequences, shapes};
 use super::step::Rule;
 use crate::format::onnx::proto::Node;
 
@@ -8,8 +8,12 @@ use crate::format::onnx::proto::Node;
 pub const QUANTIZERS: [&str; 3] = ["DynamicQuantizeLinear", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"];
 pub const QUANTIZES: &str = "takes one scale from the whole batch";
 
-const RANDOM: [&str; 6] =
+pub const RANDOM: [&str; 6] =
     ["Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"];
+
+/// Operators that repeat a subgraph: ONNX's own, and those with which ONNX Runtime generates text.
+pub const LOOPS: [&str; 7] =
+    ["Loop", "Scan", "SequenceMap", "BeamSearch", "GreedySearch", "Sampling", "WhisperBeamSearch"];
 
 /// What an operator does to an input that depends on other rows.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,11 +33,11 @@ pub fn find(node: &Node) -> Option<(Kind, Rule)> {
     match &node.domain[..] {
         _ if node.is_default_domain() => match node.op() {
             "Abs" | "Acos" | "Acosh" | "Asin" | "Asinh" | "Atan" | "Atanh" | "BitwiseNot" | "Ceil" | "Celu"
-            | "Cos" | "Cosh" | "Elu" | "Erf" | "Exp" | "Floor" | "Gelu" | "HardSigmoid" | "HardSwish" | "IsInf"
-            | "IsNaN" | "LeakyRelu" | "Log" | "Mish" | "Neg" | "Not" | "Reciprocal" | "RegexFullMatch" | "Relu"
-            | "Round" | "Selu" | "Shrink" | "Sigmoid" | "Sign" | "Sin" | "Sinh" | "Softplus" | "Softsign"
-            | "Sqrt" | "Swish" | "Tan" | "Tanh" | "ThresholdedRelu"
-            | "Add" | "And" | "BitShift" | "BitwiseAnd" | "BitwiseOr" | "BitwiseXor" | "Clip" | "Div" | "Equal"
+            | "Cos" | "Cosh" | "Elu" | "Erf" | "Exp" | "Floor" | "Gelu" | "HardSigmoid" | "HardSwish"
+            | "IsInf" | "IsNaN" | "LeakyRelu" | "Log" | "Mish" | "Neg" | "Not" | "Reciprocal"
+            | "RegexFullMatch" | "Relu" | "Round" | "Selu" | "Shrink" | "Sigmoid" | "Sign" | "Sin" | "Sinh"
+            | "Softplus" | "Softsign" | "Sqrt" | "Swish" | "Tan" | "Tanh" | "ThresholdedRelu" | "Add"
+            | "And" | "BitShift" | "BitwiseAnd" | "BitwiseOr" | "BitwiseXor" | "Clip" | "Div" | "Equal"
             | "Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" | "Max" | "Mean" | "Min" | "Mod" | "Mul"
             | "Or" | "PRelu" | "Pow" | "StringConcat" | "Sub" | "Sum" | "Where" | "Xor"
                 => computes(elementwise::function),
@@ -41,6 +45,7 @@ pub fn find(node: &Node) -> Option<(Kind, Rule)> {
             "Cast" | "CastLike" => computes(elementwise::cast),
             "Dropout" => computes(elementwise::dropout),
             "QuantizeLinear" | "DequantizeLinear" => computes(elementwise::quantize),
+            "DynamicQuantizeLinear" => computes(elementwise::quantize_weights),
 
             "Constant" => computes(shapes::constant),
             "Shape" => Some((Kind::ReadsShape, shapes::shape)),
@@ -72,22 +77,22 @@ pub fn find(node: &Node) -> Option<(Kind, Rule)> {
             "Einsum" => rearranges(products::einsum),
 
             "ReduceL1" | "ReduceL2" | "ReduceLogSum" | "ReduceLogSumExp" | "ReduceMax" | "ReduceMean"
-            | "ReduceMin" | "ReduceProd" | "ReduceSum" | "ReduceSumSquare" => computes(layers::reduce),
-            "ArgMax" | "ArgMin" => computes(layers::arg_extreme),
-            "TopK" => computes(layers::top_k),
+            | "ReduceMin" | "ReduceProd" | "ReduceSum" | "ReduceSumSquare" => computes(reductions::reduce),
+            "ArgMax" | "ArgMin" => computes(reductions::arg_extreme),
+            "TopK" => computes(reductions::top_k),
             "CumProd" | "CumSum" | "Hardmax" | "LogSoftmax" | "LpNormalization" | "MeanVarianceNormalization"
-            | "Softmax" | "Unique" => computes(layers::along_axes),
+            | "Softmax" | "Unique" => computes(reductions::along_axes),
             "LayerNormalization" | "RMSNormalization" | "SimplifiedLayerNormalization"
-                => computes(layers::layer_norm),
+                => computes(reductions::layer_norm),
             "BatchNormalization" | "GroupNormalization" | "InstanceNormalization" | "LRN"
-                => computes(layers::per_image),
-            "Conv" | "ConvInteger" | "ConvTranspose" | "QLinearConv" => computes(layers::convolve),
-            "AveragePool" | "LpPool" | "MaxPool" => computes(layers::pool),
-            "GlobalAveragePool" | "GlobalLpPool" | "GlobalMaxPool" => computes(layers::global_pool),
-            "DepthToSpace" | "GridSample" | "SpaceToDepth" => computes(layers::resample),
-            "Resize" | "Upsample" => rearranges(layers::resize),
-            "GRU" | "LSTM" | "RNN" => computes(layers::recurrent),
-            "Attention" => computes(layers::attention),
+                => computes(images::per_image),
+            "Conv" | "ConvInteger" | "ConvTranspose" | "QLinearConv" => computes(images::convolve),
+            "AveragePool" | "LpPool" | "MaxPool" => computes(images::pool),
+            "GlobalAveragePool" | "GlobalLpPool" | "GlobalMaxPool" => computes(images::global_pool),
+            "DepthToSpace" | "GridSample" | "SpaceToDepth" => computes(images::resample),
+            "Resize" | "Upsample" => rearranges(images::resize),
+            "GRU" | "LSTM" | "RNN" => computes(sequences::recurrent),
+            "Attention" => computes(sequences::attention),
 
             "StringNormalizer" => computes(classic::normalize_strings),
             "TfIdfVectorizer" => computes(classic::count_ngrams),
@@ -114,12 +119,13 @@ pub fn find(node: &Node) -> Option<(Kind, Rule)> {
             "FusedGemm" | "QGemm" => computes(products::gemm),
             "MatMulBnb4" | "MatMulNBits" => computes(products::packed_matmul),
             "CDist" => computes(products::distances),
-            "FusedConv" => computes(layers::convolve),
-            "QLinearAveragePool" => computes(layers::pool),
-            "QLinearGlobalAveragePool" => computes(layers::global_pool),
-            "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => computes(layers::skip_layer_norm),
-            "EmbedLayerNormalization" => computes(layers::embed),
-            "Attention" | "MultiHeadAttention" => computes(layers::attention),
+            "FusedConv" => computes(images::convolve),
+            "QLinearAveragePool" => computes(images::pool),
+            "QLinearGlobalAveragePool" => computes(images::global_pool),
+            "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization"
+                => computes(reductions::skip_layer_norm),
+            "EmbedLayerNormalization" => computes(sequences::embed),
+            "Attention" | "MultiHeadAttention" => computes(sequences::attention),
             "Tokenizer" => computes(classic::tokenize),
             _ => None,
         },

@@ -165,10 +165,10 @@ impl Symbols {
     /// The size of an axis on which an operator broadcasts `a` with `b`.
     pub fn broadcast(&mut self, a: Size, b: Size) -> Size {
         // Position embeddings have the size `min(tokens, 512)`, and adding them leaves `tokens`.
+        let is_min_of = |size: Size, term: Size| matches!(self.formulas.get(&size), Some(&Formula::Min(x, y)) if [x, y].contains(&term));
+        let is_broadcast_of = |size: Size, term: Size| matches!(self.formulas.get(&size), Some(&Formula::Broadcast(x, y)) if [x, y].contains(&term));
         let absorbs = |whole: Size, part: Size| {
-            whole.constant().is_some_and(|size| size != 1)
-                || matches!(self.formulas.get(&part), Some(&Formula::Min(x, y)) if x == whole || y == whole)
-                || matches!(self.formulas.get(&whole), Some(&Formula::Broadcast(x, y)) if x == part || y == part)
+            whole.constant().is_some() || is_min_of(part, whole) || is_broadcast_of(whole, part)
         };
         if a == b || b == Size::ONE {
             a

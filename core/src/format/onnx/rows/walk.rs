@@ -152,7 +152,8 @@ fn inherited_dependence(loss: &Loss, kind: Option<Kind>, inputs: &[Option<Value>
 }
 
 /// The nodes that the outputs need, each after those that it reads. The order in the file says nothing,
-/// because the runtime sorts nodes itself. In a cycle, some node comes before its input, which is then unknown.
+/// because the runtime sorts nodes itself. In a cycle, some node comes before its input, which is then
+/// unknown.
 fn needed_nodes(graph: &Graph) -> Vec<&Node> {
     let producers: HashMap<&Bytes, usize> = (graph.nodes.iter().enumerate())
         .flat_map(|(position, node)| node.outputs.iter().map(move |name| (name, position)))

@@ -48,7 +48,8 @@ pub fn join_features(step: &mut Step<'_>) -> Outcome<Vec<Tensor>> {
     Ok(vec![Tensor::new(vec![first.shape[0], Size::of(width)], first.rows)])
 }
 
-/// `ArrayFeatureExtractor`: a `Gather` on the last axis with flattened indices, whose result has two axes or more.
+/// `ArrayFeatureExtractor`: a `Gather` on the last axis with flattened indices, whose result has two axes or
+/// more.
 pub fn extract_features(step: &mut Step<'_>) -> Outcome<Vec<Tensor>> {
     let (x, indices) = (step.input(0)?, step.input(1)?);
     let x = x.widened(x.rank().max(2))?;
@@ -85,7 +86,10 @@ pub fn zip_map(step: &mut Step<'_>) -> Outcome<Vec<Tensor>> {
 pub fn normalize_strings(step: &mut Step<'_>) -> Outcome<Vec<Tensor>> {
     // An element that is a stop word is dropped, and the later ones take its place.
     require(list_length(step, "stopwords") == 0)?;
-    Ok(vec![step.data()?.like()])
+    let x = step.data()?;
+    // It takes `[strings]` or `[1, strings]`.
+    require(x.rank() == 1 || !x.has_rows_on(0))?;
+    Ok(vec![x.like()])
 }
 
 pub fn tokenize(step: &mut Step<'_>) -> Outcome<Vec<Tensor>> {

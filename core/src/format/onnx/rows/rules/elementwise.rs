@@ -113,3 +113,9 @@ pub fn quantize(step: &mut Step<'_>) -> Outcome<Vec<Tensor>> {
     }
     Ok(vec![x.like()])
 }
+
+/// `DynamicQuantizeLinear` of a shared tensor: the result, its scale and its zero point.
+pub fn quantize_weights(step: &mut Step<'_>) -> Outcome<Vec<Tensor>> {
+    step.rows_only_in(&[])?;
+    Ok(vec![step.input(0)?.like(), Tensor::default(), Tensor::default()])
+}

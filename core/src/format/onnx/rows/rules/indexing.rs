@@ -72,7 +72,8 @@ pub fn split(step: &mut Step<'_>) -> Outcome<Vec<Tensor>> {
         return Ok(vec![x.like()]);
     }
     if x.has_rows_on(axis) {
-        return Err(Stop::MovesRows);
+        // The part that a row falls in depends on the others, and a lone row cannot be split at all.
+        return Err(Stop::CombinesRows);
     }
     let equal_part = x.shape[axis].over(Size::of(count as i64)).map_or(Element::Other, Element::Known);
     let sizes =

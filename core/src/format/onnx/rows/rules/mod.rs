@@ -2,14 +2,16 @@
 
 pub mod classic;
 pub mod elementwise;
+pub mod images;
 pub mod indexing;
-pub mod layers;
 pub mod layout;
 pub mod products;
+pub mod reductions;
+pub mod sequences;
 pub mod shapes;
 
 use super::size::{Size, Symbols};
-use super::step::{Outcome, Stop, require};
+use super::step::{Outcome, Step, Stop, require};
 use super::tensor::Tensor;
 use super::{size, step, tensor};
 
@@ -35,4 +37,16 @@ fn broadcast<'a>(symbols: &mut Symbols, operands: impl IntoIterator<Item = &'a T
         }
     }
     Ok(result)
+}
+
+/// The first input of an operator that treats each index of axis 0 by itself. The inputs in `batched` have
+/// that axis too, and all others are weights.
+fn batch_first<'a>(step: &Step<'a>, batched: &[usize]) -> Outcome<&'a Tensor> {
+    let x = step.input(0)?;
+    require(x.rank() >= 1 && x.rows.is_none_or(|rows| rows.axis == 0))?;
+    step.rows_only_in(&[&[0], batched].concat())?;
+    for &input in batched.iter().filter(|&&input| step.has(input)) {
+        require(step.input(input)?.row_layout() == x.row_layout())?;
+    }
+    Ok(x)
 }
