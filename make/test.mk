@@ -52,7 +52,7 @@ record: venv native record-java ## Record additions to the public interface, and
 	$(IN_TREE) $(PYTHON) -m tests.abi.record
 	$(IN_TREE) $(PYTHON) -m tools.option_page
 
-soak: venv native models jar ## Race runs, closes, cancels and reloads in each language; CALLS and KILLS set the counts
+soak: venv native models jar ## Race calls in each language, and inject faults; CALLS and KILLS set counts, ARGS='--only forks c' parts
 	$(IN_TREE) $(PYTHON) -m tests.soak $(if $(CALLS),--calls $(CALLS)) $(if $(KILLS),--kills $(KILLS)) $(ARGS)
 
 FUZZ_SECONDS ?= 60

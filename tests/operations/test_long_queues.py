@@ -16,7 +16,9 @@ MOST_GROWTH = 6
 
 
 def children():
-    return {int(pid) for path in Path("/proc/self/task").glob("*/children") for pid in path.read_text().split()}
+    return {
+        int(pid) for path in Path("/proc/self/task").glob("*/children") for pid in path.read_text().split()
+    }
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +54,9 @@ def timer_cpu_time():
     return 0
 
 
-@pytest.mark.parametrize("reorder", [list.reverse, random.Random(1).shuffle], ids=["newest_first", "shuffled"])
+@pytest.mark.parametrize(
+    "reorder", [list.reverse, random.Random(1).shuffle], ids=["newest_first", "shuffled"]
+)
 def test_a_cancel_does_not_search_the_queue(sessions, reorder):
     def cost(session):
         futures = queue(session, REMOVED)
@@ -70,7 +74,7 @@ def test_a_cancel_does_not_search_the_queue(sessions, reorder):
 def test_a_deadline_does_not_search_the_queue(sessions):
     def cost(session):
         start, deadline = timer_cpu_time(), time.monotonic() + 1
-        # The deadlines fall together, so that the cost of waking the timer does not hide that of the removals.
+        # The deadlines fall together, or the cost of waking the timer would hide that of the removals.
         futures = [queue(session, 1, max(deadline - time.monotonic(), 1e-3))[0] for _ in range(REMOVED)]
         assert all(isinstance(future.exception(), ferrule.DeadlineError) for future in futures)
         return timer_cpu_time() - start

@@ -88,7 +88,7 @@ def main(models: Path, wanted: int) -> None:
         race.figures.update(caller.result())
     race.session.close()
     race.options.close()
-    # A cancelled future is done for its caller before the thread that delivers results has let go of it.
+    # A cancelled future is done for its caller before the thread that delivers results releases its handle.
     limit = time.monotonic() + 10
     while ferrule.counters().live_handles and time.monotonic() < limit:
         gc.collect()

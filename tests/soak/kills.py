@@ -1,6 +1,6 @@
 """Usage: python -m tests.soak.kills MODELS KILLS.
 
-Kills an isolated session's worker, by turns with a fault in the engine and with SIGKILL during a run. The
+Kills an isolated session's worker, first with faults in the engine and then with SIGKILL during runs. The
 call must fail naming the signal, the next must work, and no process or descriptor may be left.
 """
 
@@ -13,34 +13,7 @@ from pathlib import Path
 import ferrule
 import numpy as np
 
-
-def status(process: int) -> list[str]:
-    """The fields of /proc/PID/stat after the name; none if the process has gone."""
-    try:
-        return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return []
-
-
-def children() -> list[int]:
-    """This process's own, zombies included."""
-    everyone = (int(name) for name in os.listdir("/proc") if name.isdigit())
-    return [process for process in everyone if status(process)[1:2] == [str(os.getpid())]]
-
-
-def only_child() -> int:
-    """Waits for earlier workers to be reaped."""
-    while len(found := children()) != 1:
-        time.sleep(0.002)
-    return found[0]
-
-
-def user_ticks(process: int) -> int:
-    return int(status(process)[11])
-
-
-def descriptors() -> int:
-    return len(os.listdir("/proc/self/fd"))
+from tests.soak.processes import children, descriptors, only_child, user_ticks
 
 
 def divide_fatally(models: Path, kills: int) -> None:

@@ -84,7 +84,7 @@ static void *keep_calling(void *unused) {
   return unused;
 }
 
-/* Puts a new session in the place of the current one, and closes that under its callers. */
+/* Replaces the current session with a new one, and closes the old one while its callers still use it. */
 static ferrule_session reopen(void) {
   ferrule_options settings;
   ferrule_session session;

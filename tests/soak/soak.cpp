@@ -26,7 +26,7 @@ void verify(const Row& x, const Outputs& outputs) {
   verify(x, outputs["y"].data<const float>(), outputs.generation());
 }
 
-// Ends early if the session is closed under it. Any exception but these two ends the program.
+// A round ends early if its session is closed. Any exception but the two caught here ends the program.
 void play_round(const Session& session, const RunOptions& options) try {
   Row x{0, 1, 2, 3}, y{};
   const Request plain{{"x", Blob::borrow(x, {1, 4})}};

@@ -13,3 +13,17 @@ def test_runs_race_closes_cancels_and_reloads(part, calls, models):
 
 def test_workers_are_killed_and_replaced(models):
     assert soak("kills", 6)["kills"] == 6
+
+
+@pytest.mark.parametrize(
+    ("part", "count"),
+    [
+        ("deploys", "deploys"),
+        ("stops", "stops"),
+        ("forks", "forks"),
+        ("interrupts", "results"),
+        ("limits", "trials"),
+    ],
+)
+def test_each_operational_fault_is_survived(part, count, models):
+    assert soak(part, 0)[count] >= 3

@@ -31,11 +31,11 @@ final class Soak {
   private static final int THREADS = 4;
   private static final long MOST_GROWTH_MIB = 48;
 
-  /** A session whose odd generations double and whose even ones triple, with what goes with it. */
-  private record Served(Session session, RunOptions options, AtomicReference<Blob> shared) {}
+  /** A session whose odd generations double and even ones triple, and what its callers share. */
+  private record Target(Session session, RunOptions options, AtomicReference<Blob> shared) {}
 
   private final Path models;
-  private final AtomicReferenceArray<Served> slots = new AtomicReferenceArray<>(2);
+  private final AtomicReferenceArray<Target> slots = new AtomicReferenceArray<>(2);
   private final LongAdder checked = new LongAdder();
 
   private Soak(Path models) {
@@ -71,7 +71,10 @@ final class Soak {
     return report;
   }
 
-  /** Futures that were cancelled let go of their handles a moment later. */
+  /**
+   * Futures that were cancelled release their handles a moment later, so this waits for a steady
+   * count.
+   */
   private static long settledHandles() throws InterruptedException {
     long before;
     do {
@@ -84,7 +87,7 @@ final class Soak {
 
   private void race(long calls) throws Exception {
     for (int slot = 0; slot < slots.length(); slot++) {
-      slots.set(slot, serve(slot));
+      slots.set(slot, open(slot));
     }
     AtomicLong left = new AtomicLong(calls);
     List<Callable<Void>> threads = new ArrayList<>();
@@ -118,42 +121,42 @@ final class Soak {
     }
   }
 
-  private Served serve(int slot) {
+  private Target open(int slot) {
     SessionOptions options = new SessionOptions().threads(1).maxBatch(8 * slot);
     Session session = Session.open(models.resolve("scale_2.onnx"), options);
-    return new Served(session, new RunOptions(), new AtomicReference<>(filled(1, 200)));
+    return new Target(session, new RunOptions(), new AtomicReference<>(filled(1, 200)));
   }
 
-  private static void retire(Served served) {
-    served.session.close();
-    served.options.close();
-    synchronized (served.shared) {
-      served.shared.get().close();
+  private static void retire(Target target) {
+    target.session.close();
+    target.options.close();
+    synchronized (target.shared) {
+      target.shared.get().close();
     }
   }
 
   private void act(Random random) {
     int slot = random.nextInt(slots.length());
-    Served served = slots.get(slot);
-    Session session = served.session;
+    Target target = slots.get(slot);
+    Session session = target.session;
     int value = random.nextInt(1000);
     int choice = random.nextInt(10_000);
     try (Blob x = filled(value, random.nextInt(8) == 0 ? 200 : 1)) {
       Map<String, Blob> inputs = Map.of("x", x);
       if (choice < 2) {
-        retire(slots.getAndSet(slot, serve(slot)));
+        retire(slots.getAndSet(slot, open(slot)));
       } else if (choice < 5) {
         synchronized (session) {
           session.reload(
               models.resolve(session.generation() % 2 == 1 ? "scale_3.onnx" : "scale_2.onnx"));
         }
       } else if (choice < 100) {
-        served.options.terminate(true).terminate(false);
+        target.options.terminate(true).terminate(false);
       } else if (choice < 200) {
-        synchronized (served.shared) {
+        synchronized (target.shared) {
           // This throws once the session is retired, so that no new blob is left behind.
           session.generation();
-          served.shared.getAndSet(filled(1, 200)).close();
+          target.shared.getAndSet(filled(1, 200)).close();
         }
       } else if (choice < 700) {
         submit(session, inputs, value, random.nextBoolean());
@@ -164,10 +167,10 @@ final class Soak {
           check(y, value, call.generation());
         }
       } else if (choice < 2000) {
-        check(session.run(Map.of("x", served.shared.get())), 1);
+        check(session.run(Map.of("x", target.shared.get())), 1);
       } else if (choice < 3000) {
         check(
-            session.run(inputs, null, served.options, Duration.ofNanos(random.nextInt(1_000_000))),
+            session.run(inputs, null, target.options, Duration.ofNanos(random.nextInt(1_000_000))),
             value);
       } else {
         check(session.run(inputs), value);
