@@ -2,7 +2,7 @@ use super::Table;
 
 #[cfg(not(loom))]
 #[test]
-fn a_slot_retires_when_its_generations_run_out() {
+fn a_slot_is_not_reused_once_its_generations_run_out() {
     let table = Table::new();
     let mut ids = Vec::new();
     for value in 0..10 {

@@ -11,68 +11,15 @@ use super::waiting::WaitingJobs;
 use super::{Shared, Stats};
 use crate::blob::{ReadGuard, rows};
 use crate::engine::{Control, Feed, Results, RunSettings};
-use crate::error::{Error, Result, bail};
-use crate::model::{CheckedRun, Feeds, JointRun, Model, ModelInfo};
-use crate::{Blob, Dim, RowIndependence, Type, log};
+use crate::error::{Error, Result};
+use crate::model::{CheckedRun, Feeds, JointRun, Model};
+use crate::{Blob, RowIndependence, log};
 
-/// Refuses a model whose runs cannot be joined, with the reason.
-pub(crate) fn check_model(info: &ModelInfo) -> Result<()> {
-    let mixer = match &info.rows {
-        RowIndependence::Independent => None,
-        RowIndependence::Dependent(reason) => Some(match misplaced_batch(info) {
-            Some(output) => format!("{reason}, and of {output}"),
-            None => reason.clone(),
-        }),
-        RowIndependence::Unknown(_) => misplaced_batch(info),
-    };
-    if let Some(mixer) = mixer {
-        bail!(
-            Unsupported,
-            "max_batch: one caller's results would depend on the others' rows, because of {mixer}; \
-             set assume_independent_rows to batch anyway"
-        );
-    }
-    let inputs = info.inputs.list.iter().filter(|spec| !spec.optional).map(|spec| ("input", spec));
-    if inputs.clone().next().is_none() {
-        bail!(Unsupported, "max_batch: the model has no input to join");
-    }
-    for (noun, spec) in inputs.chain(info.outputs.list.iter().map(|spec| ("output", spec))) {
-        let reason = match &spec.ty {
-            Type::Tensor(dtype, _) if dtype.is_packed() => "its elements share bytes",
-            Type::Tensor(_, Some(dims)) => match dims.first() {
-                None => "it has no axis 0",
-                Some(Dim::Size(_)) => "its axis 0 has a fixed size",
-                Some(_) => continue,
-            },
-            // The rows of outputs are checked in every batch.
-            Type::Tensor(_, None) if noun == "output" => continue,
-            Type::Sequence(element) if noun == "output" && matches!(**element, Type::Map(..)) => continue,
-            Type::Tensor(_, None) => "its rank is unknown",
-            _ => "it is not a dense tensor",
-        };
-        bail!(
-            Unsupported,
-            "max_batch: {noun} \"{}\" is {} and cannot be batched: {reason}",
-            spec.name,
-            spec.ty
-        );
-    }
-    Ok(())
-}
-
-/// Describes an output that has a value for each input row on another axis than its first.
-fn misplaced_batch(info: &ModelInfo) -> Option<String> {
-    let firsts =
-        info.inputs.list.iter().filter(|spec| !spec.optional).filter_map(|spec| spec.ty.dims()?.first());
-    let batches: Vec<&Dim> = firsts.filter(|dim| matches!(dim, Dim::Symbol(_))).collect();
-    info.outputs.list.iter().find_map(|spec| {
-        let dim = spec.ty.dims()?.iter().skip(1).find(|dim| batches.contains(dim))?;
-        Some(format!(
-            "output \"{}\", {}, in which the inputs' rows ({dim}) are not axis 0",
-            spec.name, spec.ty
-        ))
-    })
-}
+// The `loom` model has no specs to check.
+#[cfg(not(loom))]
+mod check;
+#[cfg(not(loom))]
+pub(crate) use check::check_model;
 
 /// How a run fits into a batch.
 pub(super) struct BatchShape {
@@ -146,9 +93,10 @@ pub(super) fn take(waiting: &mut WaitingJobs, max_batch: usize, most_jobs: usize
 
 /// Runs jobs that [`take`] put together, and finishes each of them whatever happens.
 pub(super) fn execute(shared: &Shared, jobs: Vec<Arc<Job>>, is_batching: bool) {
-    let run = || {
-        let claimed: Vec<(&Job, Feeds)> =
-            jobs.iter().filter_map(|job| Some((&**job, job.claim()?))).collect();
+    let claimed: Vec<(&Job, Feeds)> = jobs.iter().filter_map(|job| Some((&**job, job.claim()?))).collect();
+    // A job that another thread claimed, in order to fail it, is finished by that thread, which has its inputs.
+    let own_jobs: SmallVec<[&Job; 8]> = claimed.iter().map(|(job, _)| *job).collect();
+    let run = move || {
         let model = shared.current()?;
         let may_join = claimed.len() > 1 && model.info.probes.disagreement().is_none();
         match may_join.then(|| join(&claimed)) {
@@ -172,7 +120,7 @@ pub(super) fn execute(shared: &Shared, jobs: Vec<Arc<Job>>, is_batching: bool) {
     if let Err(error) =
         catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
     {
-        jobs.iter().for_each(|job| job.finish(Err(Error::clone(&error))));
+        own_jobs.iter().for_each(|job| job.finish(Err(Error::clone(&error))));
     }
 }
 

@@ -2,10 +2,10 @@
 
 #![allow(dead_code, clippy::undocumented_unsafe_blocks, reason = "the source is linted in its own crate")]
 
-#[path = "../../core/src/sync.rs"]
+#[path = "../core/src/sync.rs"]
 mod sync;
 
-#[path = "../src"]
+#[path = "../capi/src"]
 mod capi {
     mod table;
 }
