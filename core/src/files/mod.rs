@@ -11,7 +11,7 @@ use std::path::Path;
 use bytes::Bytes;
 pub(crate) use draft::Draft;
 pub(crate) use model_reader::ModelReader;
-pub(crate) use open_file::OpenFile;
+pub(crate) use open_file::{OpenFile, changed};
 
 use crate::error::{Error, Result};
 use crate::sys;

@@ -36,7 +36,7 @@ impl Version {
     }
 }
 
-pub(super) fn changed(path: &Path) -> Error {
+pub(crate) fn changed(path: &Path) -> Error {
     let shown = path.display();
     error!(
         Io,

@@ -1,49 +1,33 @@
-//! Calls into one worker, each on a lane of its own.
+//! Calls into one worker, each on a channel of its own.
 
-use std::os::fd::AsRawFd;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::options::RunConfig;
-use crate::sync::Mutex;
-use bytes::Bytes;
-
-use super::lane::Lane;
-use super::process::{Launcher, Process};
-use super::wire::{self, Answer, Order, Settings, Signal, Stop};
-use crate::Blob;
-use crate::engine::{Control, Description, Feed, RunSettings};
-use crate::error::{Error, Result, bail, error};
+use super::channel::Channel;
+use super::pool::{PooledChannel, Retired};
+use super::process::{KillReason, Process, limit_error};
+use super::timeouts::{CANCEL_POLL_INTERVAL, CANCEL_TIMEOUT, EXIT_TIMEOUT, MONITOR_INTERVAL, Watchdog};
+use super::wire::{self, Cancellation, ControlMessage, Request, Response, Settings};
+use crate::engine::{Control, Description, Feed};
+use crate::error::{Error, Result, error};
 use crate::interrupt::Interrupt;
-use crate::sys::ipc::{SharedMemory, Socket};
-
-/// How long a worker has to stop a run before it counts as stuck and is killed.
-const GRACE: Duration = Duration::from_millis(50);
-/// How often a waiting caller looks for a cancel. Deadlines are waited for exactly.
-pub(super) const CANCEL_CHECK: Duration = Duration::from_millis(5);
-/// How long a worker has to end once it is told to, or once its lanes have broken.
-const FAREWELL: Duration = Duration::from_secs(2);
-/// Of the idle lanes, only a few keep more shared memory than this.
-const LARGE_LANE: usize = 1 << 20;
-const KEPT_LARGE_LANES: usize = 4;
+use crate::sys::{SharedMemory, Socket};
+use crate::{Blob, Status};
 
 pub(super) struct Client {
-    process: Arc<Process>,
-    idle: Mutex<Vec<Line>>,
-    serial: AtomicU64,
+    pub process: Arc<Process>,
+    /// Numbers the channels and the runs.
+    next_id: AtomicU64,
 }
 
-/// A lane, and what the worker remembers on it.
-struct Line {
-    id: u64,
-    lane: Lane,
-    settings: Option<(RunConfig, Vec<Bytes>)>,
-}
-
+#[derive(Clone)]
 pub(super) enum Failure {
-    /// The worker was gone before the call reached it, or was killed over another call. Another may serve it.
-    Blameless(Error),
+    /// The worker was gone before the call reached it, or the host killed it. Another worker may serve the call.
+    Retryable(Error),
+    /// The call was past its deadline or cancelled, and the worker did not stop it.
+    Stuck(Error),
     Final(Error),
 }
 
@@ -55,169 +39,197 @@ impl From<Error> for Failure {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        let (Failure::Blameless(error) | Failure::Final(error)) = failure;
+        let (Failure::Retryable(error) | Failure::Stuck(error) | Failure::Final(error)) = failure;
         error
     }
 }
 
-type Reply = Result<(Option<Description>, Vec<Blob>), Failure>;
-
 impl Client {
-    /// Starts a worker, and has it carry out `load`.
-    pub fn start(launcher: &Launcher, load: &Order) -> Result<(Self, Description)> {
-        let client = Self { process: launcher.start()?, idle: Mutex::default(), serial: 1.into() };
-        // This lane is not kept, because its memory has grown to hold the whole model.
-        let (description, _) = client.exchange(&mut client.open_line()?, load, &[], None)?;
-        Ok((client, description.ok_or_else(|| error!(Internal, "the worker did not describe its model"))?))
+    pub fn new(process: Arc<Process>) -> Self {
+        Self { process, next_id: 1.into() }
     }
 
-    /// Whether the host killed it over a run that would not stop.
-    pub fn was_stuck(&self) -> bool {
-        self.process.was_stuck()
-    }
-
-    pub fn is_gone(&self) -> bool {
-        self.process.was_stuck() || self.process.has_ended()
-    }
-
+    /// Runs the model. If the run gets stuck the worker is retired, and the last call to leave it kills it.
     pub fn run(
         &self,
         inputs: &[Feed],
         outputs: &[usize],
         control: Control<'_>,
     ) -> Result<Vec<Blob>, Failure> {
-        let idle = self.idle.lock().pop();
-        let mut line = idle.map_or_else(|| self.open_line(), Ok)?;
-        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
-        let time_left =
-            |interrupt: &Interrupt| Some(interrupt.deadline()?.saturating_duration_since(Instant::now()));
-        let order = Order::Run {
-            ports: inputs.iter().map(|feed| feed.port).collect(),
-            outputs: outputs.to_vec(),
-            settings: control.settings.map_or(Settings::Default, |settings| line.update(settings)),
-            stop: control.interrupt.map(|interrupt| Stop { serial, time_left: time_left(interrupt) }),
-        };
-        let reply =
-            self.exchange(&mut line, &order, inputs, control.interrupt.map(|interrupt| (interrupt, serial)));
-        if reply.is_err() {
-            // The worker may not have got as far as the settings.
-            line.settings = None;
-        }
-        let mut idle = self.idle.lock();
-        let is_large = |line: &Line| line.lane.memory.size() > LARGE_LANE;
-        if !self.process.was_stuck()
-            && (!is_large(&line) || idle.iter().filter(|line| is_large(line)).count() < KEPT_LARGE_LANES)
-        {
-            idle.push(line);
-        }
-        match reply? {
-            (_, results) if results.len() == outputs.len() => Ok(results),
-            (_, results) => {
-                Err(error!(Internal, "the worker gave {} outputs for {}", results.len(), outputs.len())
-                    .into())
+        self.with_channel(control.interrupt, |pooled| {
+            let run_id = self.next_id.fetch_add(1, Ordering::Relaxed);
+            let request = Request::Run {
+                ports: inputs.iter().map(|feed| feed.port).collect(),
+                outputs: outputs.to_vec(),
+                settings: control.settings.map_or(Settings::Default, |new| pooled.settings_to_send(new)),
+                cancellation: control
+                    .interrupt
+                    .map(|interrupt| Cancellation { run_id, time_left: time_left(interrupt) }),
+            };
+            let response = self.send(pooled, &request, inputs).and_then(|()| {
+                self.await_response(pooled, control.interrupt, run_id)?;
+                self.receive(pooled, control.interrupt)
+            });
+            // After a failure the worker may not have got as far as the settings.
+            let (_, results) = response.inspect_err(|_| pooled.sent_settings = None)?;
+            if results.len() != outputs.len() {
+                let (given, wanted) = (results.len(), outputs.len());
+                return Err(error!(Internal, "the worker gave {given} outputs for {wanted}").into());
             }
-        }
+            Ok(results)
+        })
     }
 
-    /// Has the worker carry out an order that takes no input and has no deadline.
-    pub fn tell(&self, order: &Order) -> Result<()> {
-        Ok(self.exchange(&mut self.open_line()?, order, &[], None).map(drop)?)
-    }
-
-    fn open_line(&self) -> Result<Line, Failure> {
-        let failed = |cause| error!(Io, "cannot open a channel to the worker: {cause}");
-        let ((socket, theirs), memory) =
-            (Socket::pair().map_err(failed)?, SharedMemory::new().map_err(failed)?);
-        let id = self.serial.fetch_add(1, Ordering::Relaxed);
-        let (signal, files) =
-            (wire::to_bytes(&Signal::OpenLane(id))?, [theirs.0.as_raw_fd(), memory.descriptor()]);
-        let deadline = Instant::now() + FAREWELL;
-        loop {
-            match self.process.control.post(&signal, Some(files)).map_err(|cause| (cause.kind(), cause)) {
-                Ok(()) => return Ok(Line { id, lane: Lane { socket, memory }, settings: None }),
-                // A burst of new callers can outrun the worker for a moment.
-                Err((std::io::ErrorKind::WouldBlock, _)) if Instant::now() < deadline => {
-                    std::thread::sleep(CANCEL_CHECK)
+    /// Sends a request that has no inputs and no caller's deadline. The worker is killed if it takes longer
+    /// than `timeout`, or stops making progress.
+    pub fn request(&self, request: &Request, timeout: Duration) -> Result<Option<Description>, Failure> {
+        self.with_channel(None, |pooled| {
+            self.send(pooled, request, &[])?;
+            let (mut watchdog, mut previous) = (Watchdog::new(timeout), Instant::now());
+            while !pooled.channel.socket.is_readable(MONITOR_INTERVAL) {
+                // A longer step means that the host was suspended, and probably the worker with it.
+                let step = std::mem::replace(&mut previous, Instant::now()).elapsed().min(MONITOR_INTERVAL);
+                if let Err(reason) = watchdog.check(step, self.process.cpu_time()) {
+                    self.process.kill(reason);
                 }
-                Err((std::io::ErrorKind::BrokenPipe | std::io::ErrorKind::ConnectionReset, _)) => {
-                    return Err(Failure::Blameless(self.process.bury(FAREWELL)));
-                }
-                Err((_, cause)) => return Err(failed(cause).into()),
             }
-        }
+            Ok(self.receive(pooled, None)?.0)
+        })
     }
 
-    fn exchange(
+    /// Has a new worker load its model.
+    pub fn load(&self, request: &Request, timeout: Duration) -> Result<Description, Failure> {
+        let description = self.request(request, timeout)?;
+        // The channel is not kept, because its memory has grown to hold the whole model.
+        self.process.channels.close_idle();
+        Ok(description.ok_or_else(|| error!(Internal, "the worker did not describe its model"))?)
+    }
+
+    /// Makes a call on an idle channel, or else on a new one.
+    fn with_channel<T>(
         &self,
-        line: &mut Line,
-        order: &Order,
-        inputs: &[Feed],
-        stop: Option<(&Interrupt, u64)>,
-    ) -> Reply {
-        let sent = line.lane.send(order, inputs.iter().map(|feed| &*feed.blob));
-        sent.map_err(|_| Failure::Blameless(self.process.bury(FAREWELL)))??;
-        if let Some((interrupt, serial)) = stop {
-            self.await_answer(line, interrupt, serial)?;
+        interrupt: Option<&Interrupt>,
+        call: impl FnOnce(&mut PooledChannel) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let channels = &self.process.channels;
+        let idle = channels.begin_call().map_err(|Retired| {
+            Failure::Retryable(if self.process.is_alive() {
+                error!(WorkerDied, "the session's worker process is being replaced")
+            } else {
+                self.process.death_error()
+            })
+        })?;
+        let (outcome, channel) = match idle.map_or_else(|| self.open_channel(interrupt), Ok) {
+            Ok(mut channel) => (call(&mut channel), Some(channel)),
+            Err(failure) => (Err(failure), None),
+        };
+        if matches!(outcome, Err(Failure::Stuck(_))) {
+            channels.retire();
         }
-        let (answer, blobs): (Answer, _) = line.lane.receive(Blob::from_bytes).map_err(|cause| {
-            // A reset means that the worker died with the order still unread.
-            let is_blameless =
-                self.process.was_stuck() || cause.kind() == std::io::ErrorKind::ConnectionReset;
-            let death = self.process.bury(FAREWELL);
-            if is_blameless { Failure::Blameless(death) } else { Failure::Final(death) }
-        })??;
-        // The worker knows only that it was cancelled; the host knows why.
-        let answer =
-            answer.or_else(|error| stop.map_or(Ok(()), |(interrupt, _)| interrupt.check()).and(Err(error)));
-        Ok((answer?, blobs))
+        // A channel that failed belongs to a retired worker by now, so the pool does not keep it.
+        if channels.end_call(channel) && self.process.is_alive() {
+            self.process.kill(KillReason::StuckRun);
+        }
+        outcome
     }
 
-    /// Returns when an answer is there, or fails after killing a worker that would not stop.
-    fn await_answer(&self, line: &Line, interrupt: &Interrupt, serial: u64) -> Result<()> {
-        let stopped = loop {
-            let left =
-                interrupt.deadline().map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            if line.lane.socket.is_readable(left.map_or(CANCEL_CHECK, |left| left.min(CANCEL_CHECK))) {
+    fn open_channel(&self, interrupt: Option<&Interrupt>) -> Result<PooledChannel, Failure> {
+        let failed = |cause: io::Error| {
+            limit_error("open a channel to the worker", &cause)
+                .unwrap_or_else(|| error!(Io, "cannot open a channel to the worker: {cause}"))
+        };
+        let (socket, theirs) = Socket::pair().map_err(failed)?;
+        let channel = Channel::new(socket, SharedMemory::new().map_err(failed)?);
+        self.process.channels.register(&channel);
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let message = wire::to_bytes(&ControlMessage::OpenChannel { channel_id: id })?;
+        while let Err(cause) = self.process.control.try_send_attached(&message, &theirs, &channel.memory) {
+            match cause.kind() {
+                // A burst of new callers can outrun the worker. If it never catches up, the monitor kills it.
+                ErrorKind::WouldBlock => std::thread::sleep(CANCEL_POLL_INTERVAL),
+                ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {
+                    return Err(Failure::Retryable(self.process.death_error()));
+                }
+                _ => return Err(failed(cause).into()),
+            }
+            interrupt.map_or(Ok(()), Interrupt::check)?;
+        }
+        drop(theirs);
+        // The worker answers whether it could start a thread for the channel.
+        let mut pooled = PooledChannel { id, channel, sent_settings: None };
+        self.await_response(&pooled, interrupt, id)?;
+        let opened = pooled.channel.receive::<Response>(Blob::from_bytes);
+        opened.map_err(|_| Failure::Retryable(self.process.death_error()))??.0?;
+        Ok(pooled)
+    }
+
+    fn send(&self, pooled: &mut PooledChannel, request: &Request, inputs: &[Feed]) -> Result<(), Failure> {
+        let sent = pooled.channel.send(request, inputs.iter().map(|feed| &*feed.blob));
+        Ok(sent.map_err(|_| Failure::Retryable(self.process.death_error()))??)
+    }
+
+    /// Waits for the response, or for the end of the connection, which the monitor brings about if the worker
+    /// falls silent.
+    fn receive(
+        &self,
+        pooled: &mut PooledChannel,
+        interrupt: Option<&Interrupt>,
+    ) -> Result<(Option<Description>, Vec<Blob>), Failure> {
+        let (response, blobs): (Response, _) =
+            pooled.channel.receive(Blob::from_bytes).map_err(|cause| {
+                let was_unread = cause.kind() == ErrorKind::ConnectionReset;
+                let is_retryable = was_unread || self.process.kill_reason().is_some();
+                let death = self.process.death_error();
+                if is_retryable { Failure::Retryable(death) } else { Failure::Final(death) }
+            })??;
+        // The worker knows only that the run was cancelled; the host knows why.
+        let response = response.or_else(|error| interrupt.map_or(Ok(()), Interrupt::check).and(Err(error)));
+        Ok((response?, blobs))
+    }
+
+    /// With an `interrupt`, waits until a response can be read, and cancels the run if it fires first.
+    fn await_response(
+        &self,
+        pooled: &PooledChannel,
+        interrupt: Option<&Interrupt>,
+        run_id: u64,
+    ) -> Result<(), Failure> {
+        let (Some(interrupt), socket) = (interrupt, &pooled.channel.socket) else { return Ok(()) };
+        let reason = loop {
+            let wait =
+                time_left(interrupt).map_or(CANCEL_POLL_INTERVAL, |left| left.min(CANCEL_POLL_INTERVAL));
+            if socket.is_readable(wait) {
                 return Ok(());
             }
-            if let Err(stopped) = interrupt.check() {
-                break stopped;
+            if let Err(reason) = interrupt.check() {
+                break reason;
             }
         };
-        _ = self.process.control.post(&wire::to_bytes(&Signal::Cancel { lane: line.id, serial })?, None);
-        let end = Instant::now() + GRACE;
+        let cancel = wire::to_bytes(&ControlMessage::Cancel { channel_id: pooled.id, run_id })?;
+        _ = self.process.control.try_send(&cancel);
+        let end = Instant::now() + CANCEL_TIMEOUT;
         while let Some(left) = end.checked_duration_since(Instant::now()) {
-            if line.lane.socket.is_readable(left) {
+            if socket.is_readable(left) {
                 return Ok(());
             }
         }
-        self.process.kill_as_stuck();
-        if stopped.status() == crate::Status::Deadline {
-            bail!(Deadline, "{stopped}; its worker did not stop, and was killed");
-        }
-        Err(stopped)
+        Err(Failure::Stuck(match reason.status() {
+            Status::Deadline => reason.followed_by("; its worker did not stop, so it is killed and replaced"),
+            _ => reason,
+        }))
     }
 }
 
-impl Line {
-    fn update(&mut self, settings: &RunSettings) -> Settings {
-        let same_bytes = |kept: &[Bytes]| {
-            kept.iter().map(|bytes| bytes.as_ptr()).eq(settings.adapters.iter().map(|bytes| bytes.as_ptr()))
-        };
-        if self.settings.as_ref().is_some_and(|kept| kept.0 == settings.config && same_bytes(&kept.1)) {
-            return Settings::AsBefore;
-        }
-        self.settings = Some((settings.config.clone(), settings.adapters.clone()));
-        Settings::New(settings.config.clone(), settings.adapters.clone())
-    }
+fn time_left(interrupt: &Interrupt) -> Option<Duration> {
+    Some(interrupt.deadline()?.saturating_duration_since(Instant::now()))
 }
 
 impl Drop for Client {
     fn drop(&mut self) {
-        // The watcher reaps a killed worker, and the caller whose deadline killed it must not wait for that.
-        if !self.process.was_stuck() {
-            self.process.control.finish();
-            self.process.bury(FAREWELL);
+        // The monitor reaps a killed worker, so that the caller whose deadline killed it need not wait.
+        if self.process.kill_reason().is_none() {
+            self.process.control.shut_down_sending();
+            self.process.reap(EXIT_TIMEOUT);
         }
     }
 }

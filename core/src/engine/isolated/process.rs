@@ -1,141 +1,205 @@
-//! One worker process, seen from the host: starting it, hearing it die, and reaping it.
+//! One worker process, seen from the host: starting it, monitoring it, and ending it.
 
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::ffi::OsString;
+use std::io;
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar};
-use std::time::Duration;
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
-use super::wire;
+use super::pool::ChannelPool;
+use super::timeouts::{
+    DRAIN_TIMEOUT, EXIT_TIMEOUT, HEARTBEAT_TIMEOUT, IDLE_CHANNEL_TIMEOUT, MONITOR_INTERVAL,
+    RETIRED_HEARTBEAT_TIMEOUT,
+};
+use super::wire::{self, Report};
 use crate::error::{Error, Result, error};
-use crate::sync::{Mutex, wait_until};
-use crate::sys::{self, ipc::Socket};
+use crate::sync::Mutex;
+use crate::sys::{self, Exit, Socket, WORKER_PROGRAM, WorkerProcess};
 use crate::{Status, log};
 
-const PROGRAM: &str = sys::WORKER_PROGRAM;
-
-/// Where a worker is started from, fixed when the session opens so that a restart is like the first start.
+/// How a worker is started. It is fixed when the session opens, so that a restart is like the first start.
 pub(super) struct Launcher {
     program: PathBuf,
-    runtime: PathBuf,
-    folder: Option<PathBuf>,
+    environment: Vec<(OsString, OsString)>,
+    working_directory: Option<PathBuf>,
+}
+
+/// Why the host killed a worker.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum KillReason {
+    /// A run did not stop when it was told to.
+    StuckRun,
+    NoHeartbeat(Duration),
+    /// A load, or another request without a deadline, did no work for this long.
+    NoProgress(Duration),
+    /// Such a request took this long.
+    TooSlow(Duration),
+    SessionClosed,
 }
 
 pub(super) struct Process {
+    /// The socket on which the host opens channels and cancels runs, and the worker sends its [`Report`]s.
     pub control: Socket,
-    /// Whether the host killed it for being stuck, in which case the other calls on it were blameless.
-    was_stuck: AtomicBool,
-    life: Mutex<Life>,
-    ended: Condvar,
+    pub channels: ChannelPool,
+    child: Mutex<WorkerProcess>,
+    kill_reason: OnceLock<KillReason>,
+    /// The processor time that the worker has spent on requests, as of its last heartbeat.
+    cpu_time: Mutex<Duration>,
 }
 
-enum Life {
-    Running(Child),
-    /// How it ended, in words.
-    Ended(String),
-}
-
-/// Where the worker program is looked for: `FERRULE_WORKER`, or else beside the library.
-fn worker_path() -> PathBuf {
-    match std::env::var_os("FERRULE_WORKER").filter(|path| !path.is_empty()) {
-        Some(path) => std::path::absolute(&path).unwrap_or(path.into()),
-        None => sys::shipped_file(PROGRAM),
-    }
+/// The limit error for `cause`, if it means that the system has run out of something.
+pub(super) fn limit_error(action: &str, cause: &io::Error) -> Option<Error> {
+    sys::exhausted_limit(cause).map(|advice| error!(Limit, "cannot {action}: {advice}"))
 }
 
 impl Launcher {
     pub fn new() -> Self {
-        Self {
-            program: worker_path(),
-            runtime: crate::engine::runtime_path(),
-            folder: std::env::current_dir().ok(),
-        }
+        let program = match std::env::var_os("FERRULE_WORKER").filter(|path| !path.is_empty()) {
+            Some(path) => std::path::absolute(&path).unwrap_or(path.into()),
+            None => sys::shipped_file(WORKER_PROGRAM),
+        };
+        let runtime = ("FERRULE_ONNXRUNTIME".into(), crate::engine::runtime_path().into());
+        let environment = std::env::vars_os().chain([runtime]).collect();
+        Self { program, environment, working_directory: std::env::current_dir().ok() }
     }
 
     pub fn start(&self) -> Result<Arc<Process>> {
-        let failed = |cause| {
-            let error = Error::io("start the worker", &self.program, &cause);
-            Error::new(
-                error.status(),
-                format!("{error}; keep {PROGRAM} beside Ferrule's library, or name it in FERRULE_WORKER"),
-            )
-        };
-        let (control, theirs) = Socket::pair().map_err(failed)?;
         let mut command = Command::new(&self.program);
-        command
-            .args([super::VERSION, &std::process::id().to_string()])
-            .env("FERRULE_ONNXRUNTIME", &self.runtime);
-        // In a group of its own, a Ctrl-C meant for the host does not reach it.
-        command.stdin(theirs.0).stdout(Stdio::null()).process_group(0);
-        if let Some(folder) = self.folder.as_ref().filter(|folder| folder.is_dir()) {
+        command.args([super::VERSION, &std::process::id().to_string()]);
+        command.env_clear().envs(self.environment.iter().cloned());
+        if let Some(folder) = self.working_directory.as_ref().filter(|folder| folder.is_dir()) {
             command.current_dir(folder);
         }
-        let child = command.spawn().map_err(failed)?;
-        drop(command);
-        let life = Mutex::new(Life::Running(child));
-        let process = Arc::new(Process { control, was_stuck: false.into(), life, ended: Condvar::new() });
-        let watched = process.clone();
-        sys::spawn("ferrule-watch", move || watched.watch()).inspect_err(|_| process.reap())?;
+        let (child, control) = WorkerProcess::spawn(command).map_err(|cause| {
+            limit_error("start the worker", &cause).unwrap_or_else(|| {
+                Error::io("start the worker", &self.program, &cause).followed_by(format_args!(
+                    "; keep {WORKER_PROGRAM} beside Ferrule's library, or name it in FERRULE_WORKER"
+                ))
+            })
+        })?;
+        let (channels, kill_reason, cpu_time) = Default::default();
+        let process = Arc::new(Process { control, channels, child: child.into(), kill_reason, cpu_time });
+        let monitored = process.clone();
+        sys::spawn("ferrule-monitor", move || monitored.monitor())
+            .inspect_err(|_| _ = process.reap(Duration::ZERO))?;
         Ok(process)
     }
 }
 
 impl Process {
-    /// Passes on log records until the worker's end of the socket closes, which is when it dies.
-    fn watch(&self) {
-        let mut buffer = vec![0; super::MAX_LOG_BYTES];
-        while let Ok(message) = self.control.receive(&mut buffer) {
-            wire::from_bytes(message).into_iter().for_each(log::emit);
+    /// The body of the worker's monitor thread. Until the worker ends, it passes on log records, closes idle
+    /// channels, and kills a worker that is silent or has been retired for too long.
+    fn monitor(&self) {
+        let mut buffer = vec![0; wire::MAX_REPORT_BYTES];
+        let (mut silent_for, mut retired_for, mut since_shrink) = <(Duration, Duration, Duration)>::default();
+        let mut previous = Instant::now();
+        loop {
+            let has_report = self.control.is_readable(MONITOR_INTERVAL);
+            // A longer step means that the host was suspended, and probably the worker with it.
+            let step = std::mem::replace(&mut previous, Instant::now()).elapsed().min(MONITOR_INTERVAL);
+            if has_report {
+                let Ok(message) = self.control.receive(&mut buffer) else { break };
+                match wire::from_bytes(message) {
+                    Ok(Report::Log(record)) => log::emit(record),
+                    Ok(Report::Heartbeat { cpu_time }) => *self.cpu_time.lock() = cpu_time,
+                    Err(_) => {}
+                }
+            } else if self.child.lock().try_wait().is_some() {
+                // A forked child holds the worker's end of the socket open.
+                break;
+            }
+
+            let is_retired = self.channels.is_retired();
+            silent_for = if has_report { Duration::ZERO } else { silent_for + step };
+            retired_for += if is_retired { step } else { Duration::ZERO };
+            since_shrink += step;
+            let heartbeat_timeout = if is_retired { RETIRED_HEARTBEAT_TIMEOUT } else { HEARTBEAT_TIMEOUT };
+            if silent_for >= heartbeat_timeout {
+                self.kill(KillReason::NoHeartbeat(heartbeat_timeout));
+            } else if retired_for >= DRAIN_TIMEOUT {
+                self.kill(KillReason::StuckRun);
+            } else if since_shrink >= IDLE_CHANNEL_TIMEOUT {
+                since_shrink = Duration::ZERO;
+                self.channels.shrink();
+            }
         }
-        self.reap();
+        self.channels.retire();
+        self.reap(Duration::ZERO);
+        // A large process can take long to go, and must not remain as a zombie.
+        self.wait_for_exit(Duration::MAX);
     }
 
-    /// Kills the worker, unless it is dying anyway, and collects its exit status.
-    fn reap(&self) {
-        let mut life = self.life.lock();
-        if let Life::Running(child) = &mut *life {
-            // Asking first keeps the kill from a recycled id, where the host reaps every child itself.
-            let status =
-                child.try_wait().transpose().unwrap_or_else(|| child.kill().and_then(|()| child.wait()));
-            *life = Life::Ended(status.map_or("ended, and the host collected its status".into(), describe));
-            self.ended.notify_all();
+    pub fn cpu_time(&self) -> Duration {
+        *self.cpu_time.lock()
+    }
+
+    /// Kills the worker and ends every wait on it. The monitor thread reaps it, so this does not wait.
+    pub fn kill(&self, reason: KillReason) {
+        _ = self.kill_reason.set(reason);
+        self.child.lock().kill();
+        self.disconnect();
+    }
+
+    pub fn kill_reason(&self) -> Option<KillReason> {
+        self.kill_reason.get().copied()
+    }
+
+    /// Whether it has neither ended nor been killed.
+    pub fn is_alive(&self) -> bool {
+        self.kill_reason().is_none() && self.child.lock().try_wait().is_none()
+    }
+
+    fn disconnect(&self) {
+        self.channels.close();
+        self.control.shut_down();
+    }
+
+    fn wait_for_exit(&self, timeout: Duration) -> Option<Exit> {
+        let start = Instant::now();
+        loop {
+            let (exit, waited) = (self.child.lock().try_wait().cloned(), start.elapsed());
+            if exit.is_some() || waited >= timeout {
+                return exit;
+            }
+            std::thread::sleep((waited / 8).clamp(Duration::from_micros(100), MONITOR_INTERVAL));
         }
     }
 
-    pub fn has_ended(&self) -> bool {
-        matches!(*self.life.lock(), Life::Ended(_))
+    /// Gives the worker `timeout` to exit by itself, and then kills it. `None` if even that takes too long.
+    pub fn reap(&self, timeout: Duration) -> Option<Exit> {
+        let exit = self.wait_for_exit(timeout).or_else(|| {
+            self.child.lock().kill();
+            self.wait_for_exit(EXIT_TIMEOUT)
+        });
+        self.disconnect();
+        exit
     }
 
-    pub fn kill_as_stuck(&self) {
-        self.was_stuck.store(true, Ordering::Release);
-        let mut life = self.life.lock();
-        // The watcher reaps it, because a large process takes a while to go.
-        if let Life::Running(child) = &mut *life {
-            _ = child.kill();
-        }
-    }
-
-    pub fn was_stuck(&self) -> bool {
-        self.was_stuck.load(Ordering::Acquire)
-    }
-
-    /// Gives the worker `timeout` to end by itself, makes sure that it has, and says how.
-    pub fn bury(&self, timeout: Duration) -> Error {
-        drop(wait_until(&self.ended, self.life.lock(), Some(timeout), |life| matches!(life, Life::Ended(_))));
-        self.reap();
-        let Life::Ended(how) = &*self.life.lock() else {
-            return error!(Internal, "the worker outlived its reaping");
+    /// The error for a call whose connection to the worker has ended.
+    pub fn death_error(&self) -> Error {
+        let how = match self.kill_reason() {
+            Some(KillReason::StuckRun) => "was killed, because another run on it did not stop".into(),
+            Some(KillReason::NoHeartbeat(time)) => {
+                format!("did not respond for {} s, and was killed", time.as_secs())
+            }
+            Some(KillReason::NoProgress(time)) => {
+                format!("made no progress for {} s, and was killed", time.as_secs())
+            }
+            Some(KillReason::TooSlow(time)) => {
+                format!("did not finish within {} s, and was killed", time.as_secs())
+            }
+            Some(KillReason::SessionClosed) => "was killed, because the session was closed".into(),
+            None => match self.reap(EXIT_TIMEOUT) {
+                Some(Exit::Code(super::EXIT_NO_DESCRIPTORS)) => {
+                    return error!(Limit, "the worker cannot open a channel: {}", sys::OUT_OF_DESCRIPTORS);
+                }
+                Some(Exit::Code(code)) => format!("exited with code {code}"),
+                Some(Exit::Killed(cause)) => format!("was killed by {cause}"),
+                Some(Exit::Unknown) => "ended, and the host collected its status".into(),
+                None => "closed its connection, and was killed".into(),
+            },
         };
         Error::new(Status::WorkerDied, format!("the session's worker process {how}"))
-    }
-}
-
-fn describe(status: ExitStatus) -> String {
-    match (status.signal(), status.code()) {
-        // The standard library knows the signals' names: "signal: 8 (SIGFPE)".
-        (Some(_), _) => format!("was killed by {}", status.to_string().replace(':', "")),
-        (_, Some(super::NO_THREAD)) => "could not start a thread; raise worker_memory if it is set".into(),
-        (_, code) => format!("exited with code {}", code.unwrap_or(-1)),
     }
 }

@@ -13,48 +13,63 @@ use crate::engine::Description;
 use crate::error::{Result, bail, error};
 use crate::format::Code;
 use crate::options::{RunConfig, SessionConfig};
-use crate::{Blob, DType, Kind, Strings};
+use crate::{Blob, DType, Kind, LogRecord, Strings};
 
 pub(super) type Entries = Vec<(String, String)>;
 
-/// What the host asks on a lane. The blobs of a `Run` are its inputs.
+/// What the host asks on a channel. The blobs of a `Run` are its inputs.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Order {
+pub(super) enum Request {
     Load { code: Code, session: Box<SessionConfig>, process: Entries },
-    Run { ports: Vec<usize>, outputs: Vec<usize>, settings: Settings, stop: Option<Stop> },
+    Run { ports: Vec<usize>, outputs: Vec<usize>, settings: Settings, cancellation: Option<Cancellation> },
     Prepare { outputs: Vec<usize> },
     EndProfiling,
 }
 
-/// The run options of a run.
+/// The run options of a run, and its adapters.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Settings {
     Default,
     New(RunConfig, Vec<Bytes>),
-    /// Those that this lane was last sent, since adapters are large.
-    AsBefore,
+    /// Those that were last sent on this channel. Adapters are too large to send with each run.
+    Unchanged,
 }
 
 /// Marks a run that the host may cancel.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Stop {
-    pub serial: u64,
+pub(super) struct Cancellation {
+    pub run_id: u64,
     pub time_left: Option<Duration>,
 }
 
-/// What the worker answers. The blobs of the answer to a `Run` are its outputs.
-pub(super) type Answer = Result<Option<Description>>;
+/// What the worker answers to a request, and to the opening of a channel. Only a `Load` gets a description. The
+/// blobs of the response to a `Run` are its outputs.
+pub(super) type Response = Result<Option<Description>>;
 
-/// What the host says on the control socket, on which the worker sends only log records.
+/// What the host sends on the control socket.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Signal {
-    /// Comes with the lane's socket and its shared memory.
-    OpenLane(u64),
+pub(super) enum ControlMessage {
+    /// Comes with the channel's socket and its shared memory.
+    OpenChannel {
+        channel_id: u64,
+    },
     Cancel {
-        lane: u64,
-        serial: u64,
+        channel_id: u64,
+        run_id: u64,
     },
 }
+
+/// What the worker sends on the control socket.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Report {
+    Log(LogRecord),
+    /// With the processor time that the worker has spent on requests.
+    Heartbeat {
+        cpu_time: Duration,
+    },
+}
+
+pub(super) const MAX_REPORT_BYTES: usize = 64 << 10;
 
 /// Blobs are listed children first, so that decoding needs no recursion.
 #[derive(Serialize, Deserialize)]
@@ -125,11 +140,12 @@ pub(super) fn encode<'a, 'm>(
     Ok(Extent { elements, total })
 }
 
-/// Reads a message whose elements take the first `elements` bytes of `memory`. `plain` makes each tensor of numbers.
+/// Reads a message whose elements take the first `elements` bytes of `memory`. `make_tensor`
+/// makes each tensor of numbers.
 pub(super) fn decode<T: DeserializeOwned>(
     memory: &[u8],
     elements: usize,
-    plain: impl Fn(DType, &[i64], &[u8]) -> Result<Blob>,
+    make_tensor: impl Fn(DType, &[i64], &[u8]) -> Result<Blob>,
 ) -> Result<(T, Vec<Blob>)> {
     let (mut unread, rest) =
         memory.split_at_checked(elements).ok_or_else(|| malformed("its sections overlap"))?;
@@ -141,7 +157,7 @@ pub(super) fn decode<T: DeserializeOwned>(
     let mut blobs = Vec::new();
     for part in parts {
         let blob = match part {
-            Part::Plain(dtype, shape, size) => plain(dtype, &shape, take(size)?)?,
+            Part::Plain(dtype, shape, size) => make_tensor(dtype, &shape, take(size)?)?,
             Part::Strings(shape, lengths, size) => {
                 Blob::from_strings(&shape, Strings::from_lengths(take(size)?, lengths)?)?
             }
@@ -162,9 +178,9 @@ pub(super) fn decode<T: DeserializeOwned>(
 pub(crate) fn decode_anything(bytes: &[u8]) {
     let Some((&blocks, memory)) = bytes.split_first() else { return };
     let elements = usize::from(blocks) * ALIGNMENT;
-    _ = decode::<Answer>(memory, elements, Blob::from_bytes);
-    _ = decode::<Order>(memory, elements, Blob::from_bytes);
-    _ = (from_bytes::<Signal>(bytes), from_bytes::<crate::LogRecord>(bytes), from_bytes::<Extent>(bytes));
+    _ = decode::<Response>(memory, elements, Blob::from_bytes);
+    _ = decode::<Request>(memory, elements, Blob::from_bytes);
+    _ = (from_bytes::<ControlMessage>(bytes), from_bytes::<Report>(bytes), from_bytes::<Extent>(bytes));
 }
 
 #[cfg(test)]
@@ -184,7 +200,7 @@ mod tests {
     fn encoded() -> (Vec<u8>, Extent) {
         let mut memory = vec![0; 4096];
         let reserved = &mut memory[..];
-        let extent = encode(&Answer::Ok(None), &samples(), move |size| Ok(&mut reserved[..size])).unwrap();
+        let extent = encode(&Response::Ok(None), &samples(), move |size| Ok(&mut reserved[..size])).unwrap();
         memory.truncate(extent.total);
         (memory, extent)
     }
@@ -192,7 +208,7 @@ mod tests {
     #[test]
     fn every_kind_of_blob_survives_the_trip() {
         let (memory, extent) = encoded();
-        let (_, blobs) = decode::<Answer>(&memory, extent.elements, Blob::from_bytes).unwrap();
+        let (_, blobs) = decode::<Response>(&memory, extent.elements, Blob::from_bytes).unwrap();
         assert_eq!(blobs.len(), samples().len());
         for (sent, received) in samples().iter().zip(&blobs) {
             assert_eq!(difference(sent, received, 0.0).unwrap(), None);
@@ -203,7 +219,7 @@ mod tests {
     fn a_cut_message_is_an_error_and_a_scrambled_one_no_panic() {
         let (memory, extent) = encoded();
         for end in 0..memory.len() {
-            assert!(decode::<Answer>(&memory[..end], extent.elements, Blob::from_bytes).is_err());
+            assert!(decode::<Response>(&memory[..end], extent.elements, Blob::from_bytes).is_err());
         }
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..5000 {

@@ -1,101 +1,139 @@
-//! The inside of a worker process: one engine, and a thread for each lane.
+//! The inside of a worker process: one engine, and a thread for each channel. The main thread only reads the
+//! control socket and sends heartbeats, so that no load or run can delay either.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Instant;
 
-use crate::sync::Mutex;
-
-use super::lane::Lane;
-use super::wire::{self, Answer, Order, Settings, Signal};
+use super::channel::Channel;
+use super::timeouts::HEARTBEAT_INTERVAL;
+use super::wire::{self, Cancellation, ControlMessage, Report, Request, Response, Settings};
+use super::{EXIT_BAD_PROTOCOL, EXIT_NO_DESCRIPTORS, VERSION};
 use crate::blob::ReadGuard;
 use crate::engine::{self, Control, Engine, Feed, Results, RunSettings};
 use crate::error::{Error, Result, bail, error};
 use crate::interrupt::Interrupt;
-use crate::sys::ipc::{self, SharedMemory, Socket};
-use crate::{Blob, DType, Status, sys};
-
-/// How often the worker looks whether its host is still there. The socket alone cannot tell, because children
-/// that the host forked hold it open; nor can `PR_SET_PDEATHSIG`, which follows a thread.
-const HOST_CHECK: Duration = Duration::from_millis(200);
+use crate::sync::Mutex;
+use crate::sys::{self, Socket};
+use crate::{Blob, DType, LogRecord, Status};
 
 static ENGINE: OnceLock<Box<dyn Engine>> = OnceLock::new();
 
-/// A cancel can overtake the run that it is for, so the latest one is remembered.
+/// Lets the main thread cancel the run on one channel.
 #[derive(Default)]
-struct Stops {
-    cancelled: u64,
+struct Canceller {
+    /// A cancel can overtake the run that it is for, so the latest one is remembered.
+    cancelled_id: u64,
     running: Option<(u64, Arc<Interrupt>)>,
+}
+
+impl Canceller {
+    fn begin_run(&mut self, Cancellation { run_id, time_left }: Cancellation) -> Arc<Interrupt> {
+        let interrupt = Arc::new(Interrupt::new(time_left.and_then(|left| Instant::now().checked_add(left))));
+        self.running = Some((run_id, interrupt.clone()));
+        self.cancel(self.cancelled_id);
+        interrupt
+    }
+
+    fn cancel(&mut self, run_id: u64) {
+        self.cancelled_id = run_id;
+        if let Some((_, interrupt)) = self.running.as_ref().filter(|(running, _)| *running == run_id) {
+            interrupt.fire(Status::Cancelled);
+        }
+    }
 }
 
 /// The whole of the `ferrule-worker` program.
 #[doc(hidden)]
 pub fn worker_main() -> ! {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let host = match arguments.as_slice() {
-        [version, host] if version == super::VERSION => host.parse().ok(),
+    let host_id = match arguments.as_slice() {
+        [version, host_id] if version == VERSION => host_id.parse().ok(),
         _ => None,
     };
-    let Some((host, Ok(control))) = host.map(|host: u32| (host, ipc::become_worker())) else {
+    let Some(host_id) = host_id else {
         eprintln!(
-            "ferrule-worker {} runs isolated sessions, and only that version of Ferrule starts it",
-            super::VERSION
+            "ferrule-worker {VERSION} runs isolated sessions, and only that version of Ferrule starts it"
         );
-        ipc::exit_now(2);
+        sys::exit_now(EXIT_BAD_PROTOCOL);
     };
-    let control = Arc::new(control);
-    let log = control.clone();
-    _ = crate::set_logger(Some(Box::new(move |record| {
-        let message = record.message.chars().take(super::MAX_LOG_BYTES / 8).collect();
-        _ = wire::to_bytes(&crate::LogRecord { message, ..record.clone() }).map(|bytes| log.send(&bytes));
-    })));
-    let mut lanes: HashMap<u64, Arc<Mutex<Stops>>> = HashMap::new();
-    let mut buffer = [0; 32];
-    while std::os::unix::process::parent_id() == host {
-        if !control.is_readable(HOST_CHECK) {
-            continue;
-        }
-        let Ok((message, files)) = control.receive_files(&mut buffer) else { break };
-        match (wire::from_bytes(message), files) {
-            (Ok(Signal::OpenLane(id)), Some([socket, memory])) => {
-                lanes.retain(|_, stops| Arc::strong_count(stops) > 1);
-                let stops = lanes.entry(id).or_default().clone();
-                let lane = Lane { socket: Socket(socket), memory: SharedMemory::from_file(memory) };
-                if sys::spawn("ferrule-lane", move || serve(lane, &stops)).is_err() {
-                    ipc::exit_now(super::NO_THREAD);
-                }
-            }
-            (Ok(Signal::Cancel { lane, serial }), _) => {
-                let Some(mut stops) = lanes.get(&lane).map(|stops| stops.lock()) else { continue };
-                stops.cancelled = serial;
-                stops
-                    .running
-                    .iter()
-                    .filter(|run| run.0 == serial)
-                    .for_each(|run| run.1.fire(Status::Cancelled));
-            }
-            _ => ipc::exit_now(2),
-        }
-    }
+    // SAFETY: the program has opened nothing yet.
+    let control = Arc::new(unsafe { sys::become_worker() });
+    forward_logs(control.clone());
+    serve_control(&control, host_id);
     _ = ENGINE.get().map(|engine| engine.end_profiling());
-    ipc::exit_now(0)
+    sys::exit_now(0)
 }
 
-fn serve(mut lane: Lane, stops: &Mutex<Stops>) {
-    // SAFETY: the inputs are dropped before the lane's memory is touched again, and no result shares them.
+fn forward_logs(control: Arc<Socket>) {
+    _ = crate::set_logger(Some(Box::new(move |record| {
+        // A character takes up to four bytes, and the other half of the room is left for the tag.
+        let message = record.message.chars().take(wire::MAX_REPORT_BYTES / 8).collect();
+        let report = Report::Log(LogRecord { message, ..record.clone() });
+        _ = wire::to_bytes(&report).map(|bytes| control.send(&bytes));
+    })));
+}
+
+/// Returns when the host has closed the session, or has died.
+fn serve_control(control: &Socket, host_id: u32) {
+    let mut cancellers: HashMap<u64, Arc<Mutex<Canceller>>> = HashMap::new();
+    let (mut buffer, mut next_heartbeat) = ([0; 32], Instant::now());
+    while sys::is_child_of(host_id) {
+        if next_heartbeat <= Instant::now() {
+            let heartbeat = Report::Heartbeat { cpu_time: sys::cpu_time_of_other_threads() };
+            _ = wire::to_bytes(&heartbeat).map(|bytes| control.try_send(&bytes));
+            next_heartbeat = Instant::now() + HEARTBEAT_INTERVAL;
+        }
+        if !control.is_readable(next_heartbeat.saturating_duration_since(Instant::now())) {
+            continue;
+        }
+        let Ok((message, attachment)) = control.receive_attached(&mut buffer) else { return };
+        match wire::from_bytes(message) {
+            Ok(ControlMessage::OpenChannel { channel_id }) => {
+                let Some((socket, memory)) = attachment else { sys::exit_now(EXIT_NO_DESCRIPTORS) };
+                // Forget the channels whose threads have ended.
+                cancellers.retain(|_, canceller| Arc::strong_count(canceller) > 1);
+                accept(Channel::new(socket, memory), cancellers.entry(channel_id).or_default().clone());
+            }
+            Ok(ControlMessage::Cancel { channel_id, run_id }) => {
+                cancellers.get(&channel_id).inspect(|canceller| canceller.lock().cancel(run_id));
+            }
+            Err(_) => sys::exit_now(EXIT_BAD_PROTOCOL),
+        }
+    }
+}
+
+/// Starts the thread of a new channel, and tells the host whether that worked.
+fn accept(mut channel: Channel, canceller: Arc<Mutex<Canceller>>) {
+    let (sender, receiver) = mpsc::sync_channel(1);
+    let started = sys::spawn("ferrule-channel", move || {
+        _ = receiver.recv().map(|channel| serve_channel(channel, &canceller));
+    });
+    let response: Response = started.map(|_| None).map_err(|error| {
+        error.context("the worker").followed_by("; raise worker_memory if it is set, or the limit on threads")
+    });
+    if matches!(channel.send(&response, []), Ok(Ok(()))) {
+        _ = sender.send(channel);
+    }
+}
+
+fn serve_channel(mut channel: Channel, canceller: &Mutex<Canceller>) {
+    // SAFETY: the inputs are dropped before the channel's memory is touched again, and no result shares them.
     let borrow = |dtype: DType, shape: &[i64], bytes: &[u8]| unsafe {
         Blob::borrow(dtype, shape, bytes.as_ptr().cast_mut(), bytes.len())
     };
     let mut settings = None;
-    while let Ok(received) = lane.receive::<Order>(borrow) {
+    while let Ok(received) = channel.receive::<Request>(borrow) {
         let mut results = Results::new();
-        let work =
-            || received.and_then(|(order, inputs)| obey(order, inputs, &mut settings, stops, &mut results));
-        let answer: Answer =
+        let work = || {
+            let (request, inputs) = received?;
+            handle_request(request, inputs, &mut settings, canceller, &mut results)
+        };
+        let response: Response =
             catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
-        let sent = match lane.send(&answer, results.iter().filter(|_| answer.is_ok())) {
-            Ok(Err(error)) => lane.send(&Answer::Err(error), []),
+        let sent = match channel.send(&response, results.iter().filter(|_| response.is_ok())) {
+            Ok(Err(error)) => channel.send(&Response::Err(error), []),
             other => other,
         };
         if !matches!(sent, Ok(Ok(()))) {
@@ -104,51 +142,40 @@ fn serve(mut lane: Lane, stops: &Mutex<Stops>) {
     }
 }
 
-fn obey(
-    order: Order,
+fn handle_request(
+    request: Request,
     inputs: Vec<Blob>,
-    kept: &mut Option<RunSettings>,
-    stops: &Mutex<Stops>,
+    last_settings: &mut Option<RunSettings>,
+    canceller: &Mutex<Canceller>,
     results: &mut Results,
-) -> Answer {
+) -> Response {
     let engine = || ENGINE.get().ok_or_else(|| error!(Internal, "the worker has no model"));
-    match order {
-        Order::Load { code, session, process } => {
+    match request {
+        Request::Load { code, session, process } => {
             process.iter().try_for_each(|(key, value)| crate::configure(key, value))?;
             if let Some(cap) = session.worker_memory {
-                ipc::limit_memory(cap as u64)
+                sys::limit_memory(cap as u64)
                     .map_err(|cause| error!(Limit, "cannot set worker_memory: {cause}"))?;
             }
             if ENGINE.set(crate::arena::without_reuse(|| engine::open_in_process(&code, &session))?).is_err()
             {
                 bail!(Internal, "the worker already has a model");
             }
-
             Ok(Some(engine()?.description().clone()))
         }
-        Order::Run { ports, outputs, settings, stop } => {
+        Request::Run { ports, outputs, settings, cancellation } => {
             let is_default = matches!(settings, Settings::Default);
             if let Settings::New(config, adapters) = settings {
-                *kept = Some(RunSettings { config, adapters, prepared: OnceLock::new() });
+                *last_settings = Some(RunSettings { config, adapters, prepared: OnceLock::new() });
             }
-            let interrupt = stop.map(|stop| {
-                let interrupt = Arc::new(Interrupt::new(
-                    stop.time_left.and_then(|left| Instant::now().checked_add(left)),
-                ));
-                let mut stops = stops.lock();
-                if stops.cancelled == stop.serial {
-                    interrupt.fire(Status::Cancelled);
-                }
-                stops.running = Some((stop.serial, interrupt.clone()));
-                interrupt
-            });
+            let interrupt = cancellation.map(|cancellation| canceller.lock().begin_run(cancellation));
             let feed = |(port, blob)| Ok(Feed { position: port, port, blob: ReadGuard::new(blob)? });
             let feeds: Vec<Feed> = ports.into_iter().zip(inputs).map(feed).collect::<Result<_>>()?;
-            let control =
-                Control { settings: kept.as_ref().filter(|_| !is_default), interrupt: interrupt.as_deref() };
+            let settings = last_settings.as_ref().filter(|_| !is_default);
+            let control = Control { settings, interrupt: interrupt.as_deref() };
             engine()?.run(&feeds, &outputs, control, results).map(|()| None)
         }
-        Order::Prepare { outputs } => engine()?.prepare(&outputs).map(|()| None),
-        Order::EndProfiling => engine()?.end_profiling().map(|()| None),
+        Request::Prepare { outputs } => engine()?.prepare(&outputs).map(|()| None),
+        Request::EndProfiling => engine()?.end_profiling().map(|()| None),
     }
 }

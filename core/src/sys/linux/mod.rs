@@ -3,10 +3,12 @@
 mod cpu;
 mod environment;
 mod files;
-pub(crate) mod ipc;
 mod libraries;
 mod memory;
+mod shared_memory;
+mod socket;
 mod threads;
+mod worker_process;
 
 pub(crate) use cpu::{cpu_identity, usable_cpus};
 pub(crate) use environment::{has_locale, set_environment};
@@ -18,7 +20,13 @@ pub(crate) use libraries::{
     ONNX_RUNTIME_LIBRARY, TENSORFLOW_LIBRARIES, WORKER_PROGRAM, library_from_bytes, shipped_file,
 };
 pub(crate) use memory::*;
+pub(crate) use shared_memory::SharedMemory;
+pub(crate) use socket::Socket;
 pub(crate) use threads::{coarse_time, spawn};
+pub(crate) use worker_process::{
+    Exit, OUT_OF_DESCRIPTORS, WorkerProcess, become_worker, cpu_time_of_other_threads, exhausted_limit,
+    exit_now, is_child_of, limit_memory,
+};
 
 use super::fork;
 
