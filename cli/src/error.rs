@@ -4,6 +4,22 @@ use std::fmt::Display;
 
 use ferrule_core::{Error, Status};
 
+use crate::commands::Described;
+
+/// Why a subcommand did not succeed.
+pub enum Failure {
+    /// The model, an input or a check is at fault.
+    Error(Error),
+    /// The model loads, but its engine failed on these made-up inputs. A healthy model may do that.
+    NeedsRealInputs { cause: Error, made_up: Vec<Described> },
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
 /// Builds an error about something that the user gave.
 macro_rules! error {
     ($($message:tt)*) => {
@@ -20,7 +36,7 @@ macro_rules! bail {
 
 pub(crate) use {bail, error};
 
-/// A library's own words for why it failed.
+/// Wraps a library's error, keeping its message.
 pub fn caused_by(cause: impl Display) -> Error {
     Error::new(Status::Io, cause.to_string())
 }

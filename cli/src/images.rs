@@ -1,6 +1,6 @@
 //! Turns image files into an input.
 
-use ferrule_core::{Blob, DType, Dim, ImageTransform, Options, Result, Scope, Session, Type};
+use ferrule_core::{Blob, DType, Options, Result, Scope, Session, Type};
 
 use crate::model::{pair, set_all};
 use crate::terminal::Terminal;
@@ -17,21 +17,17 @@ impl Images {
         !self.image_options.is_empty()
     }
 
-    /// The user's options, over the model's own transform or else over what the input's dims imply.
-    pub fn transform(&self, session: &Session, input: Option<&Type>) -> Result<ImageTransform> {
-        let mut options = match session.transform()? {
-            Some(own) => own.options().clone(),
-            None => self.implied(input.and_then(Type::dims).unwrap_or_default())?,
-        };
+    pub fn options(&self) -> Result<Options> {
+        let mut options = Options::new(Scope::Image);
         set_all(&mut options, "", &self.image_options)?;
-        ImageTransform::new(&options)
+        Ok(options)
     }
 
-    /// One batch from files, each of which comes with its name for errors.
+    /// Turns image files into one batch of type `ty`. Each file comes with the name to use for it in errors.
     pub fn batch(
         &self,
         session: &Session,
-        input: &Type,
+        ty: &Type,
         files: Vec<(String, Blob)>,
         terminal: &Terminal,
     ) -> Result<Blob> {
@@ -39,36 +35,14 @@ impl Images {
             terminal.note("the model has no image transform, so it gets pixels from 0 to 255; see --image");
         }
         let (names, files): (Vec<_>, Vec<_>) = files.into_iter().unzip();
-        let batch =
-            self.transform(session, Some(input))?.apply(&files).map_err(|error| match error.index() {
-                Some(at) => error.context(&names[at]),
-                None => error,
-            })?;
-        match input.dtype() {
+        let transform = session.transform_for_dims(ty.dims().unwrap_or_default(), &self.options()?)?;
+        let batch = transform.apply(&files).map_err(|error| match error.index() {
+            Some(at) => error.context(&names[at]),
+            None => error,
+        })?;
+        match ty.dtype() {
             None | Some(DType::Float32) => Ok(batch),
             Some(dtype) => batch.cast(dtype),
-        }
-    }
-
-    fn implied(&self, dims: &[Dim]) -> Result<Options> {
-        let options = Options::new(Scope::Image);
-        let (layout, channels, height, width) = match dims {
-            [_, Dim::Size(channels @ (1 | 3)), height, width] => ("nchw", channels, height, width),
-            [_, height, width, Dim::Size(channels @ (1 | 3))] => ("nhwc", channels, height, width),
-            _ => return Ok(options),
-        };
-        let options =
-            options.with("layout", layout)?.with("color", if *channels == 1 { "gray" } else { "rgb" })?;
-        let is_given = |key: &str| self.image_options.iter().any(|option| option.0 == key);
-        match (height, width) {
-            // After a resize of the user's own, the centre is what fits.
-            (Dim::Size(height), Dim::Size(width)) if is_given("shorter_side") || is_given("width") => {
-                options.with("crop_height", height)?.with("crop_width", width)
-            }
-            (Dim::Size(height), Dim::Size(width)) if !is_given("crop_width") && !is_given("crop_height") => {
-                options.with("height", height)?.with("width", width)
-            }
-            _ => Ok(options),
         }
     }
 }

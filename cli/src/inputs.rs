@@ -1,10 +1,10 @@
-//! From the command line's words to a model's inputs.
+//! Reads a model's inputs from the command line's arguments.
 
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
-use ferrule_core::{Blob, DType, Dim, Kind, Request, Result, Session, Spec, Status, Type};
+use ferrule_core::{Blob, DType, Kind, Request, Result, Session, Spec, Status, Type};
 
 use crate::error::{bail, caused_by, error};
 use crate::images::Images;
@@ -35,21 +35,6 @@ pub struct Reading {
     pub images: Images,
 }
 
-/// Inputs of which those that are not given are made from the specs.
-#[derive(clap::Args)]
-pub struct Sample {
-    #[command(flatten)]
-    given: Inputs,
-    /// The size of a free dim in made-up inputs, or without SYMBOL= of all others [default: 1]
-    #[arg(long = "dim", value_name = "[SYMBOL=]SIZE", value_parser = dim)]
-    dims: Vec<(Option<String>, u32)>,
-}
-
-fn dim(text: &str) -> Result<(Option<String>, u32), std::num::ParseIntError> {
-    let (symbol, size) = text.rsplit_once('=').map_or((None, text), |(symbol, size)| (Some(symbol), size));
-    Ok((symbol.map(Into::into), size.parse()?))
-}
-
 pub fn request(inputs: &Named) -> Request<'_> {
     let mut request = Request::new();
     inputs.iter().for_each(|(name, blob)| _ = request.input(name.as_str(), blob.clone()));
@@ -64,15 +49,21 @@ enum Item {
 }
 
 impl Inputs {
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
     pub fn read(&self, session: &Session, terminal: &Terminal) -> Result<Named> {
-        self.reading.read(&self.words, &session.inputs(), session, terminal)
+        self.reading.read("input", &self.words, &session.inputs(), session, terminal)
     }
 }
 
 impl Reading {
-    /// The values that `words` give for `specs`. A name without a spec is left for the session to refuse.
+    /// Reads the values that the arguments `words` give for `specs`. A name that has no spec is passed on, so
+    /// that the session reports it with a suggestion. `noun` is "input" or "output".
     pub fn read(
         &self,
+        noun: &str,
         words: &[String],
         specs: &[Spec],
         session: &Session,
@@ -92,7 +83,11 @@ impl Reading {
                 _ if is_literal(source) => "the command line".into(),
                 _ => format!("\"{source}\""),
             };
-            for (name, item) in items(name, source).map_err(|error| error.context(&origin))? {
+            let in_source = |error: ferrule_core::Error| match source == "-" || is_literal(source) {
+                true => error.context(&origin),
+                false => error.context(&origin).with_file(source),
+            };
+            for (name, item) in items(name, source).map_err(in_source)? {
                 let name =
                     name.map_or_else(|| only_name(specs).map_err(|error| error.context(&origin)), Ok)?;
                 let Some(spec) = specs.iter().find(|spec| spec.name == name) else {
@@ -100,14 +95,16 @@ impl Reading {
                     continue;
                 };
                 let blob = match item {
-                    Item::Array(array) => self.fit(array, &spec.ty),
+                    Item::Array(array) => self.match_dtype(array, &spec.ty),
                     Item::Json(json) => json.to_blob(&spec.ty),
                     Item::Image(file) => {
                         images.entry(name).or_insert((&spec.ty, Vec::new())).1.push((origin.clone(), file));
                         continue;
                     }
                 };
-                let blob = blob.map_err(|error| error.context(format_args!("\"{name}\" from {origin}")))?;
+                let blob = blob.map_err(|error| {
+                    error.context(format_args!("\"{name}\" from {origin}")).with_name(noun, &name)
+                })?;
                 values.push((name, blob));
             }
         }
@@ -117,7 +114,7 @@ impl Reading {
         Ok(values)
     }
 
-    fn fit(&self, array: Blob, ty: &Type) -> Result<Blob> {
+    fn match_dtype(&self, array: Blob, ty: &Type) -> Result<Blob> {
         let ty = if let Type::Optional(inner) = ty { inner } else { ty };
         match (ty.kind(), ty.dtype(), array.dtype()) {
             (Kind::Tensor, Some(wanted), Some(found)) if wanted != found => match self.cast {
@@ -138,7 +135,8 @@ fn is_literal(word: &str) -> bool {
     !Path::new(word).exists() && (word.starts_with(['[', '{', '"']) || Json::parse(word).is_ok())
 }
 
-/// What a source holds, each with `name` or else with its own if it has one. Contents decide the format.
+/// Reads a source, whose contents decide its format. Each value gets `name` if that is given, and otherwise
+/// the name that the source has for it, if any.
 fn items(name: Option<&str>, source: &str) -> Result<Vec<(Option<String>, Item)>> {
     let mut bytes = Vec::new();
     match source {
@@ -184,7 +182,7 @@ fn items(name: Option<&str>, source: &str) -> Result<Vec<(Option<String>, Item)>
     Ok(vec![(name.map(Into::into), item)])
 }
 
-/// The name that a value without one is for.
+/// The input that an unnamed value is for. It is an error unless the model needs exactly one.
 fn only_name(specs: &[Spec]) -> Result<String> {
     let needed: Vec<_> = specs.iter().filter(|spec| !spec.optional || specs.len() == 1).collect();
     match needed[..] {
@@ -192,59 +190,6 @@ fn only_name(specs: &[Spec]) -> Result<String> {
         _ => {
             let names: Vec<_> = specs.iter().take(8).map(|spec| format!("{}=", spec.name)).collect();
             bail!("say what it is for, by writing one of these before it: {}", names.join(", "))
-        }
-    }
-}
-
-impl Sample {
-    pub fn is_set(&self) -> bool {
-        !self.given.words.is_empty() || !self.dims.is_empty()
-    }
-
-    /// Inputs that the model has run on once.
-    pub fn prove(&self, session: &Session, terminal: &Terminal) -> Result<Named> {
-        let (specs, mut inputs) = (session.inputs(), self.given.read(session, terminal)?);
-        let mut sizes = BTreeMap::new();
-        // A made-up mask must have the size of the tokens that were given.
-        for spec in &specs {
-            let shape = inputs.iter().find(|input| input.0 == spec.name).map(|input| input.1.shape());
-            for (at, dim) in spec.ty.dims().unwrap_or_default().iter().enumerate() {
-                if let Dim::Symbol(symbol) = dim {
-                    let size = sizes.entry(symbol).or_insert(None);
-                    *size = size.or(shape.and_then(|shape| shape.get(at).copied()));
-                }
-            }
-        }
-        let mut others = 1;
-        for (symbol, size) in &self.dims {
-            match symbol.as_ref().map(|symbol| (symbol, sizes.get_mut(symbol))) {
-                None => others = (*size).into(),
-                Some((_, Some(slot))) => *slot = Some((*size).into()),
-                Some((symbol, None)) => {
-                    bail!(
-                        "no input has a dim \"{symbol}\"; the symbols are {:?}",
-                        Vec::from_iter(sizes.keys())
-                    )
-                }
-            }
-        }
-        let free_size = |dim: &Dim| match dim {
-            Dim::Symbol(symbol) => sizes.get(symbol).copied().flatten().unwrap_or(others),
-            _ => others,
-        };
-        let given = inputs.len();
-        for spec in &specs {
-            if !spec.optional && inputs[..given].iter().all(|input| input.0 != spec.name) {
-                inputs.push((spec.name.clone(), spec.ty.sample(&free_size)?));
-            }
-        }
-        terminal.step("running");
-        let outcome = session.execute(&request(&inputs));
-        match outcome {
-            Err(error) if error.status() == Status::Engine && inputs.len() > given => {
-                Err(error.context("the model failed on made-up inputs; give real ones, or sizes with --dim"))
-            }
-            outcome => outcome.map(|_| inputs),
         }
     }
 }

@@ -5,6 +5,7 @@ mod error;
 mod images;
 mod inputs;
 mod model;
+mod sample;
 mod terminal;
 mod values;
 
@@ -12,6 +13,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{bench, check, convert, doctor, inspect, pack, run, tune};
+use error::Failure;
 use terminal::Terminal;
 
 /// Inspects, runs, times and packages trained models: ONNX, Caffe, TensorFlow and packages.
@@ -27,7 +29,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show a model's inputs, outputs, metadata and inner blobs
+    /// Show a model's inputs, outputs, metadata, files, options and inner blobs
     Inspect(inspect::Arguments),
     /// Run a model once, and show or save its outputs
     Run(run::Arguments),
@@ -49,14 +51,14 @@ fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
     let terminal = Terminal::new(json);
     let outcome = match command {
-        Command::Inspect(arguments) => inspect::main(&arguments, &terminal),
-        Command::Run(arguments) => run::main(&arguments, &terminal),
+        Command::Inspect(arguments) => inspect::main(&arguments, &terminal).map_err(Failure::Error),
+        Command::Run(arguments) => run::main(&arguments, &terminal).map_err(Failure::Error),
         Command::Bench(arguments) => bench::main(&arguments, &terminal),
         Command::Tune(arguments) => tune::main(&arguments, &terminal),
-        Command::Pack(arguments) => pack::main(&arguments, &terminal),
+        Command::Pack(arguments) => pack::main(&arguments, &terminal).map_err(Failure::Error),
         Command::Check(arguments) => check::main(&arguments, &terminal),
-        Command::Convert(arguments) => convert::main(&arguments, &terminal),
-        Command::Doctor(arguments) => doctor::main(&arguments, &terminal),
+        Command::Convert(arguments) => convert::main(&arguments, &terminal).map_err(Failure::Error),
+        Command::Doctor(arguments) => doctor::main(&arguments, &terminal).map_err(Failure::Error),
     };
     terminal.finish(outcome)
 }

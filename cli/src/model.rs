@@ -46,20 +46,53 @@ impl Model {
 
     /// The session options. Plugins are slow to load, so they are left out unless a provider is asked for.
     pub fn options(&self) -> Result<Options> {
-        let mut options = Options::default();
-        set_all(&mut options, "", &self.options)?;
-        if let Some(weights) = &self.weights {
-            options.set("weights", weights)?;
+        match self.last_option("provider") {
+            None | Some("cpu") => self.build_options(&self.options),
+            Some(_) => self.options_with_plugins(),
         }
-        append(&mut options, "expose", self.expose.iter().map(String::as_str))?;
-        if options.get("provider")? != "cpu" {
-            self.add_plugins(&mut options)?;
-        }
+    }
+
+    pub fn options_with_plugins(&self) -> Result<Options> {
+        let mut options = self.build_options(&self.options)?;
+        self.extend_list(&mut options, "plugins", self.plugins.paths())?;
         Ok(options)
     }
 
-    pub fn add_plugins(&self, options: &mut Options) -> Result<()> {
-        append(options, "plugins", self.plugins.paths())
+    /// The session options without the choice of providers and their settings.
+    pub fn options_on_cpu(&self) -> Result<Options> {
+        let mut pairs = self.options.clone();
+        pairs.retain(|(key, _)| !key.starts_with("provider"));
+        self.build_options(&pairs)
+    }
+
+    fn build_options(&self, pairs: &[(String, String)]) -> Result<Options> {
+        let mut options = Options::default();
+        set_all(&mut options, "", pairs)?;
+        if let Some(weights) = &self.weights {
+            options.set("weights", weights)?;
+        }
+        self.extend_list(&mut options, "expose", self.expose.iter().map(String::as_str))?;
+        Ok(options)
+    }
+
+    /// The value of the last `-O key=...` argument, which is the one that counts.
+    fn last_option(&self, key: &str) -> Option<&str> {
+        self.options.iter().rfind(|option| option.0 == key).map(|option| option.1.as_str())
+    }
+
+    /// Sets a list option to the items of its `-O` argument, followed by `items`.
+    fn extend_list<'a>(
+        &self,
+        options: &mut Options,
+        key: &str,
+        items: impl Iterator<Item = &'a str>,
+    ) -> Result<()> {
+        let added: Vec<String> = items.map(list_item).collect();
+        if !added.is_empty() {
+            let given = self.last_option(key).filter(|list| !list.is_empty()).map(String::from);
+            options.set(key, &Vec::from_iter(given.into_iter().chain(added)).join(","))?;
+        }
+        Ok(())
     }
 
     pub fn open(&self, terminal: &Terminal) -> Result<Session> {
@@ -77,13 +110,9 @@ pub fn set_all(options: &mut Options, prefix: &str, pairs: &[(String, String)]) 
     pairs.iter().try_for_each(|(key, value)| options.set(&format!("{prefix}{key}"), value).map(drop))
 }
 
-/// Adds items to an option that is a list.
-pub fn append<'a>(options: &mut Options, key: &str, items: impl IntoIterator<Item = &'a str>) -> Result<()> {
-    for item in items {
-        let (list, item) = (options.get(key)?, item.replace('\\', r"\\").replace(',', r"\,"));
-        options.set(key, &if list.is_empty() { item } else { format!("{list},{item}") })?;
-    }
-    Ok(())
+/// Escapes text as one item of an option that is a list.
+pub fn list_item(text: &str) -> String {
+    text.replace('\\', r"\\").replace(',', r"\,")
 }
 
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {

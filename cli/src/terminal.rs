@@ -4,13 +4,17 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use ferrule_core::{Error, Result};
+use ferrule_core::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::error::caused_by;
+use crate::commands::listing;
+use crate::error::{Failure, caused_by};
 
-/// What a command found, for a script or for a person.
+/// The exit status when a model could not be tried for lack of real inputs.
+const NEEDS_REAL_INPUTS: u8 = 3;
+
+/// The result of a subcommand: JSON for a script, or `text` for a person.
 pub trait Report: Serialize {
     fn text(&self) -> Result<String>;
 }
@@ -26,6 +30,7 @@ impl Terminal {
         let style =
             ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}").expect("it is well formed");
         let spinner = ProgressBar::new_spinner().with_style(style.tick_chars("|/-\\ "));
+        animate(&spinner);
         let notes = spinner.clone();
         let logger =
             move |record: &ferrule_core::LogRecord| say(&notes, record.level.name(), &record.message);
@@ -36,7 +41,6 @@ impl Terminal {
     /// Shows what is being done, until the next step or the result.
     pub fn step(&self, doing: impl AsRef<str>) {
         self.spinner.set_message(printable(doing.as_ref()));
-        self.spinner.enable_steady_tick(Duration::from_millis(200));
     }
 
     pub fn note(&self, message: &str) {
@@ -44,30 +48,69 @@ impl Terminal {
     }
 
     pub fn show(&self, report: &impl Report) -> Result<()> {
-        // Made in full first, so that a failure prints no part of it.
+        // The whole text is built first, so that a failure prints no part of it.
         let text =
             if self.json { serde_json::to_string(report).map_err(caused_by)? } else { report.text()? };
         self.spinner.finish_and_clear();
         match writeln!(io::stdout(), "{}", text.trim_end()) {
-            // A reader such as `head` has all that it wants.
+            // A reader such as `head` closed the pipe on purpose.
             Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
             written => written.map_err(|cause| caused_by(cause).context("cannot write the output")),
         }
     }
 
-    pub fn finish(self, outcome: Result<()>) -> ExitCode {
+    /// Reports a failure, if there was one, and returns the exit status.
+    pub fn finish(self, outcome: Result<(), Failure>) -> ExitCode {
         self.spinner.finish_and_clear();
-        outcome.inspect_err(|error| self.fail(error)).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
-    }
-
-    fn fail(&self, error: &Error) {
+        let Err(failure) = outcome else { return ExitCode::SUCCESS };
         if self.json {
-            let report = serde_json::json!({"error": error.message(), "status": error.status().name()});
-            _ = writeln!(io::stderr(), "{report}");
+            _ = writeln!(io::stderr(), "{}", failure_as_json(&failure));
         } else {
-            say(&self.spinner, "error", error.message());
+            say(&self.spinner, "error", &failure_as_text(&failure));
+        }
+        match failure {
+            Failure::Error(_) => ExitCode::FAILURE,
+            Failure::NeedsRealInputs { .. } => NEEDS_REAL_INPUTS.into(),
         }
     }
+}
+
+fn failure_as_text(failure: &Failure) -> String {
+    match failure {
+        Failure::Error(error) => error.message().into(),
+        Failure::NeedsRealInputs { cause, made_up } => format!(
+            "the model loads, but did not run on these made-up inputs, so it may only need real ones\n{}\
+             Give real inputs as NAME=FILE or NAME=JSON, or other sizes with --dim. The engine said: {cause}",
+            listing(made_up).unwrap_or_default()
+        ),
+    }
+}
+
+fn failure_as_json(failure: &Failure) -> serde_json::Value {
+    let (Failure::Error(error) | Failure::NeedsRealInputs { cause: error, .. }) = failure;
+    let mut report = serde_json::json!({"error": failure_as_text(failure), "status": error.status().name()});
+    for (name, value) in error.fields() {
+        report[name] = value.into();
+    }
+    if let Failure::NeedsRealInputs { made_up, .. } = failure {
+        report["made_up_inputs"] = serde_json::json!(made_up);
+    }
+    report
+}
+
+/// Keeps a visible spinner turning. `enable_steady_tick` would do this, but panics if its thread cannot start.
+fn animate(spinner: &ProgressBar) {
+    if spinner.is_hidden() {
+        return;
+    }
+    let spinner = spinner.clone();
+    // Without this thread the spinner is still redrawn at each step.
+    _ = std::thread::Builder::new().spawn(move || {
+        while !spinner.is_finished() {
+            std::thread::sleep(Duration::from_millis(200));
+            spinner.tick();
+        }
+    });
 }
 
 fn say(spinner: &ProgressBar, kind: &str, message: &str) {
@@ -76,7 +119,8 @@ fn say(spinner: &ProgressBar, kind: &str, message: &str) {
     _ = spinner.suspend(|| writeln!(io::stderr(), "{kind}: {}", message.join("\n")));
 }
 
-/// Escapes the control characters in a model's texts, which would break a table or command the terminal.
+/// Escapes the control characters in text from a model, which could break a table or act as terminal
+/// commands.
 pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() }).collect()
 }

@@ -84,7 +84,7 @@ impl DType {
         })
     }
 
-    /// The bytes that `count` elements take.
+    /// The size in bytes of `count` elements.
     #[inline]
     pub fn size_of(self, count: usize) -> Result<usize> {
         let bytes = (count as u128 * self.bits() as u128).div_ceil(8);
@@ -116,7 +116,7 @@ impl fmt::Display for DType {
 
 /// A Rust type that is the element of one dtype.
 pub trait Element: bytemuck::NoUninit + bytemuck::CheckedBitPattern + Send + Sync + sealed::Sealed {
-    /// That dtype.
+    /// The dtype whose elements have this type.
     const DTYPE: DType;
 }
 

@@ -173,12 +173,14 @@ impl Error {
     }
 
     /// Sets the `output` field if `noun` is "output", and else the `input` field.
-    pub(crate) fn with_name(mut self, noun: &str, name: &str) -> Self {
+    #[doc(hidden)]
+    pub fn with_name(mut self, noun: &str, name: &str) -> Self {
         *(if noun == "output" { &mut self.0.output } else { &mut self.0.input }) = Some(name.into());
         self
     }
 
-    pub(crate) fn with_file(mut self, path: impl AsRef<std::path::Path>) -> Self {
+    #[doc(hidden)]
+    pub fn with_file(mut self, path: impl AsRef<std::path::Path>) -> Self {
         self.0.file = Some(path.as_ref().display().to_string());
         self
     }

@@ -46,6 +46,7 @@ pub use spec::{Dim, Key, Labels, Spec, Type};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::files::write_atomically;
+    pub use crate::format::package::declaration::PackageDeclaration;
     pub use crate::format::save_onnx;
     pub use crate::sync::Mutex;
     pub use crate::sys::{ForkRegistration, path_from_bytes};

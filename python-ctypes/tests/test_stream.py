@@ -37,6 +37,14 @@ def test_initial_state_constants_and_reset():
     assert other.step({"x": ONES})["y"][0, 0] == 1
 
 
+def test_state_goes_by_the_name_of_its_output_too():
+    stream = Session(model("kv_cache")).stream({"present": "past"})
+    stream.step({"x": ONES[None]})
+    same(stream.state("present"), ONES[None])
+    with pytest.raises(ferrule.Error, match='output "y" is not state of this stream; did you mean "past"'):
+        stream.state("y")
+
+
 def test_a_cache_grows_from_empty_and_no_output_can_corrupt_it():
     stream = Session(model("kv_cache")).stream({"present": "past"})
     assert stream.state("past").shape == (1, 0, 4)

@@ -140,7 +140,7 @@ def test_made_up_inputs_follow_dim_and_the_given_inputs(ferrule, models, words, 
 def test_a_wrong_symbol_or_a_failure_on_made_up_inputs_says_what_to_do(ferrule, models, tmp_path):
     assert '["batch"]' in ferrule.error("bench", models / "add.onnx", "--dim", "rows=2")
     write(tmp_path, "pairs", "(float[n] x) => (float[2] y) { y = Reshape(x, two) }", two=np.array([2]))
-    assert "--dim" in ferrule.error("check", "pairs.onnx")
+    assert "--dim" in ferrule.error("check", "pairs.onnx", status=3)
     assert "float32[2]" in ferrule.text("check", "pairs.onnx", "--dim", "n=2")
 
 

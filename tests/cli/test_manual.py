@@ -16,7 +16,8 @@ VARYING = ("ferrule bench", "ferrule tune", "ferrule doctor")
 
 
 def words(text):
-    """The text without its fractions, whose last digits differ between processors."""
+    """The text without its folders and fractions, whose last digits differ between processors."""
+    text = re.sub(r"(?<= )/\S*/", "", text)
     return re.sub(r"-?\d+(\.\d+)?e-\d+|-?\d+\.\d+", " # ", text).split()
 
 

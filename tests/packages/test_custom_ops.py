@@ -30,7 +30,7 @@ def test_a_packed_library_is_loaded_only_with_trust(isolated, models, tmp_path):
     assert marker.exists()
 
 
-def test_a_tensorflow_operator_runs_from_a_zip_in_any_number_of_sessions(tf, tmp_path):
+def test_a_tensorflow_operator_runs_from_a_zip_in_any_number_of_sessions_and_from_the_option(tf, tmp_path):
     (wheel,) = TENSORFLOW.glob("lib/*/site-packages/tensorflow")
     flags = [
         "-isystem",
@@ -51,3 +51,9 @@ def test_a_tensorflow_operator_runs_from_a_zip_in_any_number_of_sessions(tf, tmp
     for isolated in (False, False, True):
         with ferrule.Session(archive, trust_package=True, isolated=isolated) as session:
             assert session.run({"x": np.float32([1, -3])})["y"].tolist() == [2, -6]
+
+    with pytest.raises(ferrule.ModelError, match='set the option "custom_ops"') as missing:
+        ferrule.Session(tf / "twice.pb", isolated=True)
+    assert missing.value.option == "custom_ops"
+    with ferrule.Session(tf / "twice.pb", isolated=True, custom_ops=files["0/ops/twice.so"]) as session:
+        assert [y.tolist() for y in session.run({"x": np.float32([1, -3])}).values()] == [[2, -6]]

@@ -1,20 +1,22 @@
 //! `ferrule bench`
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use ferrule_core::{Request, Result, Session};
+use ferrule_core::{Error, Request, Result, Session, Status};
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use super::{Described, describe, listing};
-use crate::error::caused_by;
-use crate::inputs::{Sample, request};
+use crate::error::{Failure, caused_by};
+use crate::inputs::request;
 use crate::model::{Model, seconds};
+use crate::sample::Sample;
 use crate::terminal::{Report, Terminal, counted, table, time};
 
 const BINS: usize = 12;
 const BAR_WIDTH: u64 = 40;
-/// The share of the time that is spent first on runs that do not count.
+/// The length of the warm-up, as a fraction of the measured time.
 const WARM_UP: f64 = 0.1;
 
 #[derive(clap::Args)]
@@ -61,27 +63,20 @@ struct Bin {
     runs: u64,
 }
 
-pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
+pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<(), Failure> {
     let begun = Instant::now();
     let session = arguments.model.open(terminal)?;
     let load_seconds = begun.elapsed().as_secs_f64();
-    let inputs = arguments.sample.prove(&session, terminal)?;
+    let inputs = arguments.sample.try_on(&session, terminal)?;
     let request = request(&inputs);
 
     terminal.step(format!("measuring for {:?}", arguments.seconds));
-    measure(&session, &request, arguments.seconds.mul_f64(WARM_UP))?;
-    let (begun, mut nanoseconds) = (Instant::now(), empty_histogram());
-    std::thread::scope(|scope| {
-        let spawn = |_| scope.spawn(|| measure(&session, &request, arguments.seconds));
-        let callers: Vec<_> = (0..arguments.callers).map(spawn).collect();
-        callers.into_iter().try_for_each(|caller| {
-            let own = caller.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            nanoseconds.add(own).map_err(caused_by)
-        })
-    })?;
+    measure_callers(&session, &request, 1, arguments.seconds.mul_f64(WARM_UP))?;
+    let begun = Instant::now();
+    let nanoseconds = measure_callers(&session, &request, arguments.callers, arguments.seconds)?;
 
     let at = |quantile| nanoseconds.value_at_quantile(quantile) as f64 / 1e9;
-    terminal.show(&Measurement {
+    Ok(terminal.show(&Measurement {
         inputs: describe(&inputs),
         providers: session.providers(),
         threads: session.stats()["threads"] as usize,
@@ -98,27 +93,62 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
             mean: nanoseconds.mean() / 1e9,
         },
         histogram: bins(&nanoseconds),
-    })
+    })?)
 }
 
 fn empty_histogram() -> Histogram<u64> {
     Histogram::new(3).expect("three significant digits are allowed")
 }
 
-/// The nanoseconds of each run over about `span`; at least one.
-fn measure(session: &Session, request: &Request<'_>, span: Duration) -> Result<Histogram<u64>> {
+/// The nanoseconds of each run, when this thread and `callers - 1` others call the session for about `span`.
+fn measure_callers(
+    session: &Session,
+    request: &Request<'_>,
+    callers: u16,
+    span: Duration,
+) -> Result<Histogram<u64>> {
+    let stop = AtomicBool::new(false);
+    let call = || measure(session, request, span, &stop);
+    std::thread::scope(|scope| {
+        let start = |started| {
+            std::thread::Builder::new().spawn_scoped(scope, call).map_err(|cause| {
+                stop.store(true, Ordering::Relaxed);
+                let message =
+                    format!("only {started} of {callers} callers could start: {cause}; lower --callers");
+                Error::new(Status::Limit, message)
+            })
+        };
+        let others = (1..callers).map(start).collect::<Result<Vec<_>>>()?;
+        let mut times = call()?;
+        for other in others {
+            times
+                .add(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+                .map_err(caused_by)?;
+        }
+        Ok(times)
+    })
+}
+
+/// The nanoseconds of each run, for about `span` or until `stop` is set. It runs at least once.
+fn measure(
+    session: &Session,
+    request: &Request<'_>,
+    span: Duration,
+    stop: &AtomicBool,
+) -> Result<Histogram<u64>> {
     let (begun, mut times) = (Instant::now(), empty_histogram());
     loop {
         let start = Instant::now();
         session.execute(request)?;
         times.record(start.elapsed().as_nanos() as u64).map_err(caused_by)?;
-        if begun.elapsed() >= span {
+        if begun.elapsed() >= span || stop.load(Ordering::Relaxed) {
             return Ok(times);
         }
     }
 }
 
-/// Bins that grow by one factor up to the 99th percentile, and one for the rest, which would squash them.
+/// Bins on a logarithmic scale up to the 99th percentile. The slowest 1% share a last bin, so that outliers
+/// do not stretch the scale.
 fn bins(times: &Histogram<u64>) -> Vec<Bin> {
     let (least, usual) = (times.min().max(1) as f64, times.value_at_quantile(0.99) as f64);
     let edge = |step| (least * (usual / least).powf(step as f64 / (BINS - 1) as f64)).round() as u64;

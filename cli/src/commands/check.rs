@@ -4,8 +4,9 @@ use ferrule_core::Result;
 use serde::Serialize;
 
 use super::{Described, describe, listing};
-use crate::inputs::Sample;
+use crate::error::Failure;
 use crate::model::Model;
+use crate::sample::Sample;
 use crate::terminal::{Report, Terminal, counted};
 
 #[derive(clap::Args)]
@@ -23,13 +24,13 @@ struct Verdict {
     inputs: Option<Vec<Described>>,
 }
 
-pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
+pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<(), Failure> {
     let session = arguments.model.open(terminal)?;
     terminal.step("replaying the test cases");
     let test_cases = session.check()?;
     let inputs =
-        (test_cases == 0 || arguments.sample.is_set()).then(|| arguments.sample.prove(&session, terminal));
-    terminal.show(&Verdict { test_cases, inputs: inputs.transpose()?.as_ref().map(describe) })
+        (test_cases == 0 || arguments.sample.is_set()).then(|| arguments.sample.try_on(&session, terminal));
+    Ok(terminal.show(&Verdict { test_cases, inputs: inputs.transpose()?.as_deref().map(describe) })?)
 }
 
 impl Report for Verdict {

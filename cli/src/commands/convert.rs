@@ -17,7 +17,7 @@ pub struct Arguments {
     destination: String,
 }
 
-/// Insisting on the ending keeps a mixed-up command from overwriting a net's weights.
+/// The name must end in `.onnx`, so that swapped arguments cannot overwrite a net's weights.
 fn destination(text: &str) -> Result<String, &'static str> {
     text.to_lowercase().ends_with(".onnx").then(|| text.into()).ok_or("its name must end in .onnx")
 }

@@ -1,12 +1,12 @@
 //! `ferrule doctor`. Each part is tried for real, on a model of one operator.
 
-use ferrule_core::{Blob, Error, Options, Result, Scope, Session, Source, Status};
+use ferrule_core::{Blob, Error, Options, Result, Session, Source, Status};
 use serde::Serialize;
 
-use crate::model::{Plugins, append};
+use crate::model::{Plugins, list_item};
 use crate::terminal::{Report, Terminal, table};
 
-/// These are reported even when they are absent, because people look for them.
+/// Providers that are listed even when they are missing, because users look for them.
 const WELL_KNOWN: [&str; 4] = ["cuda", "tensorrt", "openvino", "webgpu"];
 
 #[derive(clap::Args)]
@@ -68,10 +68,8 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
 }
 
 fn register(path: &str) -> Result<String> {
-    let mut options = Options::new(Scope::Process);
-    append(&mut options, "plugins", [path])?;
     let before = ferrule_core::providers()?;
-    ferrule_core::configure("plugins", &options.get("plugins")?)?;
+    ferrule_core::configure("plugins", &list_item(path))?;
     let added: Vec<_> =
         ferrule_core::providers()?.into_iter().filter(|name| !before.contains(name)).collect();
     Ok(match added.is_empty() {
@@ -105,7 +103,7 @@ fn onnx_model() -> Vec<u8> {
     [vec![8, 8], graph, field(8, &[&[16, 17]])].concat()
 }
 
-/// The same as a `GraphDef`.
+/// The same model as a TensorFlow `GraphDef`.
 fn tensorflow_model() -> Vec<u8> {
     let float32 = |key| field(5, &[&field(1, &[key]), &field(2, &[&[48, 1]])]);
     let x = field(1, &[&field(1, &[b"x"]), &field(2, &[b"Placeholder"]), &float32(b"dtype")]);

@@ -12,24 +12,23 @@ pub mod tune;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ferrule_core::{Options, Result};
+use ferrule_core::{Blob, Options, Result};
 use serde::Serialize;
 
-use crate::inputs::Named;
 use crate::terminal::{Report, printable, table};
 
 /// A value's name and type, without its contents.
 #[derive(Serialize)]
-struct Described {
+pub struct Described {
     name: String,
     r#type: String,
 }
 
-fn describe(values: &Named) -> Vec<Described> {
+pub fn describe(values: &[(String, Blob)]) -> Vec<Described> {
     values.iter().map(|(name, blob)| Described { name: name.clone(), r#type: blob.to_string() }).collect()
 }
 
-fn listing(values: &[Described]) -> Result<String> {
+pub fn listing(values: &[Described]) -> Result<String> {
     table("  ", values.iter().map(|value| [value.name.clone(), value.r#type.clone()]))
 }
 

@@ -31,7 +31,7 @@ pub struct Arguments {
     /// The outputs of each test case, in the same order [default: what the model gives now]
     #[arg(long = "expect", value_name = "OUTPUT")]
     expected: Vec<String>,
-    /// How far a float may be off in a test case, times one plus its size [default: 0.0001]
+    /// The allowed error of a float in a test case, as a multiple of 1 + |expected| [default: 0.0001]
     #[arg(long, value_name = "NUMBER")]
     tolerance: Option<String>,
     #[command(flatten)]
@@ -52,15 +52,15 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
 
     let session = model.open(terminal)?;
     let (inputs, outputs) = (arguments.renamed(session.inputs()), arguments.renamed(session.outputs()));
-    for (family, words, specs) in [("test_input", tests, &inputs), ("test_output", expected, &outputs)] {
+    for (noun, words, specs) in [("input", tests, &inputs), ("output", expected, &outputs)] {
         for (case, word) in words.iter().enumerate() {
-            for (name, blob) in reading.read(std::slice::from_ref(word), specs, &session, terminal)? {
-                package.set_blob(&format!("{family}.{case}.{name}"), &blob)?;
+            for (name, blob) in reading.read(noun, std::slice::from_ref(word), specs, &session, terminal)? {
+                package.set_blob(&format!("test_{noun}.{case}.{name}"), &blob)?;
             }
         }
     }
-    let pixels = inputs.iter().map(|spec| &spec.ty).find(|ty| ty.dims().is_some_and(|dims| dims.len() == 4));
-    let image = reading.images.are_set().then(|| reading.images.transform(&session, pixels)).transpose()?;
+    let image = reading.images.are_set().then(|| session.input_transform(None, &reading.images.options()?));
+    let image = image.transpose()?;
     drop(session);
 
     terminal.step(format!("writing {}", destination.display()));

@@ -46,7 +46,7 @@ fn destination(text: &str) -> Result<(PathBuf, Format), &'static str> {
         Some((_, "json")) => Format::Json,
         _ => return Err("its name must end in .npz, .npy or .json"),
     };
-    // Found now, rather than after a long run.
+    // Check this now, so that the results of a long run are not lost.
     if !folder_of(Path::new(text)).is_dir() {
         return Err("its folder does not exist");
     }
@@ -82,7 +82,7 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
 struct Outputs(Named);
 
 impl Outputs {
-    /// Replaces the file at `path`, or leaves it as it was.
+    /// Replaces the file at `path` atomically: a failure leaves it as it was.
     fn save(&self, path: &Path, format: Format) -> Result<()> {
         ferrule_core::internal::write_atomically(path, &self.encode(format)?)
     }

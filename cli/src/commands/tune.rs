@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use ferrule_core::{Options, Result};
+use ferrule_core::Result;
 use serde::Serialize;
 
 use super::{Described, describe, listing};
-use crate::inputs::{Sample, request};
+use crate::error::Failure;
+use crate::inputs::request;
 use crate::model::{Model, seconds};
+use crate::sample::Sample;
 use crate::terminal::{Report, Terminal, table, time};
 
 #[derive(clap::Args)]
@@ -42,33 +44,26 @@ struct Candidate {
     dropped: Option<String>,
 }
 
-pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
-    let mut options = arguments.model.options()?;
-    let inputs =
-        arguments.sample.prove(&arguments.model.open_with(&on_cpu(&options)?, terminal)?, terminal)?;
-    arguments.model.add_plugins(&mut options)?;
+pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<(), Failure> {
+    let options = arguments.model.options_with_plugins()?;
+    // The CPU provider opens the model even if one of the candidate providers does not work.
+    let session = arguments.model.open_with(&arguments.model.options_on_cpu()?, terminal)?;
+    let inputs = arguments.sample.try_on(&session, terminal)?;
+    drop(session);
     terminal.step("timing each provider and thread count");
     let found =
         ferrule_core::tune(arguments.model.source(), &options, &request(&inputs), Some(arguments.seconds))?;
+    let best = &found.candidates[found.best_position];
     let candidate = |candidate: ferrule_core::Candidate| Candidate {
         choice: Choice { provider: candidate.provider, threads: candidate.threads },
         median_seconds: candidate.outcome.as_ref().ok().map(Duration::as_secs_f64),
         dropped: candidate.outcome.err(),
     };
-    terminal.show(&Tuning {
+    Ok(terminal.show(&Tuning {
         inputs: describe(&inputs),
-        best: Choice {
-            provider: found.best.get("provider")?,
-            threads: found.best.get("threads")?.parse().unwrap_or_default(),
-        },
+        best: Choice { provider: best.provider.clone(), threads: best.threads },
         candidates: found.candidates.into_iter().map(candidate).collect(),
-    })
-}
-
-/// Options that open the model even if a provider among the candidates does not work.
-fn on_cpu(options: &Options) -> Result<Options> {
-    let mut kept = options.entries().filter(|(key, _)| !key.starts_with("provider"));
-    kept.try_fold(Options::default(), |options, (key, value)| options.with(key, value))
+    })?)
 }
 
 impl Report for Tuning {

@@ -80,7 +80,7 @@ impl Json {
             level = next;
         }
         if level.is_empty() {
-            // An empty list says nothing of the axes inside it.
+            // An empty list does not show the sizes of its inner axes, so they come from the spec.
             let inner = dims.iter().skip(shape.len());
             shape.extend(inner.map(|dim| if let Dim::Size(size) = dim { *size } else { 0 }));
         }
@@ -131,7 +131,7 @@ fn tensor(dtype: DType, shape: &[i64], items: &[&Json]) -> Result<Blob> {
     }
 }
 
-/// A row-major position as it would be written to index the nested lists.
+/// Formats a row-major position as indices into the nested lists, such as `[1][0]`.
 fn index(mut position: usize, shape: &[i64]) -> String {
     let mut text = String::new();
     for &size in shape.iter().rev() {
@@ -161,7 +161,7 @@ impl<'de> de::Deserialize<'de> for Json {
     }
 }
 
-/// Reads a value that lies inside this many others.
+/// Deserialises a value at this nesting depth, so that the depth can be limited.
 #[derive(Clone, Copy)]
 struct Depth(usize);
 

@@ -69,7 +69,8 @@ fn strings<T: npyz::Deserialize + AsRef<[u8]>>(header: NpyHeader, bytes: &[u8]) 
     Blob::from_texts(NpyFile::with_header(header, bytes).into_vec::<T>().map_err(caused_by)?)
 }
 
-/// Column-major elements are the row-major ones of the reversed shape. Each one's bytes form a last axis.
+/// Reorders column-major (Fortran) elements as row-major. They are read as a row-major array of the reversed
+/// shape, with the `width` bytes of each element as an extra last axis.
 fn row_major(bytes: &[u8], shape: &[i64], width: usize) -> Result<Vec<u8>> {
     let stored: Vec<usize> = shape.iter().rev().map(|&size| size as usize).chain([width]).collect();
     let axes: Vec<usize> = (0..shape.len()).rev().chain([shape.len()]).collect();

@@ -7,7 +7,7 @@ use ferrule_core::{Blob, DType, Element, Result};
 pub enum Scalar {
     Bool(bool),
     Integer(i128),
-    /// Kept apart from doubles so that it prints with no more digits than it has.
+    /// A float32 is not widened to a double, which would print with spurious digits.
     Single(f32),
     Double(f64),
     Bytes(Vec<u8>),

@@ -25,7 +25,7 @@ pub fn lines(blob: &Blob) -> Result<Vec<String>> {
             for at in shown(parts.len(), WHOLE_AXIS) {
                 let label = at.map_or(String::new(), |at| format!("{at}: "));
                 let part = at.map_or(Ok(vec!["...".into()]), |at| lines(&parts[at]))?;
-                all.extend(hang(&label, part));
+                all.extend(with_hanging_indent(&label, part));
             }
             Ok(all)
         }
@@ -39,7 +39,7 @@ fn shown(count: usize, whole: usize) -> impl Iterator<Item = Option<usize>> {
 }
 
 /// Puts `prefix` before the first line, and aligns the others with it.
-fn hang(prefix: &str, lines: Vec<String>) -> impl Iterator<Item = String> {
+fn with_hanging_indent(prefix: &str, lines: Vec<String>) -> impl Iterator<Item = String> {
     let indent = move |(at, line)| format!("{:1$}{line}", if at == 0 { prefix } else { "" }, prefix.len());
     lines.into_iter().enumerate().map(indent)
 }
@@ -51,7 +51,7 @@ fn tensor(blob: &Blob) -> Result<Vec<String>> {
     let whole = if blob.count() <= WHOLE_TENSOR { WHOLE_AXIS } else { 2 * EDGE };
     // A first pass finds which elements are shown, so that they can share one format.
     let mut positions = Vec::new();
-    nest(0, blob.shape(), whole, &mut |position| {
+    nested_lines(0, blob.shape(), whole, &mut |position| {
         positions.push(position);
         String::new()
     });
@@ -60,14 +60,14 @@ fn tensor(blob: &Blob) -> Result<Vec<String>> {
     let cells = cells(&elements);
     let width = if is_text { 0 } else { cells.iter().map(String::len).fold(0, usize::max) };
     let mut cells = cells.iter().map(|cell| format!("{cell:>width$}"));
-    let mut lines = nest(0, blob.shape(), whole, &mut |_| cells.next().unwrap_or_default());
+    let mut lines = nested_lines(0, blob.shape(), whole, &mut |_| cells.next().unwrap_or_default());
     if elements.len() < blob.count() && !is_text {
         lines.push(summary(blob)?);
     }
     Ok(lines)
 }
 
-/// Floats of ordinary size get the same number of decimals, so that a glance compares them.
+/// Formats the elements. Floats of ordinary size get the same number of decimals, so that they line up.
 fn cells(elements: &[Scalar]) -> Vec<String> {
     let floats: Vec<f64> = elements.iter().filter_map(Scalar::float).collect();
     let largest =
@@ -81,11 +81,17 @@ fn cells(elements: &[Scalar]) -> Vec<String> {
 }
 
 /// The bracketed lines of the part of a tensor that starts at the position `first` and has this shape.
-fn nest(first: usize, shape: &[i64], whole: usize, cell: &mut impl FnMut(usize) -> String) -> Vec<String> {
+fn nested_lines(
+    first: usize,
+    shape: &[i64],
+    whole: usize,
+    cell: &mut impl FnMut(usize) -> String,
+) -> Vec<String> {
     let Some((&size, inner)) = shape.split_first() else { return vec![cell(first)] };
     let stride = inner.iter().product::<i64>() as usize;
-    let part =
-        |at: Option<usize>| at.map_or(vec!["...".into()], |at| nest(first + at * stride, inner, whole, cell));
+    let part = |at: Option<usize>| {
+        at.map_or(vec!["...".into()], |at| nested_lines(first + at * stride, inner, whole, cell))
+    };
     let mut lines: Vec<_> = shown(size as usize, whole).flat_map(part).collect();
     if inner.is_empty() {
         lines = vec![lines.join("  ")];
@@ -93,10 +99,10 @@ fn nest(first: usize, shape: &[i64], whole: usize, cell: &mut impl FnMut(usize) 
     if let Some(last) = lines.last_mut() {
         last.push(']');
     }
-    hang("[", lines).collect()
+    with_hanging_indent("[", lines).collect()
 }
 
-/// What can be said of the elements that are not shown.
+/// Summary statistics, for a tensor that is too large to show whole.
 fn summary(blob: &Blob) -> Result<String> {
     let (mut least, mut most, mut sum, mut missing) = (f64::NAN, f64::NAN, 0.0, 0);
     for &value in blob.cast(DType::Float64)?.elements::<f64>()?.iter() {

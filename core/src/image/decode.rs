@@ -11,17 +11,17 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::geometry::{Geometry, Size, Turn};
+use super::geometry::{Geometry, Rotation, Size};
 use crate::error::{Error, Result, bail, error};
 use crate::{Blob, DType};
 
-/// Pixels as their file stores them, and the turn that makes them upright.
+/// Pixels in the order that their file stores them, and the EXIF rotation that makes them upright.
 pub(super) struct Picture {
     /// Rows of grey, grey and alpha, RGB or RGBA bytes.
     pub pixels: Blob,
     pub size: Size,
     pub channels: usize,
-    pub turn: Turn,
+    pub rotation: Rotation,
 }
 
 /// An image whose header has been read.
@@ -34,22 +34,22 @@ enum Reader<'a> {
 /// The size of an image after its EXIF rotation, from its header alone.
 pub(super) fn upright_size(image: &Blob) -> Result<Size> {
     let bytes = bytes_of(image)?;
-    let (_, size, turn) = read_header(image, &bytes)?;
-    Ok(turn.apply(size))
+    let (_, size, rotation) = read_header(image, &bytes)?;
+    Ok(rotation.apply(size))
 }
 
 impl Picture {
-    /// With `gray`, the decoder may leave out the colour.
+    /// Decodes an image. `gray` says that only the brightness is needed, so the decoder may skip the colour.
     pub fn decode(image: &Blob, geometry: &Geometry, gray: bool) -> Result<Self> {
         let bytes = bytes_of(image)?;
-        let (reader, size, turn) = read_header(image, &bytes)?;
+        let (reader, size, rotation) = read_header(image, &bytes)?;
         geometry.check_limit("it has", size)?;
         let pixels = match reader {
             Reader::Raw(pixels) => pixels.clone(),
             Reader::Jpeg(decoder) => jpeg_pixels(decoder, size, gray)?,
             Reader::Png(decoder) => png_pixels(decoder, size)?,
         };
-        Ok(Self { channels: pixels.count() / size.pixels(), pixels, size, turn })
+        Ok(Self { channels: pixels.count() / size.pixels(), pixels, size, rotation })
     }
 
     pub fn without_alpha(self) -> Result<Self> {
@@ -63,13 +63,13 @@ impl Picture {
             4 => narrow::<4, 3>,
             _ => return Ok(self),
         };
-        let (channels, pixels) = (self.channels - 1, blank(self.size, self.channels - 1)?);
+        let (channels, pixels) = (self.channels - 1, zeroed_pixels(self.size, self.channels - 1)?);
         narrow(&self.pixels.bytes()?, &mut pixels.bytes_mut()?);
         Ok(Self { pixels, channels, ..self })
     }
 
     pub fn upright_size(&self) -> Size {
-        self.turn.apply(self.size)
+        self.rotation.apply(self.size)
     }
 }
 
@@ -83,7 +83,7 @@ fn bytes_of(image: &Blob) -> Result<impl std::ops::Deref<Target = [u8]>> {
     image.bytes()
 }
 
-fn read_header<'a>(image: &'a Blob, bytes: &'a [u8]) -> Result<(Reader<'a>, Size, Turn)> {
+fn read_header<'a>(image: &'a Blob, bytes: &'a [u8]) -> Result<(Reader<'a>, Size, Rotation)> {
     let (reader, (width, height), orientation) = match (image.shape(), image::guess_format(bytes)) {
         _ if bytes.is_empty() => bail!(BadArgument, "it is empty"),
         (&[height, width, ..], _) => (Reader::Raw(image), (width as usize, height as usize), None),
@@ -91,8 +91,9 @@ fn read_header<'a>(image: &'a Blob, bytes: &'a [u8]) -> Result<(Reader<'a>, Size
             let options = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
             let mut decoder =
                 JpegDecoder::new_with_options(ZCursor::new(bytes), options.set_strict_mode(false));
-            // Without strict mode the stray bytes that cameras write are forgiven, but so is a cut-off file.
-            // Incremental mode reports that. It slows progressive files, so one that ends well is spared.
+            // Strict mode is off so that the stray bytes that cameras write are accepted, but then a
+            // truncated file is accepted too. Incremental mode detects truncation. It slows down progressive
+            // files, so it is used only if the file does not end with the end-of-image marker.
             decoder.set_incremental_mode(!bytes.ends_with(b"\xff\xd9"));
             decoder.decode_headers().map_err(bad_jpeg)?;
             let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
@@ -115,10 +116,10 @@ fn read_header<'a>(image: &'a Blob, bytes: &'a [u8]) -> Result<(Reader<'a>, Size
     if width == 0 || height == 0 {
         bail!(BadArgument, "its header gives a size of {width}×{height}");
     }
-    Ok((reader, Size { width, height }, orientation.map(Turn::from).unwrap_or_default()))
+    Ok((reader, Size { width, height }, orientation.map(Rotation::from).unwrap_or_default()))
 }
 
-pub(super) fn blank(size: Size, bytes_per_pixel: usize) -> Result<Blob> {
+pub(super) fn zeroed_pixels(size: Size, bytes_per_pixel: usize) -> Result<Blob> {
     Blob::zeros(DType::Uint8, &[size.height as i64, size.width as i64, bytes_per_pixel as i64])
 }
 
@@ -129,19 +130,19 @@ fn jpeg_pixels(mut decoder: Box<JpegDecoder<ZCursor<&[u8]>>>, size: Size, gray: 
         _ => ColorSpace::RGB,
     };
     decoder.set_options(decoder.options().jpeg_set_out_colorspace(space));
-    let pixels = blank(size, space.num_components())?;
+    let pixels = zeroed_pixels(size, space.num_components())?;
     decoder.decode_into(&mut pixels.bytes_mut()?).map_err(bad_jpeg)?;
     Ok(pixels)
 }
 
 fn png_pixels(decoder: Box<PngDecoder<Cursor<&[u8]>>>, size: Size) -> Result<Blob> {
     let color = decoder.color_type();
-    let stored = blank(size, color.bytes_per_pixel().into())?;
+    let stored = zeroed_pixels(size, color.bytes_per_pixel().into())?;
     decoder.read_image(&mut stored.bytes_mut()?).map_err(bad_png)?;
     if color.bytes_per_pixel() == color.channel_count() {
         return Ok(stored);
     }
-    let pixels = blank(size, color.channel_count().into())?;
+    let pixels = zeroed_pixels(size, color.channel_count().into())?;
     for (narrow, wide) in pixels.bytes_mut()?.iter_mut().zip(stored.bytes()?.as_chunks().0) {
         *narrow = (u16::from_ne_bytes(*wide) >> 8) as u8;
     }

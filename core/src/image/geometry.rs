@@ -5,11 +5,12 @@ use std::fmt;
 use ferrule_resize::{FilterType, Job, ResizeAlg, Resizer};
 use image::metadata::Orientation;
 
-use super::decode::{Picture, blank};
+use super::decode::{Picture, zeroed_pixels};
 use crate::error::{Result, bail, error};
 use crate::options::{Filter, ImageConfig};
 
-/// The resizer's own tables grow with a side, and it aborts if it cannot allocate them.
+/// The limit for a width or height. The resizer's tables grow with them, and it aborts if it cannot allocate
+/// one.
 const MAX_SIDE: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,12 +24,13 @@ impl Size {
         self.width.saturating_mul(self.height)
     }
 
-    /// The column and row at which `inner`, which fits, starts when it is centred. Caffe rounds down too.
+    /// The left and top margins when `inner`, which must fit, is centred in this size. They round down, as
+    /// Caffe's do.
     pub fn margins(self, inner: Size) -> (usize, usize) {
         ((self.width - inner.width) / 2, (self.height - inner.height) / 2)
     }
 
-    pub fn holds(self, inner: Size) -> bool {
+    pub fn contains(self, inner: Size) -> bool {
         inner.width <= self.width && inner.height <= self.height
     }
 }
@@ -41,13 +43,13 @@ impl fmt::Display for Size {
 
 /// An EXIF orientation: stored pixels become upright by a transposition and then flips.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Turn {
+pub(super) struct Rotation {
     transpose: bool,
     flip_x: bool,
     flip_y: bool,
 }
 
-impl From<Orientation> for Turn {
+impl From<Orientation> for Rotation {
     fn from(orientation: Orientation) -> Self {
         let code = orientation.to_exif();
         Self {
@@ -58,14 +60,15 @@ impl From<Orientation> for Turn {
     }
 }
 
-impl Turn {
-    /// The upright size of a stored one, and the reverse.
+impl Rotation {
+    /// Converts a stored size to the upright size, or the reverse.
     pub fn apply(self, size: Size) -> Size {
         if self.transpose { Size { width: size.height, height: size.width } } else { size }
     }
 }
 
-/// An upright rectangle of a picture, as byte offsets. Rotating and cropping thus move no pixels.
+/// A strided view of a picture, so that rotating and cropping copy no pixels. `origin` is the byte offset of
+/// the upright top-left pixel, and `right` and `down` are the strides in bytes.
 pub(super) struct Window {
     pub size: Size,
     pub channels: usize,
@@ -77,15 +80,15 @@ pub(super) struct Window {
 impl Picture {
     pub fn centre(&self, size: Size) -> Window {
         let (pixel, row) = (self.channels as isize, (self.channels * self.size.width) as isize);
-        let (right, down) = if self.turn.transpose { (row, pixel) } else { (pixel, row) };
+        let (right, down) = if self.rotation.transpose { (row, pixel) } else { (pixel, row) };
         let upright = self.upright_size();
         let (left, top) = upright.margins(size);
         let axis = |flip: bool, first: usize, length: usize, step: isize| match flip {
             true => ((length - 1 - first) as isize * step, -step),
             false => (first as isize * step, step),
         };
-        let (x, right) = axis(self.turn.flip_x, left, upright.width, right);
-        let (y, down) = axis(self.turn.flip_y, top, upright.height, down);
+        let (x, right) = axis(self.rotation.flip_x, left, upright.width, right);
+        let (y, down) = axis(self.rotation.flip_y, top, upright.height, down);
         Window { size, channels: self.channels, origin: x + y, right, down }
     }
 }
@@ -113,7 +116,13 @@ impl Geometry {
             [0, 0, side] => Resize::ShorterSide(side),
             [width, height, 0] if width > 0 && height > 0 => Resize::Exactly(Size { width, height }),
             _ => {
-                bail!(BadArgument, "to resize, set both \"width\" and \"height\", or \"shorter_side\" alone")
+                let key = match config {
+                    ImageConfig { shorter_side: 1.., .. } => "shorter_side",
+                    ImageConfig { width: 0, .. } => "width",
+                    _ => "height",
+                };
+                let message = "to resize, set both \"width\" and \"height\", or \"shorter_side\" alone";
+                return Err(error!(BadArgument, "{message}").with_option(key));
             }
         };
         let algorithm = match config.filter {
@@ -145,7 +154,11 @@ impl Geometry {
             bail!(Limit, "{subject} {size} pixels, and the limit for a side is {MAX_SIDE}");
         }
         if size.pixels() > self.max_pixels {
-            bail!(Limit, "{subject} {size} pixels, and the limit \"max_pixels\" is {}", self.max_pixels);
+            return Err(error!(
+                Limit,
+                "{subject} {size} pixels, and the limit \"max_pixels\" is {}", self.max_pixels
+            )
+            .with_option("max_pixels"));
         }
         Ok(())
     }
@@ -172,19 +185,19 @@ impl Geometry {
         let side = |crop, whole| if crop == 0 { whole } else { crop };
         let crop =
             Size { width: side(self.crop.width, size.width), height: side(self.crop.height, size.height) };
-        if !size.holds(crop) {
+        if !size.contains(crop) {
             bail!(BadArgument, "a crop of {crop} does not fit in {size} pixels; resize to at least that");
         }
         Ok(crop)
     }
 
     pub fn resize(&self, picture: Picture, upright: Size, resizer: &mut Resizer) -> Result<Picture> {
-        let size = picture.turn.apply(upright);
+        let size = picture.rotation.apply(upright);
         if size == picture.size {
             return Ok(picture);
         }
         let picture = picture.without_alpha()?;
-        let pixels = blank(size, picture.channels)?;
+        let pixels = zeroed_pixels(size, picture.channels)?;
         let sides = |size: Size| [size.width as u32, size.height as u32];
         let (source, mut target) = (picture.pixels.bytes()?, pixels.bytes_mut()?);
         let (from, to) = ((&*source, sides(picture.size)), (&mut *target, sides(size)));

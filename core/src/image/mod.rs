@@ -36,8 +36,12 @@ impl ImageTransform {
         let options = options.clone().with_absolute_paths();
         let config = ImageConfig::parse(&options)?;
         let geometry = Geometry::new(&config)?;
-        let mean_file =
-            config.mean_file.as_ref().map(|file| ModelReader::default().read_option(file)).transpose()?;
+        let mean_file = config
+            .mean_file
+            .as_ref()
+            .map(|file| ModelReader::default().read_option(file))
+            .transpose()
+            .map_err(|error| error.with_option("mean_file"))?;
         let normalizer = Normalizer::new(&config, mean_file.as_deref())?;
         if let Some(size) = geometry.fixed_size() {
             normalizer.check_size(size)?;
@@ -50,7 +54,7 @@ impl ImageTransform {
         &self.options
     }
 
-    /// Those options with the mean file's bytes in place of its path.
+    /// The options with the mean file's bytes in place of its path, to store in a package.
     pub(crate) fn self_contained_options(&self) -> Result<Options> {
         let mut options = self.options.clone();
         if let Some(bytes) = &self.mean_file {
@@ -65,7 +69,7 @@ impl ImageTransform {
     pub fn apply(&self, images: &[Blob]) -> Result<Blob> {
         let size = match (self.geometry.fixed_size(), images.first()) {
             (Some(size), _) => size,
-            (None, Some(first)) => blame(0, || self.result_size(first))?,
+            (None, Some(first)) => with_image_index(0, || self.result_size(first))?,
             (None, None) => Size { width: 0, height: 0 },
         };
         let batch = Blob::zeros(DType::Float32, &self.normalizer.shape(images.len(), size))?;
@@ -88,7 +92,9 @@ impl ImageTransform {
             let mut resizer = Resizer::new();
             while !failed.load(Ordering::Relaxed) {
                 let Some((index, (image, target))) = jobs.lock().next() else { break };
-                if let Err(error) = blame(index, || self.convert(image, size, &mut resizer, target)) {
+                if let Err(error) =
+                    with_image_index(index, || self.convert(image, size, &mut resizer, target))
+                {
                     failed.store(true, Ordering::Relaxed);
                     failures.lock().push(error);
                 }
@@ -115,8 +121,8 @@ impl ImageTransform {
     }
 }
 
-/// Puts the image's index on whatever goes wrong with it, a decoder's panic included.
-fn blame<T>(index: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Runs `work`, and adds the image's index to any error. A decoder's panic becomes such an error too.
+fn with_image_index<T>(index: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
     result.map_err(|error| error.at_index("image", index))
 }

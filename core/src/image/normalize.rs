@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::geometry::{Size, Window};
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::format::caffe;
 use crate::options::{self, ImageConfig};
 
@@ -15,7 +15,7 @@ enum Channel {
     Luma,
 }
 
-/// Planes in Caffe's order, which is BGR.
+/// A Caffe mean image. Its planes are in BGR order.
 struct MeanImage {
     planes: usize,
     size: Size,
@@ -27,7 +27,7 @@ pub(super) struct Normalizer {
     channels: &'static [Channel],
     means: Vec<f32>,
     mean_image: Option<Arc<MeanImage>>,
-    /// The scale over each channel's deviation.
+    /// For each channel, the scale divided by the deviation.
     factors: Vec<f32>,
     mirror: bool,
     channels_last: bool,
@@ -42,11 +42,13 @@ impl Normalizer {
             options::Color::Rgb => &[Color(0), Color(1), Color(2)],
         };
         if mean_file.is_some() && !config.mean.is_empty() {
-            bail!(BadArgument, "set \"mean\" or \"mean_file\", not both");
+            return Err(error!(BadArgument, "set \"mean\" or \"mean_file\", not both").with_option("mean"));
         }
         let deviations = per_channel(&config.deviation, "deviation", channels.len(), 1.0)?;
         if deviations.contains(&0.0) {
-            bail!(BadArgument, "option \"deviation\": values are divided by it, so it cannot be 0");
+            return Err(
+                error!(BadArgument, "values are divided by it, so it cannot be 0").in_option("deviation")
+            );
         }
         let mean_image = mean_file.map(|bytes| MeanImage::parse(bytes, channels.len())).transpose();
         Ok(Self {
@@ -78,9 +80,11 @@ impl Normalizer {
 
     pub fn check_size(&self, size: Size) -> Result<()> {
         match &self.mean_image {
-            Some(mean) if !mean.size.holds(size) => {
-                bail!(BadArgument, "the mean file has {} pixels, too few for a result of {size}", mean.size)
-            }
+            Some(mean) if !mean.size.contains(size) => Err(error!(
+                BadArgument,
+                "the mean file has {} pixels, too few for a result of {size}", mean.size
+            )
+            .with_option("mean_file")),
             _ => Ok(()),
         }
     }
@@ -116,7 +120,8 @@ impl Normalizer {
         }
     }
 
-    /// The usual case of [`Self::write`], in one pass over a table of each byte's result.
+    /// The fast path of [`Self::write`], for upright RGB pixels and a planar result. It looks each byte up in
+    /// a table.
     fn write_planes(&self, pixels: &[u8], window: &Window, target: &mut [f32]) {
         for (position, plane) in target.chunks_exact_mut(window.size.pixels()).enumerate() {
             let Channel::Color(byte @ 0..3) = self.channels[position] else {
@@ -151,7 +156,8 @@ fn per_channel(numbers: &[f64], key: &str, channels: usize, default: f64) -> Res
     match numbers.len() {
         0 | 1 => Ok(vec![numbers.first().copied().unwrap_or(default); channels]),
         count if count == channels => Ok(numbers.to_vec()),
-        count => bail!(BadArgument, "option \"{key}\" has {count} numbers for {channels} channel(s)"),
+        count => Err(error!(BadArgument, "option \"{key}\" has {count} numbers for {channels} channel(s)")
+            .with_option(key)),
     }
 }
 
@@ -164,7 +170,7 @@ impl MeanImage {
         Ok(Self { planes, size: Size { width, height }, values })
     }
 
-    /// Row `y` of the centred part of this size.
+    /// Row `y` of the centre crop of this size.
     fn row(&self, channel: Channel, size: Size, y: usize) -> &[f32] {
         let plane = match channel {
             Channel::Color(byte) if self.planes == 3 => 2 - byte,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::{Request, Session};
 use crate::error::Result;
 use crate::model::CheckedRun;
-use crate::{ImageTransform, Key, Options, RowIndependence, Scope, Spec, Status};
+use crate::{Dim, ImageTransform, Key, Options, RowIndependence, Scope, Spec, Status};
 
 impl Session {
     /// The specs of the inputs.
@@ -103,13 +103,18 @@ impl Session {
     /// The transform that feeds an input, or without one the first of rank 4. The image `options` are laid
     /// over the model's own transform, or else over the layout, colours and size that the input's spec implies.
     pub fn input_transform(&self, input: Option<Key<'_>>, options: &Options) -> Result<ImageTransform> {
-        options.expect_scope(Scope::Image)?;
         let info = self.0.info.load();
         let spec = match input {
             Some(key) => Some(&info.inputs.list[key.position_in(&info.inputs, 0)?]),
             None => info.inputs.list.iter().find(|spec| spec.ty.dims().is_some_and(|dims| dims.len() == 4)),
         };
-        let dims = spec.and_then(|spec| spec.ty.dims()).unwrap_or_default();
-        ImageTransform::new(&options.for_image_input(info.format.image.as_ref(), dims)?)
+        self.transform_for_dims(spec.and_then(|spec| spec.ty.dims()).unwrap_or_default(), options)
+    }
+
+    /// Like [`Self::input_transform`], for any value with these dims, such as the expected output of a test case.
+    #[doc(hidden)]
+    pub fn transform_for_dims(&self, dims: &[Dim], options: &Options) -> Result<ImageTransform> {
+        options.expect_scope(Scope::Image)?;
+        ImageTransform::new(&options.for_image_input(self.0.info.load().format.image.as_ref(), dims)?)
     }
 }

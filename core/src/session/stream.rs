@@ -7,14 +7,14 @@ use crate::sync::{Mutex, MutexGuard};
 
 use super::call::Target;
 use super::{BoundCall, Request, Session};
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail, error, suggest};
 use crate::model::{Buffers, CheckedRun, Model};
 use crate::serving::{Limits, Shared};
 use crate::spec::check;
 use crate::{Blob, Dim, Key, Outputs, Spec, Type};
 
-/// State that is carried from one run to the next. It is for one thread at a time; a second gets the busy
-/// status. It keeps its model, across reloads, until it is reset.
+/// A series of runs that carries state from each to the next. Only one thread may use it at a time; another
+/// gets the busy status. If the session is reloaded, the stream stays on the old model until it is reset.
 pub struct Stream {
     shared: Arc<Shared>,
     state: Arc<Mutex<StreamState>>,
@@ -31,18 +31,21 @@ pub(super) struct StreamState {
     bound: Option<Box<BoundSteps>>,
 }
 
-/// A bound stream has two sets of state buffers, and each step writes the one that it does not read.
+/// A bound stream double-buffers its state: each step reads one set of buffers and writes the other.
 struct BoundSteps {
     spare: Vec<Blob>,
-    /// From the current set to the spare one, then back.
+    /// The buffers for the next step, which writes `spare`, and for the step after it, which writes them
+    /// back.
     directions: [Buffers; 2],
-    /// The caller's buffers for outputs that are also state, each with its link.
-    mirrors: Vec<(usize, Blob)>,
+    /// The caller's buffers for outputs that are also state, each with its position in `links`. Each step
+    /// copies the new state into them.
+    state_copies: Vec<(usize, Blob)>,
 }
 
 impl Session {
-    /// A stream that feeds each `(output, input)` pair back. An input of `values` is the initial state if it
-    /// names a state input, and otherwise a constant of every step. Other state starts as zeros.
+    /// Makes a stream that feeds each `output` of the `(output, input)` pairs to that `input` in the next
+    /// step. In `values`, a value for a state input is its initial state, and any other is passed to every
+    /// step. State without an initial value starts as zeros.
     pub fn stream(&self, feedback: &[(&str, &str)], values: &Request<'_>) -> Result<Stream> {
         let model = Arc::clone(&*self.0.shared.current()?);
         let (inputs, outputs) = (&model.info.inputs, &model.info.outputs);
@@ -69,17 +72,8 @@ impl Session {
         let mut initial = Vec::new();
         for &(output, input) in &links {
             let (from, to) = (&outputs.list[output], &inputs.list[input]);
-            let outline = |ty: &Type| match ty {
-                Type::Optional(inner) => (inner.kind(), inner.dtype()),
-                _ => (ty.kind(), ty.dtype()),
-            };
-            let clashes = |pair: (&Dim, &Dim)| matches!(pair, (Dim::Size(a), Dim::Size(b)) if a != b);
-            let dims =
-                from.ty.dims().zip(to.ty.dims()).filter(|(from, to)| !from.is_empty() && !to.is_empty());
-            let dims_clash =
-                dims.is_some_and(|(from, to)| from.len() != to.len() || from.iter().zip(to).any(clashes));
-            if outline(&from.ty) != outline(&to.ty) || dims_clash {
-                bail!(
+            if !to.accepts(from) {
+                let error = error!(
                     SpecMismatch,
                     "output \"{}\" is {}, so it cannot feed input \"{}\", which is {}",
                     from.name,
@@ -87,6 +81,7 @@ impl Session {
                     to.name,
                     to.ty
                 );
+                return Err(error.with_name("output", &from.name).with_name("input", &to.name));
             }
             initial.push(match constants.iter().position(|(position, _)| *position == input) {
                 Some(given) => constants.remove(given).1,
@@ -102,30 +97,26 @@ impl Session {
     }
 }
 
-/// A free dim is 1, unless it grows, and so starts empty. It is taken to grow if the output calls it by another
-/// symbol. Exporters often make those up, so what looks like a batch is exempt: axis 0, and `shared_dims`.
+/// The default initial state. A free dim is 0 if it grows with each step, and otherwise 1. `shared_dims` are
+/// those of the inputs that are not state.
 fn zero_state(output: &Spec, input: &Spec, shared_dims: &[&Dim]) -> Result<Blob> {
     match &input.ty {
         Type::Tensor(dtype, Some(dims)) => {
             let size =
                 |(axis, dim): (usize, &Dim)| match (dim, output.ty.dims().and_then(|dims| dims.get(axis))) {
                     (Dim::Size(size), _) | (_, Some(Dim::Size(size))) => *size,
-                    (Dim::Symbol(before), Some(Dim::Symbol(after)))
-                        if before != after && axis > 0 && !shared_dims.contains(&dim) =>
-                    {
-                        0
-                    }
+                    _ if input.grows_into(output, axis, shared_dims) => 0,
                     _ => 1,
                 };
             Blob::zeros(*dtype, &dims.iter().enumerate().map(size).collect::<Vec<_>>())
         }
         Type::Sequence(_) => Blob::sequence(Vec::new()),
         Type::Optional(_) => Ok(Blob::absent()),
-        other => bail!(
+        other => Err(error!(
             BadArgument,
-            "state \"{}\" is {other}, which has no zeros; give its initial value",
-            input.name
-        ),
+            "state \"{}\" is {other}, which has no zeros; give its initial value", input.name
+        )
+        .with_name("input", &input.name)),
     }
 }
 
@@ -147,14 +138,11 @@ impl Stream {
         Ok(BoundCall::new(&self.shared, Target::Step(self.state.clone()), request))
     }
 
-    /// A copy of what the next step will feed to this state input.
-    pub fn state(&self, input: &str) -> Result<Blob> {
+    /// A copy of what the next step will feed to a state input. `name` is that input's name, or the name of
+    /// the output that feeds it.
+    pub fn state(&self, name: &str) -> Result<Blob> {
         let state = StreamState::enter(&self.state, &self.shared)?;
-        let position = state.model.info.inputs.position(input.as_bytes(), 0)?;
-        let link = state.links.iter().position(|link| link.1 == position);
-        state.current
-            [link.ok_or_else(|| error!(NotFound, "input \"{input}\" is not state of this stream"))?]
-        .deep_copy()
+        state.current[state.find_link(name)?].deep_copy()
     }
 
     /// Goes back to the initial state, and moves to the session's current model.
@@ -164,7 +152,7 @@ impl Stream {
         for buffers in state.bound.iter_mut().flat_map(|bound| &mut bound.directions) {
             buffers.move_to(&model)?;
         }
-        state.adopt(state.initial.clone())?;
+        state.set_state(state.initial.clone())?;
         state.model = Arc::clone(&model);
         Ok(())
     }
@@ -179,6 +167,25 @@ impl StreamState {
         let state = state.try_lock().ok_or_else(|| error!(Busy, "another thread is using this stream"))?;
         state.model.check_process()?;
         Ok(state)
+    }
+
+    /// The position in `links` of the state with this input name or, failing that, this output name.
+    fn find_link(&self, name: &str) -> Result<usize> {
+        let (inputs, outputs) = (&self.model.info.inputs.list, &self.model.info.outputs.list);
+        let state_names = || self.links.iter().map(|link| inputs[link.1].name.as_str());
+        let by_output = || self.links.iter().position(|link| outputs[link.0].name == name);
+        state_names().position(|input| input == name).or_else(by_output).ok_or_else(|| {
+            let hint = suggest(name, state_names());
+            if inputs.iter().any(|spec| spec.name == name) {
+                error!(NotFound, "input \"{name}\" is not state of this stream; {hint}")
+                    .with_name("input", name)
+            } else if outputs.iter().any(|spec| spec.name == name) {
+                error!(SpecMismatch, "output \"{name}\" is not state of this stream; {hint}")
+                    .with_name("output", name)
+            } else {
+                error!(SpecMismatch, "unknown input \"{name}\"; {hint}").with_name("input", name)
+            }
+        })
     }
 
     /// The request's inputs, the constants, and `state`.
@@ -216,13 +223,13 @@ impl StreamState {
             // The caller shares this memory with the next step.
             blob.freeze();
         }
-        self.adopt(next)?;
+        self.set_state(next)?;
         results.truncate(asked);
         Ok(Outputs(results))
     }
 
     /// Makes `next` the state. A bound stream copies it, because its buffers must stay where they are.
-    fn adopt(&mut self, next: Vec<Blob>) -> Result<()> {
+    fn set_state(&mut self, next: Vec<Blob>) -> Result<()> {
         if self.bound.is_none() {
             self.current = next;
             return Ok(());
@@ -260,16 +267,18 @@ impl StreamState {
             // The caller's own buffers get every check, whether or not the engine will write them.
             Buffers::new(&self.model, self.inputs(request, &current), request.outputs.as_deref(), buffers)?;
         }
-        let (mut direct, mut mirrors) = (Vec::new(), Vec::new());
+        let (mut direct, mut state_copies) = (Vec::new(), Vec::new());
         for (position, buffer) in positions.into_iter().zip(buffers.iter().cloned()) {
             match self.links.iter().position(|link| link.0 == position) {
-                Some(link) if buffer.shape() == current[link].shape() => mirrors.push((link, buffer)),
-                Some(link) => bail!(
-                    SpecMismatch,
-                    "output \"{}\" is state of {}, but its buffer is {buffer}",
-                    specs.list[position].name,
-                    current[link]
-                ),
+                Some(link) if buffer.shape() == current[link].shape() => state_copies.push((link, buffer)),
+                Some(link) => {
+                    let (name, state) = (&specs.list[position].name, &current[link]);
+                    let error = error!(
+                        SpecMismatch,
+                        "output \"{name}\" is state of {state}, but its buffer is {buffer}"
+                    );
+                    return Err(error.with_name("output", name));
+                }
                 None => direct.push((position, buffer)),
             }
         }
@@ -281,17 +290,17 @@ impl StreamState {
         };
         let directions = [direction(&current, &spare)?, direction(&spare, &current)?];
         self.current = current;
-        self.bound = Some(Box::new(BoundSteps { spare, directions, mirrors }));
+        self.bound = Some(Box::new(BoundSteps { spare, directions, state_copies }));
         Ok(())
     }
 
-    /// Gives the generation of the model that made the step.
+    /// Runs one step of a bound stream, and returns the generation of the model that ran it.
     #[inline]
     pub fn bound_step(&mut self, limits: &Limits) -> Result<u64> {
         let Some(bound) = &mut self.bound else { bail!(Internal, "the stream is not bound") };
         limits.apply(|control| bound.directions[0].run(&self.model, control))?;
-        for (link, mirror) in &bound.mirrors {
-            mirror.copy_from(&bound.spare[*link])?;
+        for (link, copy) in &bound.state_copies {
+            copy.copy_from(&bound.spare[*link])?;
         }
         std::mem::swap(&mut self.current, &mut bound.spare);
         bound.directions.swap(0, 1);

@@ -35,6 +35,9 @@ pub struct Tuning {
     pub best: Options,
     /// Every candidate, the default first.
     pub candidates: Vec<Candidate>,
+    /// The position of the fastest choice in `candidates`.
+    #[doc(hidden)]
+    pub best_position: usize,
 }
 
 /// Times each available provider with several thread counts on `sample`, for about `budget` in all (3 seconds
@@ -57,7 +60,8 @@ pub fn tune(
     let (mut best, mut leader, expected) = start(&candidates[0])?;
     let mut best_time = median(&mut time(&leader, sample, turn * ROUNDS)?);
     let mut outcomes = vec![Ok(best_time)];
-    for candidate in &candidates[1..] {
+    let mut best_position = 0;
+    for (position, candidate) in candidates.iter().enumerate().skip(1) {
         let mut challenge = || {
             let (options, challenger, found) = start(candidate)?;
             for (expected, found) in expected.iter().zip(&found) {
@@ -74,14 +78,18 @@ pub fn tune(
             let ratio = *ratios.select_nth_unstable_by(ROUNDS as usize / 2, f64::total_cmp).1;
             let challenger_time = best_time.mul_f64(ratio);
             if ratio <= MARGIN {
-                (best, leader, best_time) = (options, challenger, challenger_time);
+                (best, best_position, leader, best_time) = (options, position, challenger, challenger_time);
             }
             Ok(challenger_time)
         };
         outcomes.push(challenge().map_err(|error| error.to_string()));
     }
     let candidate = |((provider, threads), outcome)| Candidate { provider, threads, outcome };
-    Ok(Tuning { best, candidates: candidates.into_iter().zip(outcomes).map(candidate).collect() })
+    Ok(Tuning {
+        best,
+        best_position,
+        candidates: candidates.into_iter().zip(outcomes).map(candidate).collect(),
+    })
 }
 
 /// The providers and thread counts to try. The first, the CPU provider with the most threads, is the reference.

@@ -4,6 +4,7 @@ pub(crate) mod check;
 pub(crate) mod compare;
 mod key;
 mod sample;
+mod state;
 
 use std::collections::HashMap;
 use std::fmt;

@@ -7,7 +7,7 @@ use crate::options::LogThreshold;
 use crate::sync::Mutex;
 
 use super::locate::{self, ADVICE};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Result, error};
 use crate::{Status, sys};
 
 /// Any of TensorFlow's opaque objects.
@@ -117,14 +117,15 @@ impl Owned {
 impl Drop for Owned {
     fn drop(&mut self) {
         if !self.raw.is_null() {
-            // SAFETY: promised to `new`.
+            // SAFETY: the caller of `new` promised that `delete` frees this object, and that nothing else does.
             unsafe { (self.delete)(self.raw) };
         }
     }
 }
 
 impl Api {
-    /// The process's one TensorFlow. A failure is not remembered, so that installing it helps.
+    /// Loads TensorFlow once for the process. A failure is not cached, so a call after installing it
+    /// succeeds.
     pub fn get(log_threshold: LogThreshold) -> Result<&'static Self> {
         static API: Mutex<Option<&'static Api>> = Mutex::new(None);
         let (_no_fork, mut slot) = (sys::postpone_forks()?, API.lock());
@@ -133,17 +134,17 @@ impl Api {
             None => *slot.insert(Box::leak(Box::new(Self::load(&locate::library()?, log_threshold)?))),
         };
         if api.is_inherited() {
-            bail!(
+            return Err(error!(
                 Forked,
                 "TensorFlow was loaded before this process forked, and lost its threads; set \"isolated\""
-            );
+            )
+            .with_option("isolated"));
         }
         Ok(api)
     }
 
     fn load(path: &Path, log_threshold: LogThreshold) -> Result<Self> {
         // TensorFlow logs to standard error, and reads its threshold once.
-
         if std::env::var_os("TF_CPP_MIN_LOG_LEVEL").is_none() {
             sys::set_environment(match log_threshold {
                 LogThreshold::Debug | LogThreshold::Info => c"TF_CPP_MIN_LOG_LEVEL=0",
@@ -156,14 +157,17 @@ impl Api {
         let library = unsafe { libloading::Library::new(path) }.map_err(|failure| {
             let cause = std::error::Error::source(&failure).map_or(failure.to_string(), ToString::to_string);
             error!(NotFound, "cannot load TensorFlow from \"{}\": {cause}; {ADVICE}", path.display())
+                .with_file(path)
         })?;
         // SAFETY: as above, and the library is leaked because its threads outlive every session.
         unsafe { Self::bind(Box::leak(Box::new(library))) }.map_err(|symbol| {
-            let path = path.display();
-            error!(Unsupported, "\"{path}\" is not TensorFlow 2.5 or later, as it lacks {symbol}; {ADVICE}")
+            let name = path.display();
+            error!(Unsupported, "\"{name}\" is not TensorFlow 2.5 or later, as it lacks {symbol}; {ADVICE}")
+                .with_file(path)
         })
     }
 
+    /// Whether TensorFlow was loaded by a parent of this process, before a fork.
     pub fn is_inherited(&self) -> bool {
         !self.loaded_in.is_current()
     }
@@ -173,7 +177,8 @@ impl Api {
         unsafe { CStr::from_ptr((self.version)()) }.to_string_lossy().into()
     }
 
-    /// Gives `call` a fresh `TF_Status`. A failure that has no status of its own here gets `otherwise`.
+    /// Runs `call` with a new `TF_Status`, and turns a failure into an error. TensorFlow's codes for a
+    /// deadline and for exhausted resources map to Ferrule's, and all others to `otherwise`.
     pub fn checked<T>(&self, otherwise: Status, call: impl FnOnce(Raw) -> T) -> Result<T> {
         // SAFETY: the status is new, and its message is copied while it lives.
         unsafe {

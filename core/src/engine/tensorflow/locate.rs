@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, bail};
+use crate::error::{Result, error};
 use crate::sys::TENSORFLOW_LIBRARIES;
 
 pub(super) const VARIABLE: &str = "FERRULE_TENSORFLOW";
@@ -16,12 +16,14 @@ pub(super) fn library() -> Result<PathBuf> {
         || Some(("the process option \"tensorflow\"", crate::options::process::current().tensorflow?));
     if let Some((source, path)) = variable.or_else(option) {
         let path: PathBuf = path;
-        // A bare name is left to the loader's own search.
+        // A file name with no folder is left for the dynamic loader to search for.
         if path.is_file() || !path.exists() && path.components().count() == 1 {
             return Ok(if path.is_file() { Path::new(".").join(path) } else { path });
         }
         let Some(found) = in_folder(&path) else {
-            bail!(NotFound, "{source} is \"{}\", but TensorFlow is not there; {ADVICE}", path.display());
+            let error =
+                error!(NotFound, "{source} is \"{}\", but TensorFlow is not there; {ADVICE}", path.display());
+            return Err(error.with_file(&path).with_option("tensorflow"));
         };
         return Ok(found);
     }
@@ -36,13 +38,13 @@ pub(super) fn library() -> Result<PathBuf> {
         .chain(["/usr/local".into()]);
     match prefixes.into_iter().find_map(|prefix| in_prefix(&prefix)) {
         Some(found) => Ok(found),
-        None => bail!(NotFound, "this model needs TensorFlow, which was not found; {ADVICE}"),
+        None => Err(error!(NotFound, "TensorFlow was not found; {ADVICE}").with_option("tensorflow")),
     }
 }
 
 fn in_folder(folder: &Path) -> Option<PathBuf> {
     let [wheel, c_distribution] = TENSORFLOW_LIBRARIES;
-    // In a wheel's folder, in `site-packages`, and in the C distribution.
+    // `folder` may be the wheel's own folder, `site-packages`, or the C distribution or its `lib` folder.
     let places = [("", wheel), ("tensorflow", wheel), ("", c_distribution), ("lib", c_distribution)];
     places
         .iter()

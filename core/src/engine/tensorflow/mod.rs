@@ -9,13 +9,17 @@ use std::time::Instant;
 
 use self::api::Api;
 use self::session::{Endpoint, Session};
+use super::threads::ThreadReserve;
 use super::{Control, Description, Engine, Feed, Results, libraries};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Result, error};
 use crate::format::package::check_version;
 use crate::format::tensorflow::proto;
-use crate::format::tensorflow::{Port, TensorFlowCode};
+use crate::format::tensorflow::{Port, Stored, TensorFlowCode};
 use crate::options::SessionConfig;
 use crate::{Spec, Status, Type, sys};
+
+/// A margin for threads that TensorFlow starts outside its pools.
+const SPARE_THREADS: usize = 4;
 
 struct TensorFlow {
     session: Session,
@@ -37,19 +41,21 @@ pub(super) fn open(code: &TensorFlowCode, config: &SessionConfig) -> Result<Box<
             .map_err(|cause| library.load_error(&cause).with_status(Status::BadArgument))?;
     }
     let threads = config.threads.unwrap_or_else(sys::usable_cpus);
+    let inter_threads = config.inter_threads.unwrap_or_else(sys::usable_cpus);
+    check_threads_can_start(&code.stored, threads, inter_threads)?;
     let session_config = proto::SessionConfig {
         device_counts: [("GPU".into(), 0)].into(),
         intra_op_threads: threads as i32,
-        inter_op_threads: config.inter_threads.unwrap_or_else(sys::usable_cpus) as i32,
-        // Graphs that were trained on a GPU still name it.
+        inter_op_threads: inter_threads as i32,
+        // A graph that was trained on a GPU may still assign its nodes to that device.
         allow_soft_placement: true,
-        // A stuck run then holds up no other session.
+        // With a thread pool for each session, a stuck run cannot block other sessions.
         use_per_session_threads: true,
     };
-    let session = Session::open(api, &code.stored, &session_config)?;
+    let session = Session::open(api, &code.stored, &session_config).map_err(suggest_custom_ops)?;
     for name in &code.init_ops {
         let ran = session.run(&[], &[], &[session.find(name)?], 0);
-        ran.map_err(|cause| error!(BadModel, "init op \"{name}\": {cause}"))?;
+        ran.map_err(|cause| suggest_custom_ops(error!(BadModel, "init op \"{name}\": {cause}")))?;
     }
 
     let metadata = [("tensorflow_version".into(), version)].into();
@@ -70,7 +76,29 @@ pub(super) fn open(code: &TensorFlowCode, config: &SessionConfig) -> Result<Box<
     Ok(Box::new(engine))
 }
 
-/// Refuses the options of ONNX Runtime whose absence would go unnoticed. Its tuning options do no harm.
+/// TensorFlow aborts the process if one of its threads cannot start, and has no way to be handed threads. So as
+/// many as it will need are started and stopped first, which turns a limit into an error.
+fn check_threads_can_start(stored: &Stored, threads: usize, inter_threads: usize) -> Result<()> {
+    // Besides the session's two pools, TensorFlow starts one to restore a SavedModel's variables, and about a
+    // thread for each CPU while it optimises the graph.
+    let restore_threads = if matches!(stored, Stored::Saved { .. }) { threads } else { 0 };
+    let reserve =
+        ThreadReserve::new(threads + inter_threads + restore_threads + sys::usable_cpus() + SPARE_THREADS);
+    reserve.map(drop).map_err(|error| error.followed_by(". For TensorFlow, lower \"inter_threads\" too"))
+}
+
+/// Adds advice to TensorFlow's error for an operator that it does not have. The C API gives that error no code of
+/// its own, so only the wording tells it apart.
+fn suggest_custom_ops(error: Error) -> Error {
+    if !error.message().contains("Op type not registered") {
+        return error;
+    }
+    let advice = " If it is a custom operator, set the option \"custom_ops\" to the library that defines it";
+    error.followed_by(advice).with_option("custom_ops")
+}
+
+/// Refuses the ONNX Runtime options that a caller would wrongly assume to have taken effect. Those that only tune
+/// speed are ignored.
 fn check_options(config: &SessionConfig) -> Result<()> {
     let foreign = [
         config.save_onnx.as_ref().map(|_| "save_onnx".into()),
@@ -78,20 +106,24 @@ fn check_options(config: &SessionConfig) -> Result<()> {
         config.initializers.keys().next().map(|name| format!("initializer.{name}")),
     ];
     if let Some(key) = foreign.into_iter().flatten().next() {
-        bail!(Unsupported, "option \"{key}\" does not work on a TensorFlow model");
+        return Err(
+            error!(Unsupported, "option \"{key}\" does not work on a TensorFlow model").with_option(&key)
+        );
     }
     if !config.providers.iter().any(|provider| provider == "cpu") {
-        bail!(
-            Unsupported,
-            "option \"provider\": TensorFlow models run on \"cpu\" only; list it as a fallback"
-        );
+        return Err(error!(Unsupported, "TensorFlow models run on \"cpu\" only; list it as a fallback")
+            .in_option("provider"));
     }
     Ok(())
 }
 
 impl TensorFlow {
     fn resolve(&self, noun: &str, port: &Port) -> Result<(Endpoint, Spec)> {
-        let named = |error: Error| error.context(format_args!("{noun} \"{}\" ({})", port.name, port.tensor));
+        let named = |error: Error| {
+            error
+                .context(format_args!("{noun} \"{}\" ({})", port.name, port.tensor))
+                .with_name(noun, &port.name)
+        };
         let at = self.session.find(&port.tensor).map_err(named)?;
         let ty = match self.session.type_of(at).map_err(named)? {
             Type::Tensor(dtype, inferred) => Type::Tensor(dtype, port.dims.clone().or(inferred)),
@@ -100,7 +132,8 @@ impl TensorFlow {
         Ok((at, Spec::new(&port.name, ty)))
     }
 
-    /// The outputs of these nodes that a blob can hold. The first of a node goes by the node's own name.
+    /// The outputs of these nodes whose dtypes a blob can hold. Output 0 is named after its node, and the
+    /// others `node:index`.
     fn sink_ports(&self, sinks: &[String]) -> Result<Vec<Port>> {
         let mut ports = Vec::new();
         for node in sinks {
@@ -113,7 +146,8 @@ impl TensorFlow {
         Ok(ports)
     }
 
-    /// Words TensorFlow's complaint about a placeholder as the spec error that it is.
+    /// Rewrites TensorFlow's errors in Ferrule's terms. Above all, an unfed placeholder becomes a missing
+    /// input.
     fn explain(&self, error: Error, given: &[Feed]) -> Error {
         let is_missed = |&port: &usize| {
             given.iter().all(|feed| feed.port != port)
@@ -125,7 +159,7 @@ impl TensorFlow {
             None if error.status() == Status::Deadline => {
                 error!(Deadline, "the run did not finish within its timeout")
             }
-            None => error,
+            None => suggest_custom_ops(error),
         }
     }
 }
@@ -143,12 +177,13 @@ impl Engine for TensorFlow {
         results: &mut Results,
     ) -> Result<()> {
         if control.settings.is_some_and(|settings| !settings.adapters.is_empty()) {
-            bail!(Unsupported, "option \"adapters\" does not work on a TensorFlow model");
+            return Err(error!(Unsupported, "option \"adapters\" does not work on a TensorFlow model")
+                .with_option("adapters"));
         }
         let check_interrupt = || control.interrupt.map_or(Ok(()), |interrupt| interrupt.check());
         check_interrupt()?;
         let feeds: Vec<_> = inputs.iter().map(|feed| (self.inputs[feed.port].0, &feed.blob)).collect();
-        // TensorFlow refuses to fetch what is fed.
+        // TensorFlow refuses to fetch a tensor that is also fed, so such an output is copied from the input.
         let fed = |at: Endpoint| feeds.iter().find(|feed| feed.0 == at).map(|feed| feed.1);
         let wanted = || outputs.iter().map(|&port| self.outputs[port]);
         let fetches: Vec<_> = wanted().filter(|&at| fed(at).is_none()).collect();

@@ -1,4 +1,4 @@
-//! A safe face for `TF_Graph` and `TF_Session`.
+//! A safe wrapper around `TF_Graph` and `TF_Session`.
 
 use std::ffi::{CStr, CString, c_int};
 use std::path::Path;
@@ -88,7 +88,8 @@ impl Session {
                             status,
                         )
                     };
-                    // The caller knows the files by their names in the model, not by this folder.
+                    // Remove the temporary folder from messages, since the caller knows the files by their
+                    // names in the model.
                     let hidden = format!("{}/", folder.path().display());
                     (api.checked(BadModel, load))
                         .map_err(|error| Error::new(error.status(), error.message().replace(&hidden, "")))?
@@ -140,7 +141,7 @@ impl Session {
         }
     }
 
-    /// Computes `fetches` and runs `targets`. A `timeout_ms` of 0 is none.
+    /// Computes `fetches` and runs `targets`. A `timeout_ms` of 0 means no timeout.
     pub fn run(
         &self,
         feeds: &[(Endpoint, &ReadGuard)],

@@ -1,6 +1,7 @@
-//! Blobs to TensorFlow's tensors and back.
+//! Converts blobs to TensorFlow's tensors and back.
 //!
-//! Both ways copy: a variable or a table may keep an input after the run, and an output may be a weight.
+//! Both directions copy, because a variable or a table may keep an input after the run, and an output may
+//! share memory with a weight.
 
 use std::ffi::c_int;
 
@@ -35,7 +36,7 @@ const DTYPES: &[(c_int, DType)] = &[
 ];
 
 pub(super) fn dtype_of(code: c_int) -> Result<DType> {
-    // The graph of a TensorFlow 1 variable gives its dtype plus 100.
+    // A TensorFlow 1 variable has a reference dtype, whose number is that of the plain dtype plus 100.
     let known = DTYPES.iter().find(|row| row.0 == code % 100).map(|row| row.1);
     known.ok_or_else(|| {
         error!(Unsupported, "TensorFlow's dtype {code} (a resource, variant or quantised type) has no match")
@@ -43,19 +44,19 @@ pub(super) fn dtype_of(code: c_int) -> Result<DType> {
 }
 
 /// The memory of an input, which TensorFlow releases from any thread when it is done with it.
-struct Held {
+struct InputMemory {
     api: &'static Api,
     block: Block,
     /// How many initialised strings the block holds.
     texts: usize,
 }
 
-unsafe extern "C" fn release(_: *mut u8, _: usize, held: Raw) {
-    // SAFETY: `held` is the box that `to_tensor` gave up, and TensorFlow calls this once.
+unsafe extern "C" fn release(_: *mut u8, _: usize, memory: Raw) {
+    // SAFETY: `memory` is the box that `to_tensor` gave up, and TensorFlow calls this once.
     unsafe {
-        let held = Box::from_raw(held.cast::<Held>());
-        (0..held.texts)
-            .for_each(|at| (held.api.text_free)(held.block.start().cast::<Text>().as_ptr().add(at)));
+        let memory = Box::from_raw(memory.cast::<InputMemory>());
+        (0..memory.texts)
+            .for_each(|at| (memory.api.text_free)(memory.block.start().cast::<Text>().as_ptr().add(at)));
     }
 }
 
@@ -77,8 +78,8 @@ pub(super) fn to_tensor(api: &'static Api, blob: &ReadGuard) -> Result<Owned> {
             (api.text_init)(text);
             (api.text_copy)(text, string.as_ptr(), string.len());
         }
-        let held = Box::into_raw(Box::new(Held { api, block, texts })).cast();
-        let raw = (api.new_tensor)(code, shape.as_ptr(), shape.len() as c_int, start, size, release, held);
+        let memory = Box::into_raw(Box::new(InputMemory { api, block, texts })).cast();
+        let raw = (api.new_tensor)(code, shape.as_ptr(), shape.len() as c_int, start, size, release, memory);
         Owned::new(raw, api.delete_tensor)
     };
     if tensor.raw.is_null() {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use super::extent::{self, Extent, Origins, sizes};
+use super::extent::{self, AxisSet, Extent, sizes};
 use super::inputs::Input;
 use super::plan::{BlobId, Plan, Step, unused_name};
 use super::proto::Layer;
@@ -20,7 +20,7 @@ pub struct Value {
 }
 
 impl Value {
-    /// Another value of the same shape.
+    /// A value with this one's shape, under another name.
     pub fn like(&self, name: String) -> Self {
         Self { name, dims: self.dims.clone() }
     }
@@ -29,7 +29,7 @@ impl Value {
         self.dims.len()
     }
 
-    /// The position of an axis that may count from the end.
+    /// Resolves an axis, which counts from the end if it is negative.
     pub fn axis(&self, axis: i32) -> Result<usize> {
         let position = usize::try_from(if axis < 0 { axis + self.rank() as i32 } else { axis }).ok();
         position
@@ -42,7 +42,8 @@ impl Value {
     }
 }
 
-/// Translates one layer: from its bottoms and how many tops it has, to those tops.
+/// Translates one layer. It takes the layer's bottoms (inputs) and its number of tops (outputs), and returns
+/// the tops.
 pub type Translate = fn(&mut Builder<'_>, &Layer, &[Value], usize) -> Result<Vec<Value>>;
 
 pub struct Builder<'a> {
@@ -53,9 +54,10 @@ pub struct Builder<'a> {
     taken: HashSet<String>,
     /// The initializers of shared weights, by their name and shape.
     shared: HashMap<(&'a str, Vec<i64>), String>,
-    /// The free axes that are batches, and those that layers need fixed.
-    batches: Origins,
-    pinned: Origins,
+    /// The inputs' free axes that are batch axes.
+    batches: AxisSet,
+    /// The inputs' axes that some layer needs fixed.
+    pinned: AxisSet,
     row_mixer: Option<String>,
     /// The layer being translated, and how many of its weights it has taken.
     layer: &'a Layer,
@@ -63,7 +65,7 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(plan: &'a Plan<'a>, weights: &'a Weights<'a>, inputs: &[Input], pinned: Origins) -> Self {
+    pub fn new(plan: &'a Plan<'a>, weights: &'a Weights<'a>, inputs: &[Input], pinned: AxisSet) -> Self {
         let mut builder = Self {
             plan,
             weights,
@@ -127,7 +129,7 @@ impl<'a> Builder<'a> {
                 bail!(BadModel, "a bottom of shape {:?} gives it the shape {shape:?}", sizes(&bottom.dims));
             }
             if let Some(rows) = bottom.dims.first().filter(|rows| rows.is_free())
-                && !top.dims.first().is_some_and(|first| first.follows(rows))
+                && !top.dims.first().is_some_and(|first| first.always_equals(rows))
             {
                 self.mixes_rows();
             }
@@ -153,17 +155,18 @@ impl<'a> Builder<'a> {
         (self.graph, self.row_mixer)
     }
 
-    pub fn pinned(&self) -> Origins {
+    pub fn pinned(&self) -> AxisSet {
         self.pinned
     }
 
-    /// Whether only the batch of an input is free.
-    pub fn is_sized(&self, input: BlobId) -> bool {
+    /// Whether every axis of an input, other than the batch, has a fixed size.
+    pub fn has_fixed_size(&self, input: BlobId) -> bool {
         !self.values[&input].dims.iter().skip(1).any(Extent::is_free)
     }
 
-    /// The sizes of axes that the layer needs fixed. If some are free, this fails and the translation starts
-    /// again with less freedom; the batch is the last to go.
+    /// The sizes of axes that the layer needs fixed. If any is still free, this pins the input axes that it
+    /// depends on and fails, so that the translation restarts. A batch axis is pinned only if no other axis
+    /// is left to pin.
     pub fn fixed(&mut self, extents: &[Extent]) -> Result<Vec<i64>> {
         let origins = extent::origins(extents);
         if origins == 0 {
@@ -196,8 +199,8 @@ impl<'a> Builder<'a> {
         result
     }
 
-    /// Gives the last node one more result.
-    pub fn further_result(&mut self) -> String {
+    /// Adds another output to the last node, and returns its name.
+    pub fn extra_output(&mut self) -> String {
         let result = self.fresh("result");
         self.graph.nodes.last_mut().expect("a node was added").outputs.push(result.clone().into());
         result
@@ -227,9 +230,9 @@ impl<'a> Builder<'a> {
     }
 
     pub fn reshape(&mut self, input: &Value, dims: Vec<Extent>) -> Result<Value> {
-        // ONNX copies an axis that stays in its place for 0, and works out one other for -1.
+        // In ONNX's Reshape, 0 copies the input's size on the same axis, and a single -1 is inferred.
         let entry = |(axis, extent): (usize, &Extent)| match input.dims.get(axis) {
-            Some(source) if extent.follows(source) => 0,
+            Some(source) if extent.always_equals(source) => 0,
             _ if extent.is_free() => -1,
             _ => extent.size,
         };

@@ -1,24 +1,26 @@
-//! The sizes of axes, which may be free to differ from those that the net declares.
+//! The sizes of axes. An axis is either fixed, or free (dynamic): a run may give it another size than the net
+//! declares.
 
 use std::rc::Rc;
 
 use crate::Dim;
 
-/// A set of the inputs' free axes. Past the 64th, they share a bit and so are fixed together.
-pub type Origins = u64;
+/// A bit set of the inputs' free axes. All axes past the 63rd share one bit, and so are fixed together.
+pub type AxisSet = u64;
 
 /// The size of one axis.
 #[derive(Clone)]
 pub struct Extent {
     /// The size for inputs of the declared shapes.
     pub size: i64,
-    /// Extents that share this allocation are equal in every run.
+    /// `None` for a fixed axis. Extents that share this `Rc` are equal in every run.
     free: Option<Rc<Free>>,
 }
 
 struct Free {
     symbol: Option<String>,
-    origins: Origins,
+    /// The input axes that this size depends on.
+    origins: AxisSet,
 }
 
 impl Extent {
@@ -26,7 +28,7 @@ impl Extent {
         Self { size, free: None }
     }
 
-    pub fn named(size: i64, symbol: String, origins: Origins) -> Self {
+    pub fn named(size: i64, symbol: String, origins: AxisSet) -> Self {
         Self { size, free: Some(Rc::new(Free { symbol: Some(symbol), origins })) }
     }
 
@@ -54,7 +56,7 @@ impl Extent {
     }
 
     /// Whether both are free, and equal in every run.
-    pub fn follows(&self, other: &Self) -> bool {
+    pub fn always_equals(&self, other: &Self) -> bool {
         self.free.as_ref().zip(other.free.as_ref()).is_some_and(|(own, other)| Rc::ptr_eq(own, other))
     }
 
@@ -66,7 +68,7 @@ impl Extent {
     }
 }
 
-pub fn origins<'a>(extents: impl IntoIterator<Item = &'a Extent>) -> Origins {
+pub fn origins<'a>(extents: impl IntoIterator<Item = &'a Extent>) -> AxisSet {
     extents.into_iter().flat_map(|extent| &extent.free).fold(0, |all, free| all | free.origins)
 }
 

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::in_layer;
-use super::plan::{BlobId, Plan, Version, is_data};
+use super::plan::{BlobId, BlobVersion, Plan, is_data};
 use super::transform::Transform;
 use crate::element_count;
-use crate::error::{Result, bail, error, suggest};
+use crate::error::{Result, error, suggest};
 use crate::files::ModelReader;
 use crate::options::SessionConfig;
 
@@ -24,11 +24,8 @@ pub fn resolve(
 ) -> Result<Vec<Input>> {
     let names = || plan.blobs.iter().filter(|blob| is_data(blob.layer)).map(|blob| blob.name);
     if let Some(name) = config.input_shapes.keys().find(|name| !names().any(|known| known == *name)) {
-        bail!(
-            NotFound,
-            "option \"input_shape.{name}\": the net has no such input; {}",
-            suggest(name, names())
-        );
+        let error = error!(NotFound, "the net has no such input; {}", suggest(name, names()));
+        return Err(error.in_option(&option_key(name)));
     }
     let resolve = |id: BlobId| {
         let blob = &plan.blobs[id];
@@ -42,26 +39,36 @@ pub fn resolve(
                     "the net does not state the shape of input \"{name}\"; give it with the option \
                      \"input_shape.{name}\", such as 1,3,224,224"
                 )
+                .with_name("input", name)
+                .with_option(&option_key(name))
             })?,
         };
         if shape.iter().any(|&size| size < 1 || size > i32::MAX.into()) || element_count(&shape).is_err() {
-            bail!(BadModel, "input \"{name}\" cannot have the shape {shape:?}");
+            return Err(
+                error!(BadModel, "input \"{name}\" cannot have the shape {shape:?}").with_name("input", name)
+            );
         }
         Ok(Input { blob: id, shape, transform })
     };
     plan.inputs.iter().map(|&id| resolve(id).map_err(|error| in_layer(plan.blobs[id].layer, error))).collect()
 }
 
+fn option_key(input: &str) -> String {
+    format!("input_shape.{input}")
+}
+
 fn from_option(name: &str, items: &[String], is_image: bool) -> Result<Vec<i64>> {
+    let key = option_key(name);
     let size = |(axis, item): (usize, &String)| match item.parse::<i64>() {
         Ok(size @ 1..) => Ok(size),
-        // The batch is free anyway, so anything may stand for it.
+        // The batch axis is dynamic anyway, so any text may stand for its size.
         _ if axis == 0 => Ok(1),
-        _ => Err(error!(BadArgument, "option \"input_shape.{name}\": \"{item}\" is not a size")),
+        _ => Err(error!(BadArgument, "\"{item}\" is not a size").in_option(&key)),
     };
     let mut shape = items.iter().enumerate().map(size).collect::<Result<Vec<_>>>()?;
     if shape.is_empty() || (items.len() == 1 && items[0].parse::<i64>().is_err()) {
-        bail!(BadArgument, "option \"input_shape.{name}\" takes sizes between commas, such as 1,3,224,224");
+        return Err(error!(BadArgument, "option \"{key}\" takes sizes between commas, such as 1,3,224,224")
+            .with_option(&key));
     }
     if is_image && shape.len() == 3 {
         shape.insert(0, 1);
@@ -70,7 +77,7 @@ fn from_option(name: &str, items: &[String], is_image: bool) -> Result<Vec<i64>>
 }
 
 /// The shape that the layer's own settings give.
-fn stated(blob: &Version<'_>) -> Option<Vec<i64>> {
+fn stated(blob: &BlobVersion<'_>) -> Option<Vec<i64>> {
     /// A list has one item for each top, or one for all.
     fn pick<T>(list: &[T], top: usize) -> Option<&T> {
         list.get(if list.len() == 1 { 0 } else { top })

@@ -30,7 +30,8 @@ use crate::error::{Result, error};
 use crate::files::ModelReader;
 use crate::options::SessionConfig;
 
-/// Whether a file is meant as a `.prototxt`, so that a mistake in it is reported with its line.
+/// Whether a file seems intended as a `.prototxt`, even a malformed one, so that a syntax error can be
+/// reported with its line.
 pub(super) fn claims(bytes: &[u8], path: Option<&Path>, config: &SessionConfig) -> bool {
     let is_named = path.and_then(Path::extension).is_some_and(|ending| ending == "prototxt");
     let is_meant = is_named || config.weights.is_some();
@@ -51,7 +52,8 @@ pub(super) fn load(
         Weights::new(&net, config.weights.as_ref().map(|file| reader.read_option(file)).transpose()?)?;
     let builder = translate(&plan, &inputs, &weights)?;
     let image = inputs.iter().find_map(|input| Some((input, input.transform.as_ref()?)));
-    let image = image.map(|(input, transform)| transform.options(&input.shape, builder.is_sized(input.blob)));
+    let image =
+        image.map(|(input, transform)| transform.options(&input.shape, builder.has_fixed_size(input.blob)));
     let image = image.transpose()?.flatten();
     let (graph, row_mixer) = builder.finish(net.name());
     drop(weights);
@@ -64,8 +66,8 @@ pub(super) fn load(
     Ok((code, FormatInfo { image, rows, ..format }))
 }
 
-/// Starts with the batch, height and width of every input free, and again each time that a layer turns out
-/// to need some of them fixed.
+/// Translates the layers. The batch, height and width of every input start out dynamic. Whenever a layer
+/// needs some of them fixed, they are fixed and the translation restarts.
 fn translate<'a>(plan: &'a Plan<'a>, inputs: &[Input], weights: &'a Weights<'a>) -> Result<Builder<'a>> {
     let mut pinned = 0;
     loop {

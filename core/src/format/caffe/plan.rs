@@ -10,7 +10,7 @@ use crate::error::{Result, bail, error, suggest};
 pub type BlobId = usize;
 
 /// One value of a blob. An in-place layer makes a new one under the same name.
-pub struct Version<'a> {
+pub struct BlobVersion<'a> {
     pub name: &'a str,
     /// Its name in the ONNX graph. The blob's own name goes to its last value, unless it is an input's.
     pub unique: String,
@@ -20,9 +20,9 @@ pub struct Version<'a> {
     is_last: bool,
     /// Whether a layer that runs reads it, or Silence does.
     is_read: bool,
-    /// Whether it comes from a layer with weights, unlike labels.
+    /// Whether it depends on a layer with weights. Predictions do, and labels do not.
     is_learned: bool,
-    /// Whether a loss takes it as what to compare with.
+    /// Whether a loss layer takes it as the ground truth.
     is_target: bool,
     is_prediction: bool,
 }
@@ -35,28 +35,31 @@ pub struct Step<'a> {
 
 #[derive(Default)]
 pub struct Plan<'a> {
-    pub blobs: Vec<Version<'a>>,
+    pub blobs: Vec<BlobVersion<'a>>,
     /// The layers that the outputs and the exposed blobs need, without the data layers.
     pub steps: Vec<Step<'a>>,
     pub inputs: Vec<BlobId>,
     pub outputs: Vec<BlobId>,
 }
 
-/// Whether the layer stands for inputs.
+/// Whether the layer supplies the net's inputs.
 pub fn is_data(layer: &Layer) -> bool {
     let kind = layer.r#type();
     layer.bottom.is_empty() && (kind.ends_with("Data") || matches!(kind, "Input" | "Python"))
 }
 
-/// Whether the layer only judges or records the net's results.
-fn is_judge(layer: &Layer) -> bool {
+/// Whether the layer only scores or records the net's results, as a loss, Accuracy or HDF5Output does.
+fn is_loss_or_metric(layer: &Layer) -> bool {
     let kind = layer.r#type();
     let is_loss = kind.ends_with("Loss") || layer.loss_weight.iter().any(|&weight| weight != 0.0);
     !layers::is_type(kind) && (is_loss || kind.ends_with("Accuracy") || kind == "HDF5Output")
 }
 
 pub fn is_known(layer: &Layer) -> bool {
-    layers::is_type(layer.r#type()) || layer.r#type() == "Silence" || is_data(layer) || is_judge(layer)
+    layers::is_type(layer.r#type())
+        || layer.r#type() == "Silence"
+        || is_data(layer)
+        || is_loss_or_metric(layer)
 }
 
 fn runs_in_test(layer: &Layer, state: &State) -> bool {
@@ -83,7 +86,7 @@ impl<'a> Plan<'a> {
             plan.blobs[id].is_last = true;
         }
         plan.name_blobs();
-        let is_output = |blob: &Version<'_>| {
+        let is_output = |blob: &BlobVersion<'_>| {
             blob.is_last && !blob.is_read && !is_data(blob.layer) && (blob.is_prediction || !blob.is_target)
         };
         plan.outputs = (0..plan.blobs.len()).filter(|&id| is_output(&plan.blobs[id])).collect();
@@ -115,7 +118,7 @@ impl<'a> Plan<'a> {
         let ids: Vec<BlobId> = found.iter().copied().flatten().collect();
         if layer.r#type() == "Silence" {
             ids.iter().for_each(|&id| self.blobs[id].is_read = true);
-        } else if is_judge(layer) || ids.len() < found.len() {
+        } else if is_loss_or_metric(layer) || ids.len() < found.len() {
             let any_learned = ids.iter().any(|&id| self.blobs[id].is_learned);
             for (position, &id) in ids.iter().enumerate() {
                 let blob = &mut self.blobs[id];
@@ -140,13 +143,13 @@ impl<'a> Plan<'a> {
     ) {
         bottoms.iter().for_each(|&id| self.blobs[id].is_read = true);
         // An unknown layer counts as learned, so that it is reported rather than left out.
-        let is_learned = layers::learns(layer.r#type())
+        let is_learned = layers::has_learned_weights(layer.r#type())
             || !is_known(layer)
             || bottoms.iter().any(|&id| self.blobs[id].is_learned);
         let tops: Vec<BlobId> = (self.blobs.len()..).take(names.len()).collect();
         for (top, &name) in names.iter().enumerate() {
             current.insert(name, Some(self.blobs.len()));
-            self.blobs.push(Version {
+            self.blobs.push(BlobVersion {
                 name,
                 unique: String::new(),
                 layer,
@@ -165,7 +168,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// A value that cannot have its blob's name gets its layer's.
+    /// Gives each version a unique name: its blob's name where it may have that, and otherwise its layer's.
     fn name_blobs(&mut self) {
         let mut taken: HashSet<String> = self.blobs.iter().map(|blob| blob.name.into()).collect();
         let mut owners: HashMap<&str, BlobId> = HashMap::new();
@@ -183,11 +186,9 @@ impl<'a> Plan<'a> {
         let mut live: HashSet<BlobId> = self.outputs.iter().copied().collect();
         for (id, blob) in self.blobs.iter().enumerate().filter(|(_, blob)| blob.is_last) {
             if blob.unique != blob.name && exposed.iter().any(|name| name == blob.name) {
-                let Version { name, unique, .. } = blob;
-                bail!(
-                    NotFound,
-                    "option \"expose\": \"{name}\" names an input; its last value is \"{unique}\""
-                );
+                let BlobVersion { name, unique, .. } = blob;
+                let error = error!(NotFound, "\"{name}\" names an input; its last value is \"{unique}\"");
+                return Err(error.in_option("expose"));
             }
             if exposed.contains(&blob.unique) {
                 live.insert(id);
@@ -206,16 +207,16 @@ impl<'a> Plan<'a> {
 
     /// The names that `expose` takes.
     pub fn inner_names(&self) -> Vec<String> {
-        let inner = |(id, blob): &(BlobId, &Version<'_>)| {
+        let inner = |(id, blob): &(BlobId, &BlobVersion<'_>)| {
             blob.is_last && !is_data(blob.layer) && !self.outputs.contains(id)
         };
         self.blobs.iter().enumerate().filter(inner).map(|(_, blob)| blob.unique.clone()).collect()
     }
 }
 
-/// `wish`, or that with a number, which is then taken.
-pub fn unused_name(wish: &str, taken: &mut HashSet<String>) -> String {
-    let numbered = (taken.len()..).map(|number| format!("{wish}_{number}"));
-    let mut names = std::iter::once(wish.to_owned()).chain(numbered);
+/// Returns `preferred`, with a number added if it is already in `taken`, and adds the result to `taken`.
+pub fn unused_name(preferred: &str, taken: &mut HashSet<String>) -> String {
+    let numbered = (taken.len()..).map(|number| format!("{preferred}_{number}"));
+    let mut names = std::iter::once(preferred.to_owned()).chain(numbered);
     names.find(|name| !name.is_empty() && taken.insert(name.clone())).expect("the numbers do not end")
 }

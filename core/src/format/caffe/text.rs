@@ -10,8 +10,8 @@ use super::{in_layer, layers, plan, unknown_type};
 use crate::error::{Error, Result, bail, error};
 use crate::sys::PerProcess;
 
-/// Each block that is set aside costs one more pass over the text.
-const MAX_SET_ASIDE: usize = 64;
+/// The limit on unknown blocks of settings. Removing each one costs another pass over the text.
+const MAX_UNKNOWN_BLOCKS: usize = 64;
 
 fn net_descriptor() -> MessageDescriptor {
     static NET: PerProcess<MessageDescriptor> = PerProcess::new();
@@ -47,12 +47,12 @@ pub fn is_net(bytes: &[u8]) -> bool {
 /// The net, with its inputs and V1 layers turned into entries of `layer`.
 pub fn parse(bytes: &[u8]) -> Result<Net> {
     let mut text = decode(bytes);
-    let mut attempts = 0..MAX_SET_ASIDE;
+    let mut attempts = 0..MAX_UNKNOWN_BLOCKS;
     let mut net = loop {
         match parse_text(&text) {
             Ok(net) => break net,
             Err(cause) => {
-                let retry = attempts.next().and_then(|_| set_aside(&text, &cause));
+                let retry = attempts.next().and_then(|_| remove_unknown_block(&text, &cause));
                 text = retry.ok_or_else(|| explain(&text, &cause))?;
             }
         }
@@ -80,14 +80,15 @@ fn parse_text(text: &str) -> Result<Net, ParseError> {
     Ok(message.transcode_to().expect("both follow one schema"))
 }
 
-/// The text less the block of settings that `cause` found unknown in a layer, such as a fork's
-/// `center_loss_param { ... }`. A note takes its place, so that it is an error only if the layer has to run.
-fn set_aside(text: &str, cause: &ParseError) -> Option<String> {
+/// Removes the block of settings that `cause` reports as unknown in a layer, such as a Caffe fork's
+/// `center_loss_param { ... }`. A marker field replaces it, so that it is an error only if the layer has to
+/// run.
+fn remove_unknown_block(text: &str, cause: &ParseError) -> Option<String> {
     let label = cause.labels()?.next().filter(|_| cause.to_string().ends_with("message 'caffe.Layer'"))?;
     let (before, rest) = text.split_at_checked(label.offset())?;
     let (field, rest) = rest.split_at_checked(label.len())?;
     let body = rest.trim_start_matches(|c: char| c == ':' || c.is_whitespace()).strip_prefix('{')?;
-    // A string or comment runs until this character.
+    // Inside a string or a comment, `until` is the character that ends it.
     let (mut depth, mut until, mut is_escaped) = (1, None, false);
     let end = body.bytes().position(|byte| {
         match (until, byte) {
@@ -140,7 +141,8 @@ fn explain(text: &str, cause: &ParseError) -> Error {
     }
     let error = error!(BadModel, "{cause}");
     let error = match open_layer(before) {
-        // Another fork's layer comes with fields of its own, and those are not what is wrong.
+        // A layer type from a Caffe fork has its own fields, so report the unknown type and not the unknown
+        // field.
         Some(layer) if layer.r#type.is_some() && !plan::is_known(&layer) => {
             in_layer(&layer, unknown_type(layer.r#type()))
         }
@@ -150,7 +152,7 @@ fn explain(text: &str, cause: &ParseError) -> Error {
     error.context(format_args!("line {line}"))
 }
 
-/// What is known of the layer that is still open at the end of `text`, found by closing its braces.
+/// Parses the unfinished layer at the end of `text`, as far as it goes, by closing its braces.
 fn open_layer(text: &str) -> Option<Layer> {
     // An error in a value leaves its field's name at the end.
     let without_field =

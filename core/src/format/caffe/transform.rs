@@ -12,7 +12,7 @@ use crate::{Blob, Options, Scope, files};
 
 pub struct Transform {
     settings: proto::Transform,
-    /// The mean file, where it was found.
+    /// The contents of the mean file, if it was found.
     mean: Option<Bytes>,
     channels: Option<i64>,
     /// The height and width of the images before cropping.
@@ -36,12 +36,14 @@ impl Transform {
 
         let mean = settings.mean_file.as_deref().and_then(|file| find(Path::new(file), prototxt));
         if mean.is_none() && Path::new(settings.mean_file()).exists() {
-            return Err(error!(BadModel, "the mean file \"{}\" is not a regular file", settings.mean_file()));
+            return Err(error!(BadModel, "the mean file \"{}\" is not a regular file", settings.mean_file())
+                .with_file(settings.mean_file()));
         }
         let mean = mean.map(|path| reader.read(&path)).transpose()?;
         let mean_shape = mean.as_deref().map(mean_image).transpose();
-        let mean_shape =
-            mean_shape.map_err(|cause| error!(BadModel, "\"{}\" is {cause}", settings.mean_file()))?;
+        let mean_shape = mean_shape.map_err(|cause| {
+            error!(BadModel, "\"{}\" is {cause}", settings.mean_file()).with_file(settings.mean_file())
+        })?;
         let mean_shape = mean_shape.map(|(shape, _)| shape.map(|size| size as i64));
         let channels = match settings.mean_value.len() {
             _ if layer.r#type() == "ImageData" => Some(if data.is_color() { 3 } else { 1 }),
@@ -62,16 +64,17 @@ impl Transform {
         Some(vec![self.batch, self.channels?, height, width])
     }
 
-    /// The options for an input of this shape; `None` when no image has that shape. With `is_sized`, the net
-    /// takes no other height and width. Mirroring is left out, because Caffe does it at random.
-    pub fn options(&self, shape: &[i64], is_sized: bool) -> Result<Option<Options>> {
+    /// The image options for an input of this shape, or `None` if it is not the shape of an image batch.
+    /// `has_fixed_size` says that the net takes no other height and width. Mirroring is left out, because
+    /// Caffe does it at random.
+    pub fn options(&self, shape: &[i64], has_fixed_size: bool) -> Result<Option<Options>> {
         let &[_, channels @ (1 | 3), height, width] = shape else { return Ok(None) };
         let settings = &self.settings;
         let mut options = Options::new(Scope::Image)
             .with("color", if channels == 1 { "gray" } else { "bgr" })?
             .with("filter", "linear")?
             .with("scale", settings.scale())?;
-        let fitted = Some([height, width]).filter(|_| is_sized && settings.crop_size.is_none());
+        let fitted = Some([height, width]).filter(|_| has_fixed_size && settings.crop_size.is_none());
         if let Some([height, width]) = self.size.or(fitted) {
             options = options.with("height", height)?.with("width", width)?;
         }
@@ -86,7 +89,8 @@ impl Transform {
             (Some(mean), _) => {
                 options.set_blob("mean_file", &Blob::from_slice(&[mean.len() as i64], &mean[..])?)?
             }
-            // The net still runs on floats; only the transform will miss the file.
+            // The file is missing. The net can still run on tensors, so only asking for the transform will
+            // fail.
             (None, Some(path)) => options.set("mean_file", path)?,
             (None, None) => &mut options,
         };
@@ -94,7 +98,8 @@ impl Transform {
     }
 }
 
-/// The file as written, or else relative to the prototxt, or else right beside it.
+/// Looks for the file at the path as written, then relative to the prototxt, then by its name beside the
+/// prototxt.
 fn find(written: &Path, prototxt: Option<&Path>) -> Option<std::path::PathBuf> {
     let folder = prototxt.map(files::folder_of);
     let nearby = folder.into_iter().flat_map(|folder| {

@@ -69,7 +69,7 @@ impl<'a> Weights<'a> {
     pub fn new(net: &'a Net, file: Option<Bytes>) -> Result<Self> {
         let saved = file.map(|file| match decode(&file) {
             Some(saved) => Ok(saved),
-            // Writers leave nothing but the net's name for a net without weights.
+            // The file of a net without weights holds only the net's name.
             None if Snapshot::decode(&file[..]).is_ok() && file.starts_with(b"\n") => Ok(HashMap::new()),
             None => Err(refuse(&file)),
         });
@@ -105,6 +105,7 @@ impl<'a> Weights<'a> {
         let weight = self.own(owner).get(at).ok_or_else(|| match (&self.saved, self.own(layer).len()) {
             (None, 0) => {
                 error!(BadModel, "it needs weights; give the .caffemodel with the option \"weights\"")
+                    .with_option("weights")
             }
             (Some(saved), 0) => {
                 let mut names: Vec<&str> = saved.keys().map(String::as_str).collect();
@@ -139,5 +140,5 @@ fn refuse(file: &[u8]) -> crate::Error {
         }
         _ => sniff::describe(file).unwrap_or("is cut off, damaged or of another format".into()),
     };
-    error!(BadModel, "option \"weights\": the file is no .caffemodel: it {verdict}")
+    error!(BadModel, "the file is no .caffemodel: it {verdict}").in_option("weights")
 }

@@ -3,6 +3,7 @@
 mod additions;
 mod archive;
 mod config;
+pub(crate) mod declaration;
 mod manifest;
 
 mod platform;

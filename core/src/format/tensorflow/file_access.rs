@@ -54,18 +54,19 @@ fn touches_files(node: &Node) -> bool {
     OPERATORS.contains(&op) || stream.is_some_and(|stream| stream.text.starts_with(b"file://"))
 }
 
-fn called<'a>(attributes: &'a HashMap<String, Attribute>, functions: &mut Vec<&'a str>) {
+fn collect_called_functions<'a>(attributes: &'a HashMap<String, Attribute>, functions: &mut Vec<&'a str>) {
     for attribute in attributes.values() {
         for call in attribute.call.iter().chain(attribute.list.iter().flat_map(|list| &list.calls)) {
             functions.push(&call.function);
-            called(&call.attributes, functions);
+            collect_called_functions(&call.attributes, functions);
         }
     }
 }
 
-/// Looks only at what `roots` depend on, because every SavedModel also holds the operators that saved it.
+/// Describes an operator that touches files, if `roots` depend on one. Other nodes are ignored, because every
+/// SavedModel also holds the operators that saved it.
 pub(super) fn find<'a>(graph: &'a Graph, roots: impl Iterator<Item = &'a String>) -> Option<String> {
-    // A name may be given twice, and TensorFlow's choice between the two is not ours to guess.
+    // Two nodes may have the same name. Check both, rather than guess which one TensorFlow would use.
     let mut nodes: HashMap<&str, Vec<&Node>> = HashMap::new();
     graph.nodes.iter().for_each(|node| nodes.entry(&node.name).or_default().push(node));
     let mut bodies: HashMap<&str, Vec<&Node>> = HashMap::new();
@@ -86,7 +87,7 @@ pub(super) fn find<'a>(graph: &'a Graph, roots: impl Iterator<Item = &'a String>
             return Some(format!("{} (node \"{}\")", node.op, node.name));
         }
         let mut functions = vec![node.op.as_str()];
-        called(&node.attributes, &mut functions);
+        collect_called_functions(&node.attributes, &mut functions);
         reached.extend(functions.into_iter().filter_map(|name| bodies.remove(name)).flatten());
     }
     None

@@ -36,7 +36,7 @@ pub(crate) struct Port {
     pub name: String,
     /// `node` or `node:output`.
     pub tensor: String,
-    /// From a signature, which knows more than the graph's shape inference.
+    /// The dims from the model's signature, which are more precise than those that TensorFlow infers.
     pub dims: Option<Vec<Dim>>,
 }
 
@@ -44,7 +44,8 @@ pub(crate) struct Port {
 pub(crate) struct TensorFlowCode {
     pub stored: Stored,
     pub inputs: Vec<Port>,
-    /// Nodes whose outputs come before `outputs`. Only TensorFlow knows how many each has.
+    /// Nodes that no other node reads. Their outputs are listed before `outputs`, by the engine, because only
+    /// TensorFlow knows how many each node has.
     pub sinks: Vec<String>,
     pub outputs: Vec<Port>,
     pub init_ops: Vec<String>,
@@ -60,7 +61,7 @@ impl Port {
     }
 }
 
-/// A model with the ports that it offers by itself, which a package may replace.
+/// A parsed model with its own inputs and outputs. A package may replace them with those that it declares.
 pub(super) struct Model {
     pub code: TensorFlowCode,
     graph: Graph,
@@ -68,7 +69,7 @@ pub(super) struct Model {
     setup: Vec<String>,
 }
 
-/// The node behind `node`, `node:1` or the control input `^node`.
+/// The node's name in a reference of the form `node`, `node:1` or `^node` (a control input).
 fn node_of(tensor: &str) -> &str {
     tensor.trim_start_matches('^').split(':').next().unwrap_or_default()
 }
@@ -80,7 +81,8 @@ impl Model {
         Self { code, graph, setup: Vec::new() }
     }
 
-    /// Placeholders go in, and what no node reads comes out. `None` when `bytes` are no `GraphDef`.
+    /// Reads a frozen graph. Its placeholders are the inputs, and the nodes that no other node reads are the
+    /// outputs. Returns `None` if `bytes` are not a `GraphDef`.
     pub fn frozen(bytes: &Bytes) -> Option<Self> {
         let graph = Graph::decode(bytes.clone()).ok()?;
         if graph.nodes.is_empty() || graph.nodes.iter().any(|node| node.name.is_empty() || node.op.is_empty())
@@ -99,7 +101,8 @@ impl Model {
         Some(model)
     }
 
-    /// The ports are those of the signature that `config` names. `files` hold [`SAVED_MODEL`].
+    /// Reads a SavedModel, with the inputs and outputs of the signature that `config` names. `files` must
+    /// hold [`SAVED_MODEL`].
     pub fn saved(files: Files, config: &SessionConfig) -> Result<Self> {
         let meta = serving_graph(&files[SAVED_MODEL]).map_err(|error| error.context(SAVED_MODEL))?;
         let wanted = &config.signature;
@@ -107,11 +110,8 @@ impl Model {
             let mut known: Vec<&str> = meta.signatures.keys().map(String::as_str).collect();
             known.retain(|name| *name != INIT_SIGNATURE);
             known.sort_unstable();
-            bail!(
-                NotFound,
-                "option \"signature\": the SavedModel has no \"{wanted}\"; {}",
-                suggest(wanted, known)
-            );
+            let hint = suggest(wanted, known);
+            return Err(error!(NotFound, "the SavedModel has no \"{wanted}\"; {hint}").in_option("signature"));
         };
         let (inputs, outputs) = (ports(&signature.inputs)?, ports(&signature.outputs)?);
         let setup = (meta.signatures.get(INIT_SIGNATURE).into_iter())
@@ -166,7 +166,7 @@ impl Model {
         (Code::TensorFlow(self.code), FormatInfo { inner_names, ..FormatInfo::default() })
     }
 
-    /// Finishes a model that is in no package.
+    /// Finishes loading a model that is not inside a package.
     pub fn load(mut self, config: &SessionConfig) -> Result<Parsed> {
         self.expose(config)?;
         Ok(self.finish())
@@ -184,13 +184,14 @@ fn serving_graph(bytes: &Bytes) -> Result<MetaGraph> {
     // The plain `serve` graph is the one for CPUs; others add tags such as `gpu`.
     let rank = |graph: &MetaGraph| {
         let tags = graph.info.as_ref().map_or(&[][..], |info| &info.tags);
-        // TensorFlow takes the first graph with an equal set of tags, so repeats must not count.
+        // Count distinct tags, because TensorFlow compares tags as sets and loads the first graph that
+        // matches.
         (!tags.iter().any(|tag| tag == "serve"), tags.iter().collect::<std::collections::HashSet<_>>().len())
     };
     graphs.into_iter().min_by_key(rank).ok_or_else(|| damaged(bytes, "SavedModel"))
 }
 
-/// A signature's tensors by name, since a protobuf map has no order.
+/// A signature's tensors, sorted by name because a protobuf map has no order.
 fn ports(tensors: &HashMap<String, TensorInfo>) -> Result<Vec<Port>> {
     let mut tensors: Vec<_> = tensors.iter().collect();
     tensors.sort_unstable_by_key(|(name, _)| *name);

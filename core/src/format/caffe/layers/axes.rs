@@ -37,7 +37,7 @@ pub fn slice(b: &mut Builder<'_>, layer: &Layer, x: &Value, tops: usize) -> Resu
         }
         let dims = resized(x, axis, Extent::derived(whole.size / tops as i64, [whole]));
         let first = b.op("Split", &[&x.name], [on_axis(axis)]);
-        let names = std::iter::once(first).chain((1..tops).map(|_| b.further_result()));
+        let names = std::iter::once(first).chain((1..tops).map(|_| b.extra_output()));
         return Ok(names.map(|name| Value { name, dims: dims.clone() }).collect());
     }
     let points: Vec<i64> = settings.slice_point.iter().map(|&point| point.into()).collect();
@@ -101,24 +101,25 @@ pub fn reshape(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
         return Err(misfit());
     }
 
-    // The free axes that were not copied have to go somewhere.
+    // Each free axis that the new shape does not copy must be absorbed by another axis, or be fixed.
     let mut loose = x.dims.clone();
     for copy in &dims {
-        if let Some(at) = loose.iter().position(|extent| extent.follows(copy)) {
+        if let Some(at) = loose.iter().position(|extent| extent.always_equals(copy)) {
             loose.remove(at);
         }
     }
     loose.retain(Extent::is_free);
     match (inferred, &loose[..]) {
-        // A -1 that stands for the batch must not swallow a change of height or width.
-        (Some(0), [batch, others @ ..]) if batch.follows(&x.dims[0]) && total / given == batch.size => {
+        // A -1 that stands for the batch must not also absorb a change of height or width.
+        (Some(0), [batch, others @ ..]) if batch.always_equals(&x.dims[0]) && total / given == batch.size => {
             b.fixed(others)?;
             dims[0] = batch.clone();
         }
         (Some(at), _) => dims[at] = Extent::quotient(&loose, total / given),
-        // A net that spells out its declared batch means any batch.
+        // A Reshape whose first size is the declared batch size is taken to mean any batch size.
         (None, [batch])
-            if batch.follows(&x.dims[0]) && dims.first().is_some_and(|first| first.size == batch.size) =>
+            if batch.always_equals(&x.dims[0])
+                && dims.first().is_some_and(|first| first.size == batch.size) =>
         {
             dims[0] = batch.clone();
         }
@@ -146,7 +147,8 @@ pub fn crop(b: &mut Builder<'_>, layer: &Layer, bottoms: &[Value]) -> Result<Val
     let (starts, axes) = (b.integers(&offsets), b.integers(&axis_list(axis..x.rank())));
     let ends = b.op("Add", &[&starts, &lengths], []);
     let sliced = b.op("Slice", &[&x.name, &starts, &ends, &axes], []);
-    // Slice shortens what does not fit. This makes that an error at sizes other than the declared ones.
+    // ONNX's Slice silently clamps a crop that does not fit. These nodes make that an error at run time, for
+    // inputs whose sizes differ from the declared ones.
     let kept = b.op("Shape", &[&x.name], [Attribute::integer("end", axis as i64)]);
     let shape = b.op("Concat", &[&kept, &lengths], [Attribute::integer("axis", 0)]);
     let name = b.op("Reshape", &[&sliced, &shape], []);
@@ -208,7 +210,8 @@ pub fn arg_max(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
     b.reshape(&flat.like(name), dims)
 }
 
-/// The `count` largest values along an axis, or their positions. Among equals Caffe takes the last first.
+/// The `count` largest values along an axis, or their positions. Caffe breaks ties in favour of the later
+/// position.
 fn largest(b: &mut Builder<'_>, x: &Value, axis: usize, count: i64, wants_values: bool) -> Result<String> {
     let at = axis as i64;
     if count > x.dims[axis].size {
@@ -221,7 +224,7 @@ fn largest(b: &mut Builder<'_>, x: &Value, axis: usize, count: i64, wants_values
             let reversed = b.op_with_lists("Slice", &x.name, &[&[-1], &[i64::MIN], &[at], &[-1]]);
             let count = b.integers(&[count]);
             let values = b.op("TopK", &[&reversed, &count], [on_axis(axis)]);
-            let from_end = b.further_result();
+            let from_end = b.extra_output();
             if wants_values {
                 return Ok(values);
             }

@@ -98,7 +98,7 @@ fn operand(b: &mut Builder<'_>, x: &Value, second: Option<&Value>, axes: Axes) -
         bail!(BadModel, "its second bottom has shape {found:?}, but must have {needed:?}");
     }
     if axes.start > 0 {
-        // Its first axis is no batch here, but is tied to an axis of `x`.
+        // The first axis of the second bottom is not a batch axis here: it must match an axis of `x`.
         let tied = second.dims.iter().zip(&x.dims[axes]).filter(|(_, own)| !own.is_free());
         b.fixed(&tied.map(|(extent, _)| extent.clone()).collect::<Vec<_>>())?;
     }

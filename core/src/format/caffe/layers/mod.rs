@@ -73,8 +73,9 @@ pub fn is_type(kind: &str) -> bool {
     types().any(|known| known == kind)
 }
 
-/// Whether the type is one that predictions pass through and labels do not.
-pub fn learns(kind: &str) -> bool {
+/// Whether this layer type has learned weights. Predictions pass through such layers and labels do not, which
+/// tells the two apart.
+pub fn has_learned_weights(kind: &str) -> bool {
     matches!(kind, "Convolution" | "Deconvolution" | "InnerProduct" | "Embed")
 }
 

@@ -21,7 +21,7 @@ pub fn batch_norm(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value
     x.axis(1)?;
     let channels = b.fixed(&x.dims[1..2])?;
     let sums = [b.weight_values(&channels)?, b.weight_values(&channels)?];
-    // Caffe saves running sums, and the weight of all that went into them.
+    // Caffe saves running sums, and a third blob with the factor to divide them by.
     let total = b.weight_values(&[1])?[0];
     if !settings.use_global_stats() {
         b.mixes_rows();

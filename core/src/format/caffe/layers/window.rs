@@ -6,7 +6,7 @@ use crate::format::caffe::extent::{Extent, sizes};
 use crate::format::caffe::proto::pooling::{Method, Rounding};
 use crate::format::onnx::proto::Attribute;
 
-/// A window's measures along one axis.
+/// The geometry of a sliding window along one axis.
 #[derive(Clone, Copy)]
 struct Window {
     kernel: i64,
@@ -20,8 +20,8 @@ impl Window {
         self.dilation * (self.kernel - 1) + 1
     }
 
-    /// How many places it takes on an axis that is padded by `end` at its end.
-    fn places(self, input: &Extent, end: i64) -> Extent {
+    /// The number of window positions along an axis that has `end` elements of padding at its end.
+    fn window_count(self, input: &Extent, end: i64) -> Extent {
         let size = (input.size + self.pad + end - self.span()).div_euclid(self.stride) + 1;
         self.result(input, size)
     }
@@ -103,7 +103,7 @@ pub fn convolution(b: &mut Builder<'_>, layer: &Layer, bottoms: &[Value], _: usi
     let top = |x: &Value| {
         let spatial = windows.iter().zip(&x.dims[2..]).map(|(window, input)| match is_transposed {
             true => window.result(input, window.stride * (input.size - 1) + window.span() - 2 * window.pad),
-            false => window.places(input, window.pad),
+            false => window.window_count(input, window.pad),
         });
         let operands: Vec<&str> = [x.name.as_str(), &weight].into_iter().chain(bias.as_deref()).collect();
         let name = b.op(if is_transposed { "ConvTranspose" } else { "Conv" }, &operands, attributes.clone());
@@ -134,16 +134,17 @@ pub fn pooling(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
         bail!(BadModel, "`pad` must be less than `kernel_size`");
     }
 
-    // Caffe rounds the number of windows up, which equals more padding at the end, whatever the size.
-    // With padding it then drops a last window that starts past the image. Without, it keeps that empty
-    // window; its maximum is the lowest float, but its average is 0/0, so only maxima follow Caffe there.
+    // Caffe rounds the number of windows up, which is the same as adding padding at the end, for any input
+    // size. If the layer has padding, Caffe then drops a last window that starts past the image. If it has
+    // none, Caffe keeps that empty window. Its maximum is the lowest float, which is reproduced here. Its
+    // average is 0/0, so average pooling drops the window.
     let rounds_up = p.round_mode() == Rounding::Ceil && p.ceil_mode();
     let keeps_empty = method == Method::Max && windows.iter().all(|window| window.pad == 0);
     let mut ends = Vec::new();
     for (window, extent) in windows.iter().zip(&mut dims[2..]) {
         let end = window.pad + if rounds_up { window.stride - 1 } else { 0 };
         let end = if keeps_empty { end } else { end.min(window.kernel - 1) };
-        let places = window.places(extent, end);
+        let places = window.window_count(extent, end);
         let reached = (places.size - 1) * window.stride + window.kernel - window.pad - extent.size;
         ends.push(if extent.is_free() { end } else { reached.max(window.pad) });
         *extent = places;
@@ -165,7 +166,7 @@ fn maximum(b: &mut Builder<'_>, x: &str, windows: &[Window], starts: &[i64], end
     if windows.iter().zip(ends).all(|(window, &end)| end < window.kernel) {
         return b.op("MaxPool", &[x], attributes(windows, &[starts, ends].concat()));
     }
-    // The runtime's own padding cannot fill a whole window.
+    // ONNX Runtime refuses padding that covers a whole window, so the input is padded by a separate node.
     let padded = pad(b, x, starts, ends, f32::MIN);
     b.op("MaxPool", &[&padded], attributes(windows, &[0; 4]))
 }
