@@ -160,6 +160,7 @@ pub(crate) fn load(source: Source<'_>, options: &Options) -> Result<Loaded> {
 pub fn save_onnx(source: Source<'_>, options: &Options, target: &Path) -> Result<()> {
     match read_whole(source, options)?.code {
         Code::Onnx(code) => onnx::save(&code, target),
+        Code::TensorFlow(_) => bail!(Unsupported, "a TensorFlow model cannot be saved as ONNX"),
         _ => bail!(Unsupported, "only an .onnx file or a Caffe net can be saved as ONNX"),
     }
 }
