@@ -57,7 +57,8 @@ def soak(models: Path, _scratch: Path, seconds: float) -> Counter[str]:
                     check(calls[turn % len(calls)](), 2)
                 lost.clear()
             except KeyboardInterrupt:
-                counts["interrupts"] += 1
+                pass
+            counts["interrupts"] += 1
             check(other.submit(inputs).result(), 3)
             session.drain()
             check(session.run(inputs), 2)
