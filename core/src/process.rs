@@ -1,16 +1,11 @@
 //! The options and counters of the whole process.
 
 use crate::error::Result;
-use crate::{arena, engine, options};
+use crate::{arena, engine};
 
 /// Sets a process option.
 pub fn configure(key: &str, value: &str) -> Result<()> {
-    options::process::set(key, value, |before, after| {
-        if after.arena_limit != before.arena_limit {
-            arena::set_limit(after.arena_limit.unwrap_or(0));
-        }
-        engine::reconfigure(before, after)
-    })
+    engine::configure(key, value)
 }
 
 /// The memory that is alive in this process, for tests of leaks.

@@ -1,5 +1,6 @@
-/* Usage: fork MODEL FORKS. Forks while other threads are busy in Ferrule, and has each child open the model, whose
- * input is float32[n, 16], and run it. A child that hangs is ended by an alarm, and fails the program. */
+/* Usage: fork MODEL FORKS. Forks while other threads are busy in Ferrule, and has each child open the model,
+ * whose input is float32[n, 16], and run it. A child that hangs is ended by an alarm, and fails the program.
+ */
 #include <ferrule.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -19,7 +20,8 @@ static void run_async(ferrule_session session) {
   const int64_t shape[] = {2048, 16};
   ferrule_blob input, output;
   ferrule_future future;
-  ferrule_request request = {.struct_size = sizeof request, .inputs = &input, .input_count = 1, .timeout = 60};
+  ferrule_request request = {
+      .struct_size = sizeof request, .inputs = &input, .input_count = 1, .timeout = 60};
   check(ferrule_blob_zeros(FERRULE_FLOAT32, shape, 2, &input, NULL));
   check(ferrule_session_submit(session, &request, &future, NULL));
   check(ferrule_future_outputs(future, &output, 1, NULL));

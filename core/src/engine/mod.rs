@@ -13,8 +13,8 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
+pub(crate) use onnx::register_plugins;
 pub use onnx::{providers, runtime_path, runtime_version};
-pub(crate) use onnx::{reconfigure, register_plugins};
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -105,6 +105,16 @@ pub(crate) trait Engine: Send + Sync {
     fn end_profiling(&self) -> Result<()> {
         bail!(Unsupported, "this model's engine does not profile")
     }
+}
+
+/// Sets a process option, and applies it to the arena and the engines.
+pub(crate) fn configure(key: &str, value: &str) -> Result<()> {
+    crate::options::process::set(key, value, |before, after| {
+        if after.arena_limit != before.arena_limit {
+            crate::arena::set_limit(after.arena_limit.unwrap_or(0));
+        }
+        onnx::reconfigure(before, after)
+    })
 }
 
 /// Loads `code` into the engine that runs it.

@@ -1,4 +1,4 @@
-//! Dynamic batching: which models and runs can be joined along axis 0, and running them so.
+//! Dynamic batching: which runs can be joined along axis 0, and running them so.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,12 +14,6 @@ use crate::engine::{Control, Feed, Results, RunSettings};
 use crate::error::{Error, Result};
 use crate::model::{CheckedRun, Feeds, JointRun, Model};
 use crate::{Blob, RowIndependence, log};
-
-// The `loom` model has no specs to check.
-#[cfg(not(loom))]
-mod check;
-#[cfg(not(loom))]
-pub(crate) use check::check_model;
 
 /// How a run fits into a batch.
 pub(super) struct BatchShape {

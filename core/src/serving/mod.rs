@@ -2,7 +2,8 @@
 //!
 //! Nothing here starts a thread before it is used, and no thread keeps the host from exiting.
 
-pub(crate) mod batch;
+mod batch;
+mod batchable;
 mod callbacks;
 mod future;
 mod inbox;
@@ -19,6 +20,7 @@ mod waiting;
 use std::sync::Arc;
 
 use arc_swap::{ArcSwapOption, Guard};
+pub(crate) use batchable::check_batchable;
 pub use future::Future;
 pub use inbox::Inbox;
 pub(crate) use limits::Limits;

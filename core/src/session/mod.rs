@@ -22,7 +22,7 @@ pub use tune::{Candidate, Tuning, tune};
 use crate::blob::ReadGuard;
 use crate::error::Result;
 use crate::model::{CheckedRun, Model, ModelInfo};
-use crate::serving::{Queue, QueueConfig, Shared, Stats, batch};
+use crate::serving::{Queue, QueueConfig, Shared, Stats, check_batchable};
 use crate::sync::Mutex;
 use crate::sys::PerProcess;
 use crate::{Blob, Future, Options, Outputs, Scope, Source};
@@ -54,7 +54,7 @@ impl Session {
         let model = Model::load(source, &options, None)?;
         let config = QueueConfig::new(&model);
         if config.max_batch > 0 {
-            batch::check_model(&model.info)?;
+            check_batchable(&model.info)?;
         }
         Ok(Self(Box::new(Inner {
             info: ArcSwap::new(model.info.clone()),

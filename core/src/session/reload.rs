@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Request, Session};
 use crate::error::{Result, bail};
 use crate::model::{CheckedRun, Model};
-use crate::serving::batch;
+use crate::serving::check_batchable;
 use crate::sync::Mutex;
 use crate::{Key, Options, Scope, Source, Status};
 
@@ -26,7 +26,7 @@ impl Session {
         let merged = Options::clone(&self.0.options.load()).overlaid_with(options).with_absolute_paths();
         let new = Arc::new(Model::load(source, &merged, Some(&old.info))?);
         if self.0.config.max_batch > 0 {
-            batch::check_model(&new.info)?;
+            check_batchable(&new.info)?;
         }
         let warmed = match warm_up {
             Some(request) => warm_up_on(&new, request),

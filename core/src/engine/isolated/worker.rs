@@ -152,7 +152,7 @@ fn handle_request(
     let engine = || ENGINE.get().ok_or_else(|| error!(Internal, "the worker has no model"));
     match request {
         Request::Load { code, session, process } => {
-            process.iter().try_for_each(|(key, value)| crate::configure(key, value))?;
+            process.iter().try_for_each(|(key, value)| engine::configure(key, value))?;
             if let Some(cap) = session.worker_memory {
                 sys::limit_memory(cap as u64)
                     .map_err(|cause| error!(Limit, "cannot set worker_memory: {cause}"))?;

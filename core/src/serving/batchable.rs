@@ -5,7 +5,7 @@ use crate::model::ModelInfo;
 use crate::{Dim, RowIndependence, Type};
 
 /// Refuses a model whose runs cannot be joined, with the reason.
-pub(crate) fn check_model(info: &ModelInfo) -> Result<()> {
+pub(crate) fn check_batchable(info: &ModelInfo) -> Result<()> {
     let mixer = match &info.rows {
         RowIndependence::Independent => None,
         RowIndependence::Dependent(reason) => Some(match misplaced_batch(info) {
