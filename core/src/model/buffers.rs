@@ -126,7 +126,8 @@ impl Buffers {
             claims.writes += 1;
         }
         let inputs = self.inputs.iter().map(|(position, blob)| (*position, blob));
-        model.engine.run_bound(binding, control).map_err(|error| model.explain(error, inputs))
+        let outcome = model.account.charge(|| model.engine.run_bound(binding, control));
+        outcome.map_err(|error| model.explain(error, inputs))
     }
 
     fn run_and_copy(&self, model: &Model, control: Control<'_>) -> Result<()> {

@@ -40,6 +40,7 @@ pub(crate) struct CheckedRun {
 pub(crate) struct Model {
     pub info: Arc<ModelInfo>,
     engine: ManuallyDrop<Box<dyn Engine>>,
+    account: arena::Account,
     epoch: ForkEpoch,
     survives_fork: bool,
 }
@@ -58,7 +59,8 @@ impl Model {
 
     fn assemble(source: Source<'_>, options: &Options, previous: Option<&ModelInfo>) -> Result<Self> {
         let format::Loaded { code, mut format, config, reader } = format::load(source, options)?;
-        let engine = engine::open(&code, &config).map_err(|error| match source {
+        let account = arena::Account::open();
+        let engine = account.charge(|| engine::open(&code, &config)).map_err(|error| match source {
             Source::Path(path) if error.status() == Status::BadModel => {
                 error.context(format_args!("\"{}\"", path.display()))
             }
@@ -73,6 +75,7 @@ impl Model {
         Ok(Self {
             info: Arc::new(info),
             engine: ManuallyDrop::new(engine),
+            account,
             epoch: ForkEpoch::current(),
             survives_fork,
         })
@@ -138,7 +141,7 @@ impl Model {
         let ports: Positions = outputs.iter().map(|&position| info.output_ports[position]).collect();
         let mut results = Results::new();
         let logged = control.settings.and_then(|settings| self.debug_tag(&settings.config));
-        let outcome = self.engine.run(feeds, &ports, control, &mut results);
+        let outcome = self.account.charge(|| self.engine.run(feeds, &ports, control, &mut results));
         if let Some((tag, start)) = logged {
             let message = format!("the run took {:?} on generation {}", start.elapsed(), info.generation);
             log::emit(LogRecord { level: LogLevel::Debug, tag, message });
@@ -190,10 +193,13 @@ impl Drop for Model {
     fn drop(&mut self) {
         // In a forked child, dropping the engine would wait for threads that are not there.
         if self.check_process().is_ok() {
+            let (used_before, _) = arena::usage();
             // SAFETY: the engine is not used again.
             unsafe { ManuallyDrop::drop(&mut self.engine) };
-
-            if arena::release_idle() >= LARGE_MODEL {
+            let weights = used_before.saturating_sub(arena::usage().0);
+            // Operators that run in parallel allocate on the engine's threads, which the account does not see.
+            let released = self.account.close(!self.info.config.parallel_operators);
+            if weights + released >= LARGE_MODEL {
                 sys::release_free_heap();
             }
         }

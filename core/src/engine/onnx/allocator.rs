@@ -1,19 +1,24 @@
-//! Ferrule's arena, in the form of an allocator for the runtime.
+//! An `OrtAllocator` through which ONNX Runtime allocates from Ferrule's arena.
 
 use std::ffi::c_void;
 
-use crate::sys::GlobalMutex;
 use ort::sys;
 
 use super::api::default_allocator;
 use crate::Error;
 use crate::arena::Block;
+use crate::sys::GlobalMutex;
 
-/// What the runtime's kernels assume.
+/// The alignment that the runtime's kernels assume.
 const ALIGNMENT: usize = 64;
+/// The room before a tensor, for the [`Block`] that owns it and for aligning it.
+const HEADER: usize = size_of::<Block>() + ALIGNMENT;
+/// The room after a tensor, because vectorised kernels may read a little past its end.
+const TRAILER: usize = 64;
 
 /// An allocation function, which reports failure by throwing a C++ exception.
 type Throwing = unsafe extern "system-unwind" fn(*mut sys::OrtAllocator, usize) -> *mut c_void;
+/// The same function as `ort::sys` declares it, which does not allow unwinding.
 type Declared = unsafe extern "system" fn(*mut sys::OrtAllocator, usize) -> *mut c_void;
 
 #[repr(C)]
@@ -24,12 +29,12 @@ struct Allocator {
 
 static REFUSAL: GlobalMutex<Option<Error>> = GlobalMutex::new(None);
 
-/// Why the arena last refused the runtime.
+/// The error of the last allocation that failed. The runtime's own message does not give the cause.
 pub(super) fn take_refusal() -> Option<Error> {
     REFUSAL.lock().take()
 }
 
-/// An allocator that lives for ever, as `memory` must.
+/// Makes an allocator that is never freed. `memory` must stay valid for as long.
 pub(super) fn new(memory: *const sys::OrtMemoryInfo) -> *mut sys::OrtAllocator {
     // SAFETY: all zeros is a struct without functions. Only C++ calls `Alloc`, and it expects exceptions.
     let mut interface: sys::OrtAllocator = unsafe { std::mem::zeroed() };
@@ -42,27 +47,25 @@ pub(super) fn new(memory: *const sys::OrtMemoryInfo) -> *mut sys::OrtAllocator {
     Box::into_raw(Box::new(Allocator { interface, memory })).cast()
 }
 
-/// The block itself is stored just before the address that is handed out.
+/// Stores the [`Block`] just before the address that it returns, where [`free`] finds it.
 unsafe extern "system-unwind" fn allocate(_: *mut sys::OrtAllocator, size: usize) -> *mut c_void {
     if size == 0 {
         return std::ptr::null_mut();
     }
-    // Kernels may read a little past the end.
-    match Block::new(size.saturating_add(2 * ALIGNMENT)) {
-        // SAFETY: blocks are aligned to 16, so the next multiple of 64 leaves 16 to 64 bytes for a `Block`.
+    match Block::new(size.saturating_add(HEADER + TRAILER)) {
+        // SAFETY: `start` is at most `HEADER` bytes into the block, and has room for a `Block` before it.
         Ok(block) => unsafe {
-            const { assert!(size_of::<Block>() <= 16) };
-            let start = block.start().as_ptr().map_addr(|address| (address + ALIGNMENT) & !(ALIGNMENT - 1));
+            let start = block.start().as_ptr().map_addr(|address| (address + HEADER) & !(ALIGNMENT - 1));
             start.cast::<Block>().sub(1).write(block);
             start.cast()
         },
         Err(refusal) => {
             *REFUSAL.lock() = Some(refusal);
-            // The runtime would write through a null result. Its own allocator throws for an impossible size,
-            // and that exception passes through this frame to where the runtime turns it into a status.
-            let theirs = default_allocator();
+            // The runtime does not check for null, and Rust cannot throw a C++ exception. So ask the runtime's own
+            // allocator for an impossible size: its exception unwinds through this frame and becomes a status.
+            let default = default_allocator();
             // SAFETY: the default allocator lives for ever and has this function.
-            unsafe { std::mem::transmute::<Option<Declared>, Throwing>((*theirs).Alloc)(theirs, 1 << 62) }
+            unsafe { std::mem::transmute::<Option<Declared>, Throwing>((*default).Alloc)(default, 1 << 62) }
         }
     }
 }

@@ -2,35 +2,63 @@
 
 use std::ptr::{self, NonNull};
 
-use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 
-/// Maps zeros; `size` is whole pages. A large mapping starts on a huge page, so that all of it but its end
-/// gets those, which makes kernels that stream weights a few percent faster.
+pub(crate) use rustix::param::page_size;
+
+/// The size of a transparent huge page, which is what one page of 8-byte page table entries maps.
+pub(crate) fn huge_page_size() -> usize {
+    page_size() * (page_size() / 8)
+}
+
+/// Maps `size` bytes of zeros, which are whole pages.
 pub(crate) fn map_memory(size: usize) -> Option<NonNull<u8>> {
-    const HUGE_PAGE: usize = 2 << 20;
-    let slack = if size >= HUGE_PAGE { HUGE_PAGE } else { 0 };
-    let (padded, access) = (size.checked_add(slack)?, ProtFlags::READ | ProtFlags::WRITE);
+    map(size, ProtFlags::READ | ProtFlags::WRITE)
+}
+
+/// Reserves `size` bytes of addresses, which are whole pages. They count as memory only after [`commit_memory`].
+pub(crate) fn reserve_addresses(size: usize) -> Option<NonNull<u8>> {
+    map(size, ProtFlags::empty())
+}
+
+/// Turns reserved pages into usable zeros. Returns false if the system refuses.
+///
+/// # Safety
+/// The range is within one that [`reserve_addresses`] gave.
+pub(crate) unsafe fn commit_memory(start: *mut u8, size: usize) -> bool {
+    // SAFETY: the caller owns the range.
+    unsafe { mm::mprotect(start.cast(), size, MprotectFlags::READ | MprotectFlags::WRITE) }.is_ok()
+}
+
+/// A large mapping is aligned to a huge page, so that huge pages can back all of it but its end. They make
+/// operators that stream through weights a few percent faster, and need far fewer page faults.
+fn map(size: usize, access: ProtFlags) -> Option<NonNull<u8>> {
+    let huge_page = huge_page_size();
+    let padding = if size >= huge_page && !cfg!(miri) { huge_page } else { 0 };
+    let padded = size.checked_add(padding)?;
     // SAFETY: a new anonymous mapping touches no existing memory, and the other calls stay within it.
     unsafe {
         let mapped = mm::mmap_anonymous(ptr::null_mut(), padded, access, MapFlags::PRIVATE).ok()?;
-        if slack == 0 {
+        if padding == 0 {
             return NonNull::new(mapped.cast());
         }
-        let before = mapped.addr().next_multiple_of(HUGE_PAGE) - mapped.addr();
+        let before = mapped.addr().next_multiple_of(huge_page) - mapped.addr();
         let start = mapped.byte_add(before);
         if before > 0 {
             _ = mm::munmap(mapped, before);
         }
-        _ = mm::munmap(start.byte_add(size), slack - before);
+        _ = mm::munmap(start.byte_add(size), padding - before);
         _ = mm::madvise(start, size, Advice::LinuxHugepage);
         NonNull::new(start.cast())
     }
 }
 
+/// Unmaps whole pages, which may be a part of a mapping or span several.
+///
 /// # Safety
-/// The range is one whole mapping, and nothing uses it any more.
+/// The caller mapped the range, and nothing uses it any more.
 pub(crate) unsafe fn unmap_memory(start: *mut u8, size: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that the memory is its own and unused.
     _ = unsafe { mm::munmap(start.cast(), size) };
 }
 
@@ -45,11 +73,11 @@ pub(crate) fn heap_allocate(size: usize) -> Option<NonNull<u8>> {
 /// `start` came from [`heap_allocate`], and nothing uses it any more.
 #[inline]
 pub(crate) unsafe fn heap_free(start: NonNull<u8>) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that the memory is its own and unused.
     unsafe { libc::free(start.as_ptr().cast()) }
 }
 
-/// Asks `malloc` to give freed pages back, which it otherwise keeps after a model is dropped.
+/// Asks `malloc` to return its free pages to the system. Otherwise it keeps those of a dropped model.
 pub(crate) fn release_free_heap() {
     #[cfg(target_env = "gnu")]
     // SAFETY: it has no preconditions.

@@ -5,6 +5,7 @@ mod environment;
 mod files;
 mod libraries;
 mod memory;
+pub(crate) mod memory_checker;
 mod shared_memory;
 mod socket;
 mod threads;
@@ -36,6 +37,7 @@ use super::fork;
 static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         libraries::remember_own_folder();
+        memory_checker::detect();
         // SAFETY: the handlers live as long as the process, because the library is never unloaded.
         #[cfg(not(miri))]
         unsafe {
