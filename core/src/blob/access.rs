@@ -1,42 +1,45 @@
-//! Reading and writing a tensor's elements, under the rule that a writer excludes everyone else.
+//! Reading and writing a tensor's elements, under a lock that allows many readers or one writer.
 
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
 use ndarray::{ArrayViewD, ArrayViewMutD};
 
+use super::convert::Span;
 use super::storage::Owner;
 use super::{Blob, Strings, Tensor, Value, convert, shape};
 use crate::error::{Result, bail, error};
 use crate::{DType, Element};
 
-/// A tensor's elements, which nobody writes while this lives.
+/// Read access to a tensor's elements. Writes are refused until this is dropped.
 pub struct Elements<'a, T> {
     tensor: &'a Tensor,
     elements: &'a [T],
 }
 
-/// A tensor's elements, which nobody else uses while this lives.
+/// Write access to a tensor's elements. Other reads and writes are refused until this is dropped.
 pub struct ElementsMut<'a, T> {
     tensor: &'a Tensor,
     elements: &'a mut [T],
 }
 
-fn axes(tensor: &Tensor) -> Vec<usize> {
+fn ndarray_shape(tensor: &Tensor) -> Vec<usize> {
     tensor.shape.iter().map(|&size| size as usize).collect()
 }
 
 impl<T> Elements<'_, T> {
     /// The elements as an `ndarray` view of the tensor's shape.
     pub fn view(&self) -> ArrayViewD<'_, T> {
-        ArrayViewD::from_shape(axes(self.tensor), self.elements).expect("a shape matches its elements")
+        ArrayViewD::from_shape(ndarray_shape(self.tensor), self.elements)
+            .expect("a shape matches its elements")
     }
 }
 
 impl<T> ElementsMut<'_, T> {
     /// The elements as a mutable `ndarray` view of the tensor's shape.
     pub fn view_mut(&mut self) -> ArrayViewMutD<'_, T> {
-        ArrayViewMutD::from_shape(axes(self.tensor), self.elements).expect("a shape matches its elements")
+        ArrayViewMutD::from_shape(ndarray_shape(self.tensor), self.elements)
+            .expect("a shape matches its elements")
     }
 }
 
@@ -87,7 +90,7 @@ impl ReadGuard {
     pub fn plain_bytes(&self) -> &[u8] {
         match &self.0.value {
             Value::Tensor(tensor) if tensor.dtype != DType::String => {
-                // SAFETY: the storage holds this many bytes, and the read count keeps writers out.
+                // SAFETY: the storage holds this many bytes, and the read lock keeps writers out.
                 unsafe { std::slice::from_raw_parts(tensor.storage.start.as_ptr(), tensor.storage.size) }
             }
             _ => &[],
@@ -116,9 +119,9 @@ impl Blob {
         if let Value::Tensor(tensor) = &self.value {
             return tensor.storage.begin_read();
         }
-        let children = self.parts();
-        for (done, child) in children.iter().enumerate() {
-            child.begin_read().inspect_err(|_| children[..done].iter().for_each(Self::end_read))?;
+        let parts = self.parts();
+        for (locked, part) in parts.iter().enumerate() {
+            part.begin_read().inspect_err(|_| parts[..locked].iter().for_each(Self::end_read))?;
         }
         Ok(())
     }
@@ -153,7 +156,7 @@ impl Blob {
         }
     }
 
-    /// Whether two tensors have a byte in common.
+    /// Whether the memory of two tensors overlaps.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
         let (a, b) = (self.data() as usize, other.data() as usize);
         self.is_plain() && other.is_plain() && a.max(b) < (a + self.size()).min(b + other.size())
@@ -169,7 +172,7 @@ impl Blob {
     fn read_bytes(&self) -> Result<Elements<'_, u8>> {
         let tensor = self.plain()?;
         tensor.storage.begin_read()?;
-        // SAFETY: the storage holds this many bytes, and the read count keeps writers out.
+        // SAFETY: the storage holds this many bytes, and the read lock keeps writers out.
         let elements =
             unsafe { std::slice::from_raw_parts(tensor.storage.start.as_ptr(), tensor.storage.size) };
         Ok(Elements { tensor, elements })
@@ -179,7 +182,7 @@ impl Blob {
     pub(crate) fn bytes_mut(&self) -> Result<ElementsMut<'_, u8>> {
         let tensor = self.plain()?;
         tensor.storage.begin_write()?;
-        // SAFETY: the storage holds this many bytes, and the write flag keeps everyone else out.
+        // SAFETY: the storage holds this many bytes, and the write lock keeps everyone else out.
         let elements =
             unsafe { std::slice::from_raw_parts_mut(tensor.storage.start.as_ptr(), tensor.storage.size) };
         Ok(ElementsMut { tensor, elements })
@@ -200,7 +203,7 @@ impl Blob {
         let bytes = self.read_bytes()?;
         self.check_elements::<T>(&bytes)?;
         let tensor = std::mem::ManuallyDrop::new(bytes).tensor;
-        // SAFETY: the elements were just checked, and the read count passes to the new guard.
+        // SAFETY: the elements were just checked, and the read lock passes to the new guard.
         let elements = unsafe { std::slice::from_raw_parts(self.data().cast(), tensor.count) };
         Ok(Elements { tensor, elements })
     }
@@ -210,7 +213,7 @@ impl Blob {
         let bytes = self.bytes_mut()?;
         self.check_elements::<T>(&bytes)?;
         let tensor = std::mem::ManuallyDrop::new(bytes).tensor;
-        // SAFETY: the elements were just checked, and the write flag passes to the new guard.
+        // SAFETY: the elements were just checked, and the write lock passes to the new guard.
         let elements = unsafe { std::slice::from_raw_parts_mut(self.data().cast(), tensor.count) };
         Ok(ElementsMut { tensor, elements })
     }
@@ -245,7 +248,8 @@ impl Blob {
     pub fn read(&self, first: usize, count: usize, dtype: DType, target: &mut [u8]) -> Result<()> {
         let source = self.read_bytes()?;
         self.range(first, count)?;
-        convert::copy((source.tensor.dtype, &source, first), (dtype, target, 0), count)
+        let from = Span { dtype: source.tensor.dtype, bytes: &*source, first };
+        convert::copy(from, Span { dtype, bytes: target, first: 0 }, count)
     }
 
     /// Overwrites `count` elements from position `first` with `source`, converted from `dtype`.
@@ -253,7 +257,8 @@ impl Blob {
     pub fn write(&self, first: usize, count: usize, dtype: DType, source: &[u8]) -> Result<()> {
         let mut target = self.bytes_mut()?;
         self.range(first, count)?;
-        convert::copy((dtype, source, 0), (target.tensor.dtype, &mut target, first), count)
+        let to = Span { dtype: target.tensor.dtype, bytes: &mut *target, first };
+        convert::copy(Span { dtype, bytes: source, first: 0 }, to, count)
     }
 
     /// A copy with another dtype. Floats round to the nearest value; a finite number that overflows, or
@@ -284,7 +289,7 @@ impl Blob {
                 let strings = from.lock().clone();
                 *to.lock() = strings;
             }
-            // SAFETY: both hold this many bytes and are claimed. Borrowed memory may overlap, which is allowed.
+            // SAFETY: both hold this many bytes and are locked. Borrowed memory may overlap, and `copy_from` allows that.
             _ => unsafe { to.storage.start.copy_from(from.storage.start, to.storage.size) },
         }
         to.storage.end_write();

@@ -12,8 +12,7 @@ const MAX_DEPTH: usize = 8;
 
 impl Blob {
     fn composite(kind: Kind, parts: Vec<Self>, shape: &[i64]) -> Result<Self> {
-        let depth_of =
-            |child: &Self| if let Value::Composite(inner) = &child.value { inner.depth } else { 0 };
+        let depth_of = |part: &Self| if let Value::Composite(inner) = &part.value { inner.depth } else { 0 };
         let depth = 1 + parts.iter().map(depth_of).max().unwrap_or(0);
         if depth > MAX_DEPTH {
             bail!(Limit, "blobs nest at most {MAX_DEPTH} deep");
@@ -49,6 +48,7 @@ impl Blob {
         Self::map_of_distinct(keys, values)
     }
 
+    /// Like [`Self::map`], for keys that are already known to be distinct.
     pub(crate) fn map_of_distinct(keys: Self, values: Self) -> Result<Self> {
         if keys.tensor()?.shape.len() != 1 || keys.shape() != values.tensor()?.shape.as_slice() {
             bail!(
@@ -62,7 +62,7 @@ impl Blob {
     /// A sparse tensor in coordinate form. `indices` is `int64[values, rank]`, or `int64[values]` of
     /// row-major positions.
     pub fn sparse_coo(shape: &[i64], values: Self, indices: Self) -> Result<Self> {
-        let (count, stored) = (element_count(shape)? as i64, stored_values(&values)?);
+        let (count, stored) = (element_count(shape)? as i64, count_stored_values(&values)?);
         if indices.shape() == [stored] {
             check_indices(&indices, "index", |_| count)?;
         } else if indices.shape() == [stored, shape.len() as i64] {
@@ -80,7 +80,7 @@ impl Blob {
     /// A sparse matrix in compressed-row form. `columns` is `int64[values]` and `row_starts` `int64[rows + 1]`.
     pub fn sparse_csr(shape: &[i64], values: Self, columns: Self, row_starts: Self) -> Result<Self> {
         element_count(shape)?;
-        let stored = stored_values(&values)?;
+        let stored = count_stored_values(&values)?;
         let &[rows, width] = shape else {
             bail!(BadArgument, "a CSR tensor has rank 2, not shape {shape:?}");
         };
@@ -124,13 +124,14 @@ impl Blob {
         }
     }
 
-    pub(super) fn map_parts(&self, change: impl Fn(&Self) -> Result<Self>) -> Result<Self> {
+    /// A blob of the same kind whose parts have been through `change`. A blob without parts is cloned.
+    pub(super) fn transform_parts(&self, change: impl Fn(&Self) -> Result<Self>) -> Result<Self> {
         let Value::Composite(composite) = &self.value else { return Ok(self.clone()) };
         let parts = composite.parts.iter().map(change).collect::<Result<_>>()?;
         Self::composite(composite.kind, parts, &composite.shape)
     }
 
-    /// A sequence of maps with equal keys, as those keys and one `[maps, keys]` tensor of the values.
+    /// Turns a sequence of maps that have the same keys into those keys and a `[maps, keys]` tensor of values.
     pub fn table(&self) -> Result<(Self, Self)> {
         let maps = self.parts();
         if self.kind() != Kind::Sequence || maps.is_empty() || maps.iter().any(|map| map.kind() != Kind::Map)
@@ -166,14 +167,14 @@ fn first_repeat<T: std::hash::Hash + Eq>(mut keys: impl Iterator<Item = T>) -> O
     keys.position(|key| !seen.insert(key))
 }
 
-fn stored_values(values: &Blob) -> Result<i64> {
+fn count_stored_values(values: &Blob) -> Result<i64> {
     match values.plain()?.shape[..] {
         [count] => Ok(count),
         _ => bail!(BadArgument, "the values of a sparse tensor have rank 1, not {values}"),
     }
 }
 
-/// The engine trusts sparse indices, so each is checked against its bound.
+/// Checks each sparse index against the bound for its position, because the engine uses them unchecked.
 fn check_indices(indices: &Blob, noun: &str, bound: impl Fn(usize) -> i64) -> Result<()> {
     for (position, &index) in indices.elements::<i64>()?.iter().enumerate() {
         if !(0..bound(position)).contains(&index) {

@@ -12,74 +12,84 @@ enum Number {
     Float(f64),
 }
 
-/// Copies `count` elements. Each side is a dtype, its bytes, and the position of the first element.
+/// The source or the target of a copy.
+pub(super) struct Span<Bytes> {
+    pub dtype: DType,
+    pub bytes: Bytes,
+    /// The position in `bytes` of the first element, counted in elements.
+    pub first: usize,
+}
+
+/// Copies `count` elements, and converts them if the dtypes differ.
 #[inline]
-pub(super) fn copy(from: (DType, &[u8], usize), to: (DType, &mut [u8], usize), count: usize) -> Result<()> {
-    let (needed, room) = (from.0.size_of(from.2 + count)?, to.0.size_of(to.2 + count)?);
-    if from.1.len() < needed {
+pub(super) fn copy(from: Span<&[u8]>, to: Span<&mut [u8]>, count: usize) -> Result<()> {
+    let (needed, room) = (from.dtype.size_of(from.first + count)?, to.dtype.size_of(to.first + count)?);
+    if from.bytes.len() < needed {
         bail!(
             BadArgument,
             "{count} elements of {} take {needed} bytes, but {} were given",
-            from.0,
-            from.1.len()
+            from.dtype,
+            from.bytes.len()
         );
     }
-    if to.1.len() < room {
+    if to.bytes.len() < room {
         bail!(
             BufferTooSmall,
             "{count} elements of {} take {room} bytes, but there is room for {}",
-            to.0,
-            to.1.len()
+            to.dtype,
+            to.bytes.len()
         );
     }
-    if from.0 == to.0 && from.0.bits() >= 8 {
-        let width = from.0.bits() / 8;
-        to.1[to.2 * width..room].copy_from_slice(&from.1[from.2 * width..needed]);
+    if from.dtype == to.dtype && from.dtype.bits() >= 8 {
+        let width = from.dtype.bits() / 8;
+        to.bytes[to.first * width..room].copy_from_slice(&from.bytes[from.first * width..needed]);
         return Ok(());
     }
-    if let (DType::Float16 | DType::Bfloat16, DType::Float32) = (from.0, to.0) {
-        let widen = if from.0 == DType::Float16 { widen::<f16> } else { widen::<bf16> };
-        widen(&from.1[from.2 * 2..needed], &mut to.1[to.2 * 4..room]);
+    if let (DType::Float16 | DType::Bfloat16, DType::Float32) = (from.dtype, to.dtype) {
+        let widen = if from.dtype == DType::Float16 { widen::<f16> } else { widen::<bf16> };
+        widen(&from.bytes[from.first * 2..needed], &mut to.bytes[to.first * 4..room]);
         return Ok(());
     }
     convert(from, to, count)
 }
 
-/// Half floats as floats, which is how Java reads them, so it has a fast path.
+/// Converts 16-bit floats to `float32`. It has a fast path because Java reads all 16-bit floats this way.
 fn widen<T: bytemuck::Pod + Into<f32>>(halves: &[u8], floats: &mut [u8]) {
     for (half, float) in halves.chunks_exact(2).zip(floats.chunks_exact_mut(4)) {
         float.copy_from_slice(&bytemuck::pod_read_unaligned::<T>(half).into().to_ne_bytes());
     }
 }
 
-fn convert(from: (DType, &[u8], usize), to: (DType, &mut [u8], usize), count: usize) -> Result<()> {
-    if [from.0, to.0]
+fn convert(from: Span<&[u8]>, to: Span<&mut [u8]>, count: usize) -> Result<()> {
+    if [from.dtype, to.dtype]
         .iter()
         .any(|dtype| matches!(dtype, DType::String | DType::Complex64 | DType::Complex128))
     {
-        bail!(BadArgument, "cannot convert {} to {}", from.0, to.0);
+        bail!(BadArgument, "cannot convert {} to {}", from.dtype, to.dtype);
     }
-    let bits_at = |position| match load(from.0, from.1, from.2 + position) {
-        bits if from.0 == to.0 => Some(bits),
-        bits => encode(to.0, decode(from.0, bits)),
+    let bits_at = |position| match load(from.dtype, from.bytes, from.first + position) {
+        bits if from.dtype == to.dtype => Some(bits),
+        bits => encode(to.dtype, decode(from.dtype, bits)),
     };
-    // Checked first, so that a failure leaves the target as it was.
-    let always_fits =
-        from.0 == to.0 || to.0 == DType::Float64 || to.0 == DType::Float32 && from.0 != DType::Float64;
+    // All elements are checked before any is written, so that a failure leaves the target as it was.
+    let always_fits = from.dtype == to.dtype
+        || to.dtype == DType::Float64
+        || to.dtype == DType::Float32 && from.dtype != DType::Float64;
     if !always_fits && let Some(position) = (0..count).find(|&position| bits_at(position).is_none()) {
-        let position = from.2 + position;
-        let value = match decode(from.0, load(from.0, from.1, position)) {
+        let position = from.first + position;
+        let value = match decode(from.dtype, load(from.dtype, from.bytes, position)) {
             Number::Integer(value) => value.to_string(),
             Number::Float(value) => format!("{value:?}"),
         };
-        bail!(BadArgument, "element {position} is {value}, which {} cannot hold", to.0);
+        bail!(BadArgument, "element {position} is {value}, which {} cannot hold", to.dtype);
     }
     for position in 0..count {
-        store(to.0, to.1, to.2 + position, bits_at(position).unwrap_or_default());
+        store(to.dtype, to.bytes, to.first + position, bits_at(position).unwrap_or_default());
     }
     Ok(())
 }
 
+/// The bits of the element at `position`.
 #[inline]
 fn load(dtype: DType, bytes: &[u8], position: usize) -> u64 {
     fn at<T: bytemuck::Pod>(bytes: &[u8], position: usize) -> T {
@@ -137,6 +147,7 @@ fn decode(dtype: DType, bits: u64) -> Number {
     }
 }
 
+/// The bits that represent `number` in `dtype`, or `None` if it does not fit.
 #[inline]
 fn encode(dtype: DType, number: Number) -> Option<u64> {
     if let Some((least, greatest)) = integer_range(dtype) {

@@ -39,7 +39,7 @@ pub(super) fn encode(dtype: DType, value: f64) -> Option<u8> {
         DType::Float8E5m2 => 0x7B,
         _ => sign_bit(dtype) - 1,
     };
-    // Patterns without the sign ascend with their values.
+    // Without the sign bit, a greater pattern has a greater value, so a binary search finds the two nearest.
     let magnitude = value.abs();
     let (mut below, mut above) = (0, largest);
     while above - below > 1 {

@@ -35,7 +35,8 @@ pub enum Kind {
     Sequence = 2,
     /// Keys and their values.
     Map = 3,
-    /// Of a spec, a value that may be absent. Of a blob, that absence: a present value is just itself.
+    /// In a spec, a value that may be absent. A blob has this kind only if it is absent; a present value has its
+    /// own kind.
     Optional = 4,
     /// A sparse tensor.
     Sparse = 5,
@@ -70,6 +71,7 @@ struct Composite {
     parts: Vec<Blob>,
     /// The dense shape of a sparse tensor.
     shape: Shape,
+    /// How many levels of blobs this one nests, itself included.
     depth: usize,
 }
 
@@ -104,7 +106,7 @@ impl Blob {
         }
     }
 
-    /// The elements of a tensor or sequence, the entries of a map, or the stored values of a sparse tensor.
+    /// The number of a tensor's or sequence's elements, a map's entries, or a sparse tensor's stored values.
     #[inline]
     pub fn count(&self) -> usize {
         match &self.value {
@@ -115,7 +117,7 @@ impl Blob {
         }
     }
 
-    /// The bytes of a tensor's elements; 0 for other kinds.
+    /// The size in bytes of a tensor's elements; 0 for other kinds.
     #[inline]
     pub fn size(&self) -> usize {
         match &self.value {
@@ -127,7 +129,8 @@ impl Blob {
         }
     }
 
-    /// The generation of the model whose run made this blob: 1 at open, plus 1 a reload. 0 for other blobs.
+    /// The generation of the model whose run made this blob: 1 at open, plus 1 for each reload. It is 0 if no run
+    /// made the blob.
     #[inline]
     pub fn generation(&self) -> u64 {
         self.generation
@@ -151,7 +154,7 @@ impl Blob {
         }
     }
 
-    /// The tensor, if its elements are plain bits rather than strings.
+    /// The dense tensor, which must not be one of strings.
     #[inline]
     fn plain(&self) -> Result<&Tensor> {
         match self.tensor()? {
@@ -162,7 +165,7 @@ impl Blob {
         }
     }
 
-    /// Whether this is a dense tensor of anything but strings.
+    /// Whether this is a dense tensor of fixed-size elements, which all dtypes but strings are.
     #[inline]
     pub(crate) fn is_plain(&self) -> bool {
         matches!(&self.value, Value::Tensor(tensor) if tensor.dtype != DType::String)

@@ -1,4 +1,4 @@
-//! Joining blobs along axis 0, and cutting them apart again.
+//! Joining blobs along axis 0, and splitting them again.
 
 use std::ops::Range;
 
@@ -39,11 +39,12 @@ pub(crate) fn join(parts: &[&Blob]) -> Result<Blob> {
         }
         Ok(())
     };
-    // SAFETY: the parts cover the target end to end.
+    // SAFETY: `fill` writes the parts end to end, and they cover the target.
     unsafe { Blob::filled(dtype, &shape, fill) }
 }
 
-/// A copy of some rows, which must lie within [`count`]. A copy, so that no caller can reach another's rows.
+/// Copies some rows, which must lie within [`count`]. Sharing the memory would let one caller of a batch reach
+/// another's rows.
 pub(crate) fn slice(blob: &Blob, rows: Range<usize>) -> Result<Blob> {
     let mut part = if blob.kind() == Kind::Sequence {
         Blob::sequence(blob.parts()[rows].to_vec())?

@@ -7,14 +7,14 @@ pub const MAX_RANK: usize = 64;
 
 pub(crate) type Shape = smallvec::SmallVec<[i64; 4]>;
 
-/// The number of elements in a shape, which must be a valid one.
+/// The number of elements in a shape. It fails for too many axes, a negative size, or an overflow.
 #[inline]
 #[doc(hidden)]
 pub fn element_count(shape: &[i64]) -> Result<usize> {
     if shape.len() > MAX_RANK {
         bail!(Limit, "a shape has {} axes; the limit is {MAX_RANK}", shape.len());
     }
-    // Empty axes are left out of the product, so that no stride of an empty tensor overflows either.
+    // An axis of size 0 counts as 1 here. Otherwise an empty tensor could pass and have strides that overflow.
     let (mut product, mut empty) = (1_i64, false);
     for (axis, &size) in shape.iter().enumerate() {
         if size < 0 {

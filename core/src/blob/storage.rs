@@ -18,13 +18,18 @@ pub(crate) fn live_bytes() -> usize {
     LIVE_BYTES.load(Ordering::Relaxed)
 }
 
+/// What keeps a tensor's memory valid.
 pub(super) enum Owner {
     Block(#[expect(dead_code, reason = "held for its drop")] Block),
+    /// The caller, who has promised that the memory outlives the blob.
     Borrowed,
+    /// A value that frees the memory when it is dropped.
     Adopted(#[expect(dead_code, reason = "held for its drop")] Box<dyn Any + Send + Sync>),
+    /// A write replaces the whole list, so readers can keep the one that they got.
     Strings(Mutex<Arc<Strings>>),
 }
 
+/// The bit of [`Storage::users`] that is set during a write.
 const WRITING: u32 = 1 << 31;
 
 pub(super) struct Storage {
@@ -32,11 +37,12 @@ pub(super) struct Storage {
     pub size: usize,
     pub owner: Owner,
     pub read_only: AtomicBool,
-    /// The number of readers, plus `WRITING`. Nobody waits on it: a conflict is the busy status.
+    /// A reader-writer lock that never blocks: a conflict fails with the busy status. It holds the number of
+    /// readers, and [`WRITING`].
     users: AtomicU32,
 }
 
-// SAFETY: the bytes are reached only under the reader and writer counts, or through raw pointers.
+// SAFETY: references to the bytes exist only under the lock in `users`. Other access is by raw pointers.
 unsafe impl Send for Storage {}
 // SAFETY: as above.
 unsafe impl Sync for Storage {}

@@ -6,6 +6,7 @@ use crate::error::{Result, bail, error};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Strings {
     bytes: Vec<u8>,
+    /// The offset in `bytes` at which each string ends.
     ends: Vec<usize>,
 }
 
@@ -32,6 +33,7 @@ impl Strings {
         Self { bytes, ends }
     }
 
+    /// `count` empty strings.
     pub(super) fn empty(count: usize) -> Result<Self> {
         let mut ends = Vec::new();
         ends.try_reserve_exact(count).map_err(|_| error!(OutOfMemory, "cannot allocate {count} strings"))?;

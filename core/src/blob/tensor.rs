@@ -14,9 +14,9 @@ use crate::error::{Result, bail};
 use crate::{DType, Element};
 
 /// An address for tensors without bytes, aligned for every dtype.
-const NOWHERE: NonNull<u8> = NonNull::<u128>::dangling().cast();
+const DANGLING: NonNull<u8> = NonNull::<u128>::dangling().cast();
 
-/// The element count of a tensor whose bytes are `size` long.
+/// The element count of a tensor, after checking that its elements take exactly `size` bytes.
 #[inline]
 fn checked_count(dtype: DType, shape: &[i64], size: usize) -> Result<usize> {
     if dtype == DType::String {
@@ -53,7 +53,7 @@ impl Blob {
     /// A tensor whose bytes `fill` writes.
     ///
     /// # Safety
-    /// When it succeeds, `fill` has written all the bytes whose start and number it was given.
+    /// `fill` gets the start and size of uninitialised memory. If it returns `Ok`, it must have written all of it.
     #[inline]
     pub(crate) unsafe fn filled(
         dtype: DType,
@@ -111,7 +111,7 @@ impl Blob {
             );
         }
         let size = strings.bytes().len();
-        let storage = Storage::new(NOWHERE, size, Owner::Strings(Mutex::new(Arc::new(strings))));
+        let storage = Storage::new(DANGLING, size, Owner::Strings(Mutex::new(Arc::new(strings))));
         Ok(Self::dense(DType::String, shape, count, storage))
     }
 
@@ -121,14 +121,14 @@ impl Blob {
         Self::from_strings(&[strings.len() as i64], strings)
     }
 
-    /// A tensor over the caller's memory.
+    /// A tensor that uses the caller's memory without a copy.
     ///
     /// # Safety
     /// The `size` bytes at `start` stay valid until the last clone or reshape of the blob is dropped, and
     /// nothing else writes them during a call that uses the blob.
     #[inline]
     pub unsafe fn borrow(dtype: DType, shape: &[i64], start: *mut u8, size: usize) -> Result<Self> {
-        Self::over(dtype, shape, start, size, Owner::Borrowed)
+        Self::wrap(dtype, shape, start, size, Owner::Borrowed)
     }
 
     /// A tensor over memory that `owner` keeps valid. The owner is dropped exactly once, on failure too.
@@ -143,14 +143,14 @@ impl Blob {
         size: usize,
         owner: Box<dyn Any + Send + Sync>,
     ) -> Result<Self> {
-        Self::over(dtype, shape, start, size, Owner::Adopted(owner))
+        Self::wrap(dtype, shape, start, size, Owner::Adopted(owner))
     }
 
     #[inline]
-    fn over(dtype: DType, shape: &[i64], start: *mut u8, size: usize, owner: Owner) -> Result<Self> {
+    fn wrap(dtype: DType, shape: &[i64], start: *mut u8, size: usize, owner: Owner) -> Result<Self> {
         let count = checked_count(dtype, shape, size)?;
         let start = match NonNull::new(start) {
-            _ if size == 0 => NOWHERE,
+            _ if size == 0 => DANGLING,
             None => bail!(BadArgument, "the data is null, but its size is {size}"),
             Some(start) if start.addr().get() & (dtype.alignment() - 1) != 0 => {
                 bail!(
@@ -184,7 +184,7 @@ impl Blob {
                 let offset =
                     index.iter().zip(strides).fold(0_i64, |sum, (i, s)| sum.wrapping_add(i.wrapping_mul(*s)));
                 let source = start.wrapping_offset((offset as isize).wrapping_mul(width as isize));
-                // SAFETY: the caller vouches for the source, and `written` stays below the target's size.
+                // SAFETY: the caller guarantees that the source is readable, and `written` is within the target.
                 unsafe { target.add(written).copy_from_nonoverlapping(source, width) };
                 for (position, size) in index.iter_mut().zip(shape).rev() {
                     *position = (*position + 1) % size;
@@ -223,15 +223,15 @@ impl Blob {
                 Self::from_strings(&tensor.shape, Strings::clone(&*self.strings()?))
             }
             Value::Tensor(tensor) => Self::from_bytes(tensor.dtype, &tensor.shape, &self.bytes()?),
-            _ => self.map_parts(Self::deep_copy),
+            _ => self.transform_parts(Self::deep_copy),
         }
     }
 
-    /// A blob that outlives the caller's memory: borrowed parts are copied and the others shared.
+    /// A blob that stays valid after the caller frees its memory: borrowed parts are copied, and the rest shared.
     pub(crate) fn detached(&self) -> Result<Self> {
         match &self.value {
             Value::Tensor(_) if self.is_borrowed() => self.deep_copy(),
-            _ => self.map_parts(Self::detached),
+            _ => self.transform_parts(Self::detached),
         }
     }
 
@@ -240,7 +240,7 @@ impl Blob {
         matches!(&self.value, Value::Tensor(tensor) if matches!(tensor.storage.owner, Owner::Borrowed))
     }
 
-    /// Whether dropping this blob may run someone else's deleter.
+    /// Whether any part is adopted memory, so that dropping this blob may call the host's deleter.
     pub(crate) fn holds_adopted(&self) -> bool {
         matches!(&self.value, Value::Tensor(tensor) if matches!(tensor.storage.owner, Owner::Adopted(_)))
             || self.parts().iter().any(Self::holds_adopted)
@@ -255,7 +255,7 @@ impl Blob {
         self.parts().iter().for_each(Self::freeze);
     }
 
-    /// Whether writes are refused.
+    /// Whether writes are refused, as they always are for kinds other than dense tensors.
     #[inline]
     pub fn is_read_only(&self) -> bool {
         !matches!(&self.value, Value::Tensor(tensor) if !tensor.storage.read_only.load(Ordering::Relaxed))
