@@ -19,12 +19,13 @@ def model(module: str, name: str) -> Path:
     return models.ensure(only=[module]) / f"{name}.onnx"
 
 
-def peer_session(path: Path, threads: int = 0) -> Any:
+def peer_session(source: Path | bytes, threads: int = 0, *, memory_pattern: bool = True) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    options.enable_mem_pattern = memory_pattern
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
 def floats(*shape: int) -> np.ndarray:
