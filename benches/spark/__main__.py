@@ -92,7 +92,7 @@ def speed(spark: SparkSession, scorer: FerruleTransformer) -> harness.Row:
 
 def rows() -> Iterator[harness.Row]:
     settings = {
-        # With the whole heap resident from the start, the peak does not depend on the garbage collector's timing.
+        # With the whole heap resident from the start, the peak does not depend on when garbage is collected.
         "spark.executor.extraJavaOptions": "-Xms1g -XX:+AlwaysPreTouch",
         "spark.executorEnv.ORT_DISABLE_TELEMETRY": "1",
         "spark.executorEnv.PYTHONPATH": os.environ["PYTHONPATH"],
