@@ -30,8 +30,9 @@ def peers(source: Path | bytes) -> dict[str, Any]:
 def compare(
     work: str, ours: Runs, theirs: Mapping[str, Runs], *, rounds: int, note: str, untimed: int = 0
 ) -> Row:
-    """The mean time of a run, with the sides taking turns run by run. The first `untimed` of a sequence do not count.
+    """The mean time of a run, with the sides taking turns run by run.
 
+    The first `untimed` runs of a sequence do not count.
     A median would hide the few runs in which memory grows. For the same reason there is no warm-up.
     """
     sides = [ours, *theirs.values()]
@@ -59,7 +60,10 @@ def compare(
 def compare_streams(
     work: str, source: Path | bytes, state: dict[str, str], steps: Sequence[Feeds], **settings: Any
 ) -> Row:
-    """Compares a stream, whose state starts empty, with a loop that feeds outputs back. Both read the first output."""
+    """Compares a stream, whose state starts empty, with a loop that feeds outputs back.
+
+    Both read the first output.
+    """
     session = ferrule.Session(source, threads=1)
     result = session.outputs[0].name
 

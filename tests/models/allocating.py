@@ -1,4 +1,4 @@
-"""Models that do little but allocate, to show the cost of memory management. They are made on demand, as bytes."""
+"""Models that do little but allocate, to show the cost of memory management. Each is made as bytes."""
 
 import numpy as np
 
@@ -18,12 +18,12 @@ def growing_cache(caches: int, width: int) -> tuple[bytes, dict[str, str]]:
         for cache, past in state.items()
     )
     maxima = ", ".join(f"max_{cache}" for cache in state)
-    graph = f"(float[1, {width}] row, {inputs}) => (float[1, {width}] y, {outputs}) {{ {nodes} y = Max({maxima}) }}"
-    return parse(graph).SerializeToString(), state
+    signature = f"(float[1, {width}] row, {inputs}) => (float[1, {width}] y, {outputs})"
+    return parse(f"{signature} {{ {nodes} y = Max({maxima}) }}").SerializeToString(), state
 
 
 def fan_out(outputs: int) -> bytes:
-    """Output N is N plus `a` for the first half of the outputs, and N plus `b` for the rest. Both are float32[?]."""
+    """Output N is N plus `a` in the first half of the outputs, and N plus `b` in the rest."""
     results = ", ".join(f"float[?] y{n}" for n in range(outputs))
     nodes = " ".join(f"y{n} = Add({'a' if n < outputs // 2 else 'b'}, n{n})" for n in range(outputs))
     addends = {f"n{n}": np.array(n, np.float32) for n in range(outputs)}

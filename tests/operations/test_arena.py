@@ -1,7 +1,7 @@
 """The arena reuses memory whatever the sizes, and gives back the right memory at the right time.
 
-Page faults stand for time. Huge pages would hide most of them, so they are turned off for each scenario, which
-runs in a process of its own.
+Page faults stand for time. Huge pages would hide most of them, so they are turned off for each scenario,
+which runs in a process of its own.
 """
 
 import ctypes

@@ -1,4 +1,4 @@
-"""Valgrind and AddressSanitizer see a host's misuse of large blobs, with the ordinary build of the library."""
+"""Valgrind and AddressSanitizer see a host's misuse of large blobs, with the library's ordinary build."""
 
 from pathlib import Path
 
