@@ -45,6 +45,7 @@ class SessionOptions(TypedDict, total=False):
     weights: StrPath | Bytes
     input_shape: Mapping[str, Sequence[int]]
     signature: str
+    model_file: str
     trust_package: bool
     max_package_size: int
 

@@ -1,6 +1,7 @@
 //! Model formats: each turns files into something that an engine loads.
 
 pub(crate) mod caffe;
+mod hub;
 pub(crate) mod onnx;
 mod output_shape;
 pub(crate) mod package;
@@ -108,6 +109,8 @@ pub(crate) struct FormatInfo {
     pub labels: BTreeMap<String, Labels>,
     /// Whether the engine gives those outputs as tensors, so that a stage must make their maps.
     pub defers_maps: bool,
+    /// The class labels of a model folder. They go to the output `logits`, or to the only output, if it fits them.
+    pub logit_labels: Option<Labels>,
     /// The class labels of every node, even those that reach no output, so that a reload notices a change.
     pub classes: Vec<Labels>,
     pub rows: RowIndependence,
@@ -206,10 +209,10 @@ fn load_path(
     reader: &ModelReader,
 ) -> Result<Parsed> {
     if path.is_dir() {
-        return package::load_folder(path, config, reader);
+        return load_folder(path, may_skim, config, reader);
     }
     if path.ends_with(tensorflow::SAVED_MODEL) {
-        return package::load_folder(files::folder_of(path), config, reader);
+        return load_folder(files::folder_of(path), may_skim, config, reader);
     }
     let file = Arc::new(reader.open(path)?);
     let head = file.head()?;
@@ -222,6 +225,19 @@ fn load_path(
         return Ok((Code::Onnx(code), format));
     }
     load_file(file.read()?, Some(path), subject, config, reader)
+}
+
+fn load_folder(
+    path: &Path,
+    may_skim: bool,
+    config: &mut SessionConfig,
+    reader: &ModelReader,
+) -> Result<Parsed> {
+    match package::load_folder(path, config, reader).transpose() {
+        Some(parsed) => parsed,
+        None if hub::claims(path) => hub::load(path, may_skim, config, reader),
+        None => Err(sniff::refuse_folder(path)),
+    }
 }
 
 /// Reads a model from the contents of one file. Files that it refers to are looked for beside `path`.

@@ -150,5 +150,9 @@ pub(super) fn refuse_folder(folder: &Path) -> Error {
         Some(model) => format!("give the model's file, such as \"{}\"", model.display()),
         None => "give the model's file".into(),
     };
-    error!(BadModel, "\"{}\" is a folder, and neither a package nor a SavedModel; {advice}", folder.display())
+    error!(
+        BadModel,
+        "\"{}\" is a folder, but no package, SavedModel or Hugging Face model; {advice}",
+        folder.display()
+    )
 }

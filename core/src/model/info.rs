@@ -10,7 +10,7 @@ use crate::format::FormatInfo;
 use crate::options::SessionConfig;
 use crate::spec::Specs;
 use crate::spec::compare::covers;
-use crate::{Dim, RowIndependence, Spec, Type};
+use crate::{Dim, Labels, RowIndependence, Spec, Type};
 
 pub(crate) struct ModelInfo {
     pub inputs: Specs,
@@ -58,6 +58,9 @@ impl ModelInfo {
         for (spec, port) in &mut outputs {
             spec.labels = format.labels.get(&engine.outputs[*port].name).cloned().or(spec.labels.take());
         }
+        if let Some(labels) = &format.logit_labels {
+            label_logits(&mut outputs, labels);
+        }
         let misdeclared_ports = correct_shapes(&mut outputs, &inputs, engine, &format, is_declared);
         if let Some(previous) = previous {
             let refused =
@@ -102,6 +105,21 @@ impl ModelInfo {
     /// What the graph shows of the rows, or else that a probe has found them to be dependent.
     pub fn row_independence(&self) -> RowIndependence {
         self.probes.disagreement().cloned().map_or_else(|| self.rows.clone(), RowIndependence::Dependent)
+    }
+}
+
+/// Gives `labels` to the output `logits`, or else to the only output, if its last axis has a score for each. A
+/// folder names labels even for a model that has no classifier, so they need not fit.
+fn label_logits(outputs: &mut SpecsWithPorts, labels: &Labels) {
+    let is_only = outputs.len() == 1;
+    for (spec, _) in outputs {
+        let fits = match spec.ty.dims().and_then(<[Dim]>::last) {
+            Some(&Dim::Size(size)) => size == labels.count() as i64 && (is_only || spec.name == "logits"),
+            _ => spec.name == "logits",
+        };
+        if fits && spec.name != "embedding" {
+            spec.labels = Some(labels.clone());
+        }
     }
 }
 

@@ -96,6 +96,7 @@ pub static OPTIONS: &[OptionInfo] = &[
     option(Session, "weights", PathOrBytes, "", LOCAL_PATH | SIDE_FILE_AS_BYTES, "A Caffe net's `.caffemodel`."),
     option(Session, "input_shape.<name>", List, "", NOT_PACKED, "The shape of a Caffe data layer's input, where the net does not state it."),
     option(Session, "signature", Text, "serving_default", NOT_PACKED, "The signature to serve from a bare TensorFlow SavedModel."),
+    option(Session, "model_file", Text, "", NEEDS_TRUST | NOT_PACKED, "The ONNX file to run from a Hugging Face folder, such as `model_quantized.onnx`. Unset, it is `model.onnx` or the only one."),
     option(Session, "trust_package", Bool, "false", NEEDS_TRUST | NOT_PACKED, "Lets a package load its custom operators and set options that name files or native code."),
     option(Session, "max_package_size", BYTES, "17179869184", NEEDS_TRUST | NOT_PACKED, "The most bytes that a package may expand to."),
 

@@ -17,7 +17,7 @@ pub(super) const MAX_JSON_BYTES: usize = 64 << 20;
 /// The `shape` of a tensor of unknown rank.
 const ANY_RANK: &str = "any";
 
-pub(super) fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+pub(crate) fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     if bytes.len() > MAX_JSON_BYTES {
         bail!(Limit, "it has {} bytes, and the limit is {MAX_JSON_BYTES}", bytes.len());
     }

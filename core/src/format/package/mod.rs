@@ -18,6 +18,7 @@ pub(crate) use archive::Files;
 use archive::{Limits, Zip};
 
 pub(crate) use config::check_version;
+pub(super) use config::from_json;
 use config::{CONFIG, Config};
 pub(crate) use store::{unpack, write_folder, zip};
 pub(crate) use writer::assemble;
@@ -30,8 +31,12 @@ use crate::options::SessionConfig;
 use crate::{DType, Dim, Kind, Type};
 
 /// Reads a package or a SavedModel, from `path` or from the one folder in it. A package adds its defaults to
-/// `session`.
-pub(super) fn load_folder(path: &Path, session: &mut SessionConfig, reader: &ModelReader) -> Result<Parsed> {
+/// `session`. `None` if the folder is neither.
+pub(super) fn load_folder(
+    path: &Path,
+    session: &mut SessionConfig,
+    reader: &ModelReader,
+) -> Result<Option<Parsed>> {
     let enclosed = archive::only_folder_in(path);
     for folder in std::iter::once(path).chain(enclosed.as_deref()) {
         let config = folder.join(CONFIG);
@@ -44,19 +49,19 @@ pub(super) fn load_folder(path: &Path, session: &mut SessionConfig, reader: &Mod
         {
             let files = archive::read_folder(folder, Limits::of_package(session), reader);
             return files
-                .and_then(|files| load_package(files, session, reader))
+                .and_then(|files| load_package(files, session, reader).map(Some))
                 .map_err(|error| error.context(format_args!("package \"{}\"", folder.display())));
         }
         if folder.join(SAVED_MODEL).is_file() {
             return archive::read_folder(folder, Limits::NONE, reader)
-                .and_then(|files| tensorflow::Model::saved(files, session)?.load(session))
+                .and_then(|files| tensorflow::Model::saved(files, session)?.load(session).map(Some))
                 .map_err(|error| error.context(format_args!("\"{}\"", folder.display())));
         }
     }
     if path.join("0/data").is_dir() {
         bail!(BadModel, "package \"{}\": {CONFIG} is missing", path.display());
     }
-    Err(sniff::refuse_folder(path))
+    Ok(None)
 }
 
 pub(super) fn is_zip(bytes: &[u8]) -> bool {

@@ -234,6 +234,11 @@ public final class SessionOptions implements Serializable {
     return set("signature", name);
   }
 
+  /** Names the ONNX file to run from a Hugging Face folder. */
+  public SessionOptions modelFile(String name) {
+    return set("model_file", name);
+  }
+
   /** Lets a package load native code and set options that name files. */
   public SessionOptions trustPackage(boolean on) {
     return set("trust_package", on);
