@@ -27,7 +27,7 @@ def folder(tmp_path):
 def test_the_only_onnx_file_runs_with_the_labels_of_the_config(folder, name):
     save(folder / name, "Neg")
     session = ferrule.Session(folder)
-    assert session.run(X)["logits"].tolist() == [[-1, -2, -3]]
+    assert session.run({"x": X})["logits"].tolist() == [[-1, -2, -3]]
     assert list(session.outputs[0].labels) == ["a", "b", "c"]
 
 
@@ -46,7 +46,7 @@ def test_among_several_files_the_caller_chooses_unless_one_is_model_onnx(folder)
         ferrule.Session(folder, model_file="onnx/plsu.onnx")
     save(folder / "onnx/model.onnx", "Sign")
     for name, first in [("", 1), ("minus.onnx", -2), ("onnx/plus.onnx", 2)]:
-        assert ferrule.Session(folder, model_file=name).run(X * 2)["logits"][0, 0] == first
+        assert ferrule.Session(folder, model_file=name).run({"x": X * 2})["logits"][0, 0] == first
 
 
 def test_a_folder_without_an_onnx_file_says_how_to_get_one(folder):
