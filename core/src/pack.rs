@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::error::{Result, bail, error, suggest};
 use crate::format::package::{self, Extras};
-use crate::format::{self, Code, Declared, OnnxCode, TestCase, onnx};
+use crate::format::{self, Code, Declared, FormatInfo, OnnxCode, TestCase, onnx};
 use crate::options::{PackageConfig, SessionConfig};
 use crate::spec::compare::covers;
 use crate::{Blob, Dim, ImageTransform, Options, Scope, Session, Source, Spec, Type, files};
@@ -25,17 +25,18 @@ pub fn pack(
     package.expect_scope(Scope::Package)?;
     session.expect_scope(Scope::Session)?;
     let (config, session_config) = (PackageConfig::parse(package), SessionConfig::parse(session.clone()));
-    let (code, own_image) = read_unedited(model, session)?;
+    let (code, FormatInfo { image: own_image, stages, .. }) = read_unedited(model, session)?;
     let own_image = own_image.filter(|_| image.is_none()).as_ref().map(ImageTransform::new).transpose()?;
     let image = image.or(own_image.as_ref()).map(ImageTransform::self_contained_options).transpose()?;
 
     let unpacked = Session::open(Source::Path(model), session)?;
     let declared = declare(&unpacked, &config)?;
     let tests = test_cases(&unpacked, &declared, &config)?;
+    let labels = unpacked.named_classes();
     drop(unpacked);
 
     let name = config.name.unwrap_or_else(|| model.file_stem().unwrap_or_default().display().to_string());
-    let extras = Extras { options: session.for_package(), image, tests };
+    let extras = Extras { options: session.for_package(), image, stages, labels, tests };
     let files = package::assemble(name, code, &session_config.custom_ops, &declared, &extras)?;
 
     // Whether or not it has test cases, a package that does not open is not written.
@@ -47,14 +48,14 @@ pub fn pack(
     }
 }
 
-/// The graph with its external weights, and the options of the model's own image transform.
-fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, Option<Options>)> {
+/// The graph with its external weights, and what its files say of it.
+fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, FormatInfo)> {
     // These edits are made when the package is opened, so the graph is stored without them.
     let plain = session.clone().with("expose", "")?.with("dense_maps", false)?;
     let loaded = format::read_whole(Source::Path(model), &plain)?;
     match loaded.code {
         Code::Onnx(code) if loaded.format.declared.is_none() && !onnx::is_ort_format(&code.model) => {
-            Ok((code, loaded.format.image))
+            Ok((code, loaded.format))
         }
         _ => bail!(Unsupported, "cannot pack \"{}\": give an .onnx file or a Caffe net", model.display()),
     }

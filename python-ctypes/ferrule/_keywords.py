@@ -22,6 +22,7 @@ class SessionOptions(TypedDict, total=False):
     deterministic: bool
     strict_symbols: bool
     dense_maps: bool
+    labels: Mapping[str, Sequence[str]]
     dim: Mapping[str, int]
     provider: Sequence[str] | Mapping[str, Mapping[str, Setting]]
     plugins: StrPath | Sequence[StrPath]

@@ -124,7 +124,7 @@ def test_a_package_that_cannot_run_shows_its_specs_and_loads_no_pickle(platform,
         ({"output_spec": [spec("out", [])] * 2}, 'output_spec: "out" is declared twice'),
         ({"platform_version_semver": "latest"}, '"latest" is not a version range'),
         ({"ferrule": {"format_version": 1, "options": {"thread": "1"}}}, 'did you mean "threads"'),
-        ({"ferrule": {"format_version": 2, "options": 7}, "name": []}, "format version 2.*upgrade Ferrule"),
+        ({"ferrule": {"format_version": 3, "options": 7}, "name": []}, "format version 3.*upgrade Ferrule"),
     ],
 )
 def test_a_malformed_config_is_named_with_its_fault(change, words, tmp_path):

@@ -75,6 +75,13 @@ pub(crate) struct Declared {
     pub outputs: Vec<(Spec, String)>,
 }
 
+/// All that a stage is built from, in the form that a package stores.
+#[derive(Clone, Default)]
+pub(crate) struct StoredStage {
+    pub settings: serde_json::Value,
+    pub files: package::Files,
+}
+
 /// Inputs and expected outputs that a package carries for its self-check.
 pub(crate) struct TestCase {
     pub name: String,
@@ -128,6 +135,10 @@ pub(crate) struct FormatInfo {
     pub symbols: Option<Vec<String>>,
     /// The options of the model's own image transform.
     pub image: Option<Options>,
+    /// The model's other stages, by their kinds.
+    pub stages: BTreeMap<String, StoredStage>,
+    /// Class names that come from outside the graph, by the engine's name for the output that holds the scores.
+    pub named_classes: BTreeMap<String, Labels>,
     pub metadata: BTreeMap<String, String>,
     pub tests: Vec<TestCase>,
 }

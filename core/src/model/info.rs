@@ -56,7 +56,9 @@ impl ModelInfo {
         let mut inputs = publish("input", &engine.inputs, inputs, &config)?;
         let mut outputs = publish("output", &engine.outputs, outputs, &config)?;
         for (spec, port) in &mut outputs {
-            spec.labels = format.labels.get(&engine.outputs[*port].name).cloned().or(spec.labels.take());
+            let own = &engine.outputs[*port];
+            let labels = format.named_classes.get(&own.name).or_else(|| format.labels.get(&own.name));
+            spec.labels = labels.or(own.labels.as_ref()).cloned();
         }
         if let Some(labels) = &format.logit_labels {
             label_logits(&mut outputs, labels);

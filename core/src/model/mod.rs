@@ -2,6 +2,7 @@
 
 mod buffers;
 mod info;
+mod labels;
 mod row_probe;
 mod shape_probe;
 mod stages;
@@ -68,6 +69,7 @@ impl Model {
         });
         let engine = reader.check_not_rewritten().and(engine)?;
         shape_probe::probe(&*engine, &code, &mut format, &config);
+        labels::resolve(engine.description(), &mut format, &config)?;
         let engine = stages::around(engine, &format);
         let config = SessionConfig::parse(config.options.without_side_files());
         let info = ModelInfo::new(engine.description(), format, config, reader.paths(), previous)?;

@@ -77,6 +77,8 @@ pub(crate) struct SessionConfig {
     pub worker_memory: Option<usize>,
 
     // For the model and its queue.
+    #[serde(skip)]
+    pub labels: BTreeMap<String, Vec<String>>,
     pub strict_symbols: bool,
     pub assume_independent_rows: bool,
     pub queue: QueueOptions,
@@ -130,6 +132,7 @@ impl SessionConfig {
             isolated: options.flag("isolated"),
             worker_memory: options.nonzero("worker_memory"),
 
+            labels: options.family("labels.", |key| Some(options.list(key))),
             strict_symbols: options.flag("strict_symbols"),
             assume_independent_rows: options.flag("assume_independent_rows"),
             queue: QueueOptions {

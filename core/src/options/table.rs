@@ -72,6 +72,7 @@ pub static OPTIONS: &[OptionInfo] = &[
     option(Session, "deterministic", Bool, "false", CACHE_KEY, "Prefer kernels whose results do not vary between runs."),
     option(Session, "strict_symbols", Bool, "false", 0, "Refuse inputs that give one symbol two sizes. Off, a disagreement is reported only if the engine fails."),
     option(Session, "dense_maps", Bool, "false", 0, "Give a classifier's ZipMap output as one `[rows, classes]` tensor, with the labels on its spec."),
+    option(Session, "labels.<output>", List, "", NOT_PACKED, "The names of the classes whose scores this output holds, in their order. A package stores them."),
     option(Session, "dim.<symbol>", Integer(0, i64::MAX), "", CACHE_KEY, "Fixes a symbolic dim to this size."),
     option(Session, "provider", List, "cpu", 0, "Execution providers in order of preference. One that is unavailable is an error, unless a later one works."),
     option(Session, "provider.<name.setting>", Text, "", NEEDS_TRUST, "A setting of one provider, such as `provider.cuda.device_id`."),

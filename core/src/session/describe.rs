@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::{Request, Session};
 use crate::error::Result;
 use crate::model::CheckedRun;
-use crate::{Dim, ImageTransform, Key, Options, RowIndependence, Scope, Spec, Status};
+use crate::{Dim, ImageTransform, Key, Labels, Options, RowIndependence, Scope, Spec, Status};
 
 impl Session {
     /// The specs of the inputs.
@@ -91,6 +91,11 @@ impl Session {
         let (model, mut run) = (self.0.shared.current()?, CheckedRun::default());
         model.check(sample.inputs.iter().cloned(), sample.outputs.as_deref(), &mut run)?;
         Ok(sample.limits.apply(|control| model.probe_rows(&run, control))?.unwrap_or(known))
+    }
+
+    /// The class names that the graph does not hold, by the model's name for the output.
+    pub(crate) fn named_classes(&self) -> BTreeMap<String, Labels> {
+        self.0.info.load().format.named_classes.clone()
     }
 
     /// The transform that came with the model, from a package or a Caffe data layer.

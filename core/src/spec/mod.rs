@@ -122,6 +122,14 @@ impl Labels {
         }
     }
 
+    /// Each label as text.
+    pub fn to_strings(&self) -> Vec<String> {
+        match self {
+            Self::Integers(labels) => labels.iter().map(i64::to_string).collect(),
+            Self::Strings(labels) => labels.clone(),
+        }
+    }
+
     /// The labels as an `int64` or `string` tensor of rank 1.
     pub fn to_blob(&self) -> Result<Blob> {
         match self {

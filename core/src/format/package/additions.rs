@@ -6,13 +6,13 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::archive::Files;
-use super::config::{CONFIG, from_json};
+use super::stages::{self, StageSettings};
+use super::version::fits_version_1;
 use crate::error::{Result, bail};
-use crate::format::TestCase;
+use crate::format::{StoredStage, TestCase};
 use crate::options::Value;
-use crate::{Blob, DType, Kind, Options, Scope, Status, Strings};
+use crate::{Blob, DType, Kind, Labels, Options, Scope, Status, Strings};
 
-const FORMAT_VERSION: u64 = 1;
 /// The bytes of every tensor that the additions hold, end to end.
 const TENSORS: &str = "0/ferrule/tensors.bin";
 
@@ -25,6 +25,11 @@ pub(super) struct Additions {
     options: Settings,
     #[serde(skip_serializing_if = "Option::is_none")]
     image: Option<Settings>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    stages: StageSettings,
+    /// By the model's name for the output.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    labels: BTreeMap<String, Vec<String>>,
     tests: Vec<Test>,
 }
 
@@ -76,26 +81,17 @@ enum Stored {
 pub(crate) struct Extras {
     pub options: Options,
     pub image: Option<Options>,
+    pub stages: BTreeMap<String, StoredStage>,
+    /// The class names that the graph does not hold, by the model's name for the output.
+    pub labels: BTreeMap<String, Labels>,
     pub tests: Vec<TestCase>,
 }
 
-/// Refuses a newer format before anything else is read, because it may have changed everything else.
-pub(super) fn check_format(config: &[u8]) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Outer {
-        ferrule: Inner,
-    }
-    #[derive(Deserialize)]
-    struct Inner {
-        format_version: u64,
-    }
-    match from_json(config) {
-        Ok(Outer { ferrule: Inner { format_version } }) if format_version > FORMAT_VERSION => bail!(
-            Unsupported,
-            "{CONFIG}: the package has format version {format_version}, and this release of Ferrule reads up \
-             to {FORMAT_VERSION}; upgrade Ferrule"
-        ),
-        _ => Ok(()),
+impl Extras {
+    /// The earliest version that can hold them, so that as many releases as possible open the package.
+    fn format_version(&self) -> u64 {
+        let has_old_options = std::iter::once(&self.options).chain(&self.image).all(fits_version_1);
+        if has_old_options && self.stages.is_empty() && self.labels.is_empty() { 1 } else { 2 }
     }
 }
 
@@ -113,7 +109,9 @@ impl Additions {
         if !writer.0.is_empty() {
             files.insert(TENSORS.into(), writer.0.into());
         }
-        Ok(Self { format_version: FORMAT_VERSION, names, options, image, tests })
+        let stages = stages::write(&extras.stages, files)?;
+        let labels = extras.labels.iter().map(|(name, labels)| (name.clone(), labels.to_strings())).collect();
+        Ok(Self { format_version: extras.format_version(), names, options, image, stages, labels, tests })
     }
 
     /// Decodes the additions. The session options are the package's defaults, with the `caller`'s laid over them.
@@ -127,7 +125,14 @@ impl Additions {
             let (inputs, outputs) = (reader.named(inputs)?, reader.named(outputs)?);
             tests.push(TestCase { name: name.clone(), inputs, outputs, tolerance: *tolerance });
         }
-        Ok(Extras { options, image, tests })
+        let labels = self.labels.iter().map(|(name, labels)| (name.clone(), Labels::Strings(labels.clone())));
+        Ok(Extras {
+            options,
+            image,
+            stages: stages::read(&self.stages, files)?,
+            labels: labels.collect(),
+            tests,
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::archive::{self, Limits, Zip};
 use super::config::{CONFIG, Config};
-use super::{additions, manifest};
+use super::{manifest, version};
 use crate::error::{Result, error};
 use crate::files::ModelReader;
 use crate::options::SessionConfig;
@@ -39,7 +39,7 @@ impl PackageDeclaration {
             zip.read(&root, limits)?
         };
         let text = files.get(CONFIG).ok_or_else(missing)?;
-        additions::check_format(text)?;
+        version::check_format(text)?;
         manifest::verify(&files)?;
         let config = Config::parse(text)?;
         let declared = config.declared()?;

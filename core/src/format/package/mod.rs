@@ -7,7 +7,9 @@ pub(crate) mod declaration;
 mod manifest;
 
 mod platform;
+mod stages;
 mod store;
+mod version;
 mod writer;
 
 use std::io::{Read, Seek};
@@ -99,7 +101,7 @@ pub(super) fn load_zip(
 fn load_package(files: Files, session: &mut SessionConfig, reader: &ModelReader) -> Result<Parsed> {
     let in_config = |error: crate::Error| error.context(CONFIG);
     let Some(text) = files.get(CONFIG) else { bail!(BadModel, "{CONFIG} is missing") };
-    additions::check_format(text)?;
+    version::check_format(text)?;
     manifest::verify(&files)?;
     let config = Config::parse(text).map_err(in_config)?;
     let extras = config.ferrule.read(&files, &session.options).map_err(in_config)?;
@@ -107,6 +109,7 @@ fn load_package(files: Files, session: &mut SessionConfig, reader: &ModelReader)
     let declared = config.declared().map_err(in_config)?;
     let (code, mut format) = platform::load(&config, &declared, &files, session, reader)?;
     (format.declared, format.image, format.tests) = (Some(declared), extras.image, extras.tests);
+    (format.stages, format.named_classes) = (extras.stages, extras.labels);
     if session.dense_maps {
         make_dense(&mut format);
     }

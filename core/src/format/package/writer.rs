@@ -48,7 +48,7 @@ pub(crate) fn assemble(
     Ok(files)
 }
 
-fn add(files: &mut Files, path: String, bytes: Bytes) -> Result<()> {
+pub(super) fn add(files: &mut Files, path: String, bytes: Bytes) -> Result<()> {
     if normalize(&path)? != path || files.insert(path.clone(), bytes).is_some() {
         bail!(BadArgument, "a package cannot hold {path}, or cannot hold it twice; rename that file");
     }

@@ -104,6 +104,11 @@ public final class SessionOptions implements Serializable {
     return set("dense_maps", on);
   }
 
+  /** Names the classes whose scores an output holds, in their order. A package stores them. */
+  public SessionOptions labels(String output, String... names) {
+    return set("labels." + output, names);
+  }
+
   /** Fixes a symbolic dim to a size. */
   public SessionOptions dim(String symbol, long size) {
     return set("dim." + symbol, size);
