@@ -28,6 +28,7 @@ def picture(mode: str, kind: str) -> bytes:
 def main(models: Path, corpus: Path) -> None:
     graphs = [path.read_bytes() for path in sorted(models.glob("*.onnx")) if path.stat().st_size < 4096]
     graphs.append(package((models / "relu.onnx").read_bytes()))
+    graphs += [path.read_bytes() for path in sorted(models.glob("churn.*"))]
     net = (models / "convnet.prototxt").read_bytes()
     words = -(-len(net) // 8)
     caffe = bytes([4, words]) + net.ljust(8 * words) + (models / "convnet.caffemodel").read_bytes()

@@ -57,7 +57,11 @@ fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, FormatInf
         Code::Onnx(code) if loaded.format.declared.is_none() && !onnx::is_ort_format(&code.model) => {
             Ok((code, loaded.format))
         }
-        _ => bail!(Unsupported, "cannot pack \"{}\": give an .onnx file or a Caffe net", model.display()),
+        _ => bail!(
+            Unsupported,
+            "cannot pack \"{}\": give an ONNX, Caffe, XGBoost or LightGBM model",
+            model.display()
+        ),
     }
 }
 

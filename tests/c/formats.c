@@ -1,4 +1,4 @@
-/* Caffe nets, inner blobs, images and packages. */
+/* Caffe nets, boosted trees, inner blobs, images and packages. */
 #include "client.h"
 
 static ferrule_transform transform_of(const char *settings) {
@@ -85,4 +85,20 @@ TEST(a_package_carries_its_names_transform_and_test_case) {
   OK(ferrule_transform_release, transform);
   OK(ferrule_transform_release, carried);
   OK(ferrule_session_release, session);
+}
+
+TEST(xgboost_and_lightgbm_files_open_and_can_be_packed) {
+  const char *const files[] = {"churn.ubj", "churn.txt"};
+  const ferrule_dtype dtypes[] = {FERRULE_FLOAT32, FERRULE_FLOAT64};
+  for (size_t at = 0; at < 2; at++) {
+    ferrule_session session;
+    ferrule_blob rows = tensor(dtypes[at], SHAPE(3, 2), VALUES(25, 0, 25, 1, 60, 2)), outputs[3];
+    const ferrule_request request = request_of(&rows, 1);
+    OK(ferrule_pack, model(files[at]), scratch("churn.zip"), NO_OPTIONS, NO_OPTIONS, (ferrule_transform){0});
+    OK(ferrule_session_open, scratch("churn.zip"), NO_OPTIONS, &session);
+    OK(ferrule_session_run, session, &request, outputs, 3);
+    CHECK(holds(outputs[2], VALUES(0, 1, 1)));
+    RELEASE(rows, outputs[0], outputs[1], outputs[2]);
+    OK(ferrule_session_release, session);
+  }
 }

@@ -211,6 +211,14 @@ def test_a_converted_net_gives_opencvs_results_on_the_runtime_alone(ferrule, con
         np.testing.assert_allclose(found[name], peer.forward(name), atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["churn.json", "churn.ubj", "churn.txt"])
+def test_boosted_trees_are_run_converted_and_packed(ferrule, models, name):
+    ferrule.text("convert", models / name, "churn.onnx")
+    ferrule.text("pack", models / name, "churn.zip")
+    for model in models / name, "churn.onnx", "churn.zip":
+        assert ferrule.json("run", model, "[[25,0],[25,1],[60,2]]")["label"] == [0, 1, 1]
+
+
 def test_convert_writes_nothing_when_it_fails(ferrule, convnet):
     assert "weights" in ferrule.error("convert", convnet[0], "net.onnx")
     assert ".onnx" in ferrule.error("convert", convnet[0], "net.caffemodel", status=2)

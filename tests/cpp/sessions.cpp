@@ -190,6 +190,16 @@ TEST(tuning_reports_its_candidates) {
   CHECK(floats(Session(model("scale_2.onnx"), tuning.best).run(sample)[0]) == Floats{2, 4, 6, 8});
 }
 
+TEST(xgboost_and_lightgbm_files_open_and_can_be_packed) {
+  const Blob rows = Blob::of(Floats{25, 0, 25, 1, 60, 2}, {3, 2});
+  for (const char* file : {"churn.json", "churn.txt"}) {
+    pack(model(file), scratch("churn.zip"));
+    const Session session(scratch("churn.zip"));
+    const Blob labels = session.run({{"x", rows.cast(session.input("x").dtype)}})["label"];
+    CHECK(labels.to_vector<std::int64_t>() == std::vector<std::int64_t>{0, 1, 1});
+  }
+}
+
 TEST(a_packed_caffe_net_takes_images) {
   const ImageTransform transform({{"width", 2}, {"height", 2}});
   const SessionOptions options{{"weights", model("colours.caffemodel")}};

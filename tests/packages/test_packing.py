@@ -265,7 +265,7 @@ def test_a_wrong_request_writes_nothing(options, words, models, tmp_path):
 
 
 def test_a_package_is_not_packed_again(tmp_path):
-    with pytest.raises(ferrule.UnsupportedError, match=r"give an \.onnx file or a Caffe net"):
+    with pytest.raises(ferrule.UnsupportedError, match=r"give an ONNX, Caffe, XGBoost or LightGBM model"):
         ferrule.pack(adder(tmp_path / "p"), tmp_path / "again.zip")
 
 

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
+from ferrule.spark import FerruleTransformer
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.linalg import SparseVector
 
@@ -44,6 +45,13 @@ def test_several_columns_of_mixed_types_feed_one_input(frame, scorer):
     source = frame(schema, [(1, Decimal("2.25"), {"e": [3.0]}, True), (-4, Decimal(5), {"e": [6.5]}, False)])
     rows = scorer("scale_2", inputs={"x": ["A", "b.c", "d.e", "f"]}).transform(source).collect()
     assert [row.y for row in rows] == [[2, 4.5, 6, 2], [-8, 10, 13, 0]]
+
+
+@pytest.mark.parametrize("name", ["churn.ubj", "churn.txt"])
+def test_xgboost_and_lightgbm_files(frame, models, name):
+    source = frame("age double, plan int", [(25.0, 0), (25.0, 1), (float("nan"), 2)])
+    scorer = FerruleTransformer(model=models / name, inputs={"x": ["age", "plan"]})
+    assert [row.label for row in scorer.transform(source).collect()] == [0, 1, 1]
 
 
 def test_dense_and_sparse_vectors(frame, scorer):

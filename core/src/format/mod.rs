@@ -1,5 +1,6 @@
 //! Model formats: each turns files into something that an engine loads.
 
+mod boosted;
 pub(crate) mod caffe;
 mod hub;
 pub(crate) mod onnx;
@@ -175,7 +176,7 @@ pub fn save_onnx(source: Source<'_>, options: &Options, target: &Path) -> Result
     match read_whole(source, options)?.code {
         Code::Onnx(code) => onnx::save(&code, target),
         Code::TensorFlow(_) => bail!(Unsupported, "a TensorFlow model cannot be saved as ONNX"),
-        _ => bail!(Unsupported, "only an .onnx file or a Caffe net can be saved as ONNX"),
+        _ => bail!(Unsupported, "only an ONNX, Caffe, XGBoost or LightGBM model can be saved as ONNX"),
     }
 }
 
@@ -261,6 +262,10 @@ fn load_file(
 ) -> Result<Parsed> {
     if package::is_zip(&bytes) {
         return package::load_zip(Cursor::new(bytes), subject, config, reader);
+    }
+    if boosted::claims(&bytes) {
+        let (code, format) = boosted::load(&bytes, config, reader).map_err(|error| error.context(subject))?;
+        return Ok((Code::Onnx(code), format));
     }
     let is_ort_format = onnx::is_ort_format(&bytes);
     let document = if is_ort_format { None } else { onnx::Document::parse(bytes.clone()) };

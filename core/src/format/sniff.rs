@@ -5,11 +5,17 @@ use std::path::Path;
 use super::onnx::MAX_BYTES;
 use crate::error::{Error, Result, bail, error};
 
-const CONVERT_PICKLE: &str = "load it in Python and convert it to ONNX: with skl2onnx for scikit-learn, onnxmltools for \
-                              XGBoost and LightGBM, or torch.onnx.export for PyTorch";
+const CONVERT_PICKLE: &str = "load it in Python, and write it with `save_model` for XGBoost and LightGBM, skl2onnx for \
+                              scikit-learn, or torch.onnx.export for PyTorch";
+const SAVE_XGBOOST: &str = "write the model with XGBoost's `save_model(\"model.ubj\")`";
+const SAVE_LIGHTGBM: &str = "write the model with LightGBM's `Booster.save_model(\"model.txt\")`";
 const COMPRESSED_PICKLE: &str = "a compressed Python pickle, as joblib saves";
-/// No model in text is this large, and a file of this size is worth a look before it is read.
+/// No Caffe net in text is this large, and a file of this size is worth a look before it is read.
 const LARGE_FILE: usize = 64 << 20;
+
+/// XGBoost's old binary format has no signature, but names its booster after that name's length.
+const OLD_XGBOOST_NAMES: [&[u8]; 3] =
+    [b"\x06\0\0\0\0\0\0\0gbtree", b"\x04\0\0\0\0\0\0\0dart", b"\x08\0\0\0\0\0\0\0gblinear"];
 
 /// What files that start with these bytes are, and the advice for them.
 const SIGNATURES: &[(&[u8], &str, &str)] = &[
@@ -18,6 +24,7 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
         "an HDF5 file, such as a Keras model",
         "load it in Keras and write a SavedModel with `model.export(folder)`",
     ),
+    (b"CBM1", "a CatBoost model", "write it with `save_model(path, format=\"onnx\")`"),
     (b"GGUF", "a GGUF file", "use an ONNX export of the model that it was made from"),
     (b"\x78\x01", COMPRESSED_PICKLE, CONVERT_PICKLE),
     (b"\x78\x5e", COMPRESSED_PICKLE, CONVERT_PICKLE),
@@ -46,6 +53,8 @@ pub(super) fn describe(bytes: &[u8]) -> Option<String> {
     let has_at = |offset: usize, part: &[u8]| head.get(offset..).is_some_and(|rest| rest.starts_with(part));
     let text = String::from_utf8_lossy(head).to_ascii_lowercase();
     let text = text.trim_start_matches('\u{feff}').trim_start();
+    // A pickle starts with the module of its outermost object.
+    let names_module = |name: &str| contains(&head[..head.len().min(32)], name.as_bytes());
     let (kind, advice) = match head {
         [] => ("empty", "download or export it again"),
         _ if text.starts_with("version https://git-lfs") => {
@@ -58,11 +67,29 @@ pub(super) fn describe(bytes: &[u8]) -> Option<String> {
             ("an HTML page", "download the raw file, not the page that shows it")
         }
         [b'P', b'K', 3, 4, ..] => ("a zip archive", "unpack it first"),
+        [0x80, 2..=5, ..] if names_module("xgboost.") => {
+            ("a Python pickle of an XGBoost model", SAVE_XGBOOST)
+        }
+        [0x80, 2..=5, ..] if names_module("lightgbm.") => {
+            ("a Python pickle of a LightGBM model", SAVE_LIGHTGBM)
+        }
         [0x80, 2..=5, ..] => ("a Python pickle, as PyTorch and scikit-learn save", CONVERT_PICKLE),
+        _ if OLD_XGBOOST_NAMES.iter().any(|name| contains(head, name)) => (
+            "in XGBoost's old binary format",
+            "load it in XGBoost 3.0 or earlier, and write it with `save_model(\"model.ubj\")`",
+        ),
         [_, _, _, _, 0, 0, 0, 0, b'{', ..] => (
             "a safetensors file, which holds weights but no graph",
             "export the model to ONNX with torch.onnx.export",
         ),
+        _ if text.starts_with("booster[0]")
+            || text.starts_with(['[', '{']) && text.contains("\"nodeid\"") =>
+        {
+            ("a dump from XGBoost, which lacks the objective and the base score", SAVE_XGBOOST)
+        }
+        _ if text.starts_with('{') && text.contains("\"max_feature_idx\"") => {
+            ("a JSON dump from LightGBM", SAVE_LIGHTGBM)
+        }
         _ if has_at(4, b"TFL3") => ("a TensorFlow Lite model", "convert it to ONNX with tf2onnx"),
         _ if has_at(257, b"ustar") => ("a tar archive", "unpack it first"),
         _ if head.iter().all(|&byte| byte == 0) => ("filled with zeros", "download or export it again"),
@@ -75,15 +102,14 @@ pub(super) fn describe(bytes: &[u8]) -> Option<String> {
 pub(super) fn check_large_file(subject: &str, head: &[u8], size: usize) -> Result<()> {
     // ONNX files start with their IR version, and frozen graphs with a node.
     let may_be_protobuf = matches!(head, [8 | 10, ..]);
-    if size >= LARGE_FILE && (is_text(head) || !may_be_protobuf && describe(head).is_some()) {
+    let is_boosted = super::boosted::claims(head);
+    if size >= LARGE_FILE && !is_boosted && (is_text(head) || !may_be_protobuf && describe(head).is_some()) {
         return Err(refuse(subject, head));
     }
     if size > MAX_BYTES {
-        bail!(
-            Limit,
-            "{subject} has {size} bytes, and the limit for a model in one file is 2 GiB; save a larger ONNX \
-             model with its weights as external data"
-        );
+        let advice =
+            if is_boosted { "" } else { "; save a larger ONNX model with its weights as external data" };
+        bail!(Limit, "{subject} has {size} bytes, and the limit for a model in one file is 2 GiB{advice}");
     }
     Ok(())
 }
@@ -143,7 +169,7 @@ pub(super) fn refuse(subject: &str, bytes: &[u8]) -> Error {
 pub(super) fn refuse_folder(folder: &Path) -> Error {
     let is_model = |path: &Path| {
         path.extension()
-            .is_some_and(|ending| ["onnx", "ort", "prototxt"].iter().any(|known| ending == *known))
+            .is_some_and(|ending| ["onnx", "ort", "prototxt", "ubj"].iter().any(|known| ending == *known))
     };
     let entries = [folder.into(), folder.join("onnx")].into_iter().flat_map(std::fs::read_dir).flatten();
     let advice = match entries.flatten().map(|entry| entry.path()).filter(|path| is_model(path)).min() {
