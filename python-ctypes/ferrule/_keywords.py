@@ -47,6 +47,11 @@ class SessionOptions(TypedDict, total=False):
     input_shape: Mapping[str, Sequence[int]]
     signature: str
     model_file: str
+    pooling: Literal["mean", "cls", "max", "lasttoken", "weightedmean", "mean_sqrt_len_tokens"]
+    normalize: bool
+    max_length: int
+    prompt: str
+    prompt_name: str
     trust_package: bool
     max_package_size: int
 
@@ -59,6 +64,8 @@ class RunKeywords(TypedDict, total=False):
     log_verbosity: int
     config: Mapping[str, Setting]
     adapters: StrPath | Sequence[StrPath]
+    prompt: str
+    prompt_name: str
     terminate: bool
 
 

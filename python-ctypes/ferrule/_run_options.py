@@ -41,6 +41,8 @@ class RunOptions(Handle):
     log_level = _Key[LogLevel]()
     log_verbosity = _Key[int]()
     adapters = _Key[list[str]]()
+    prompt = _Key[str]()
+    prompt_name = _Key[str]()
     terminate = _Key[bool]()
     """While true, runs with these options raise `CancelledError`, even those under way."""
 

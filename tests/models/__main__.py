@@ -19,4 +19,4 @@ if arguments.list:
 else:
     ensure(arguments.folder, arguments.only)
     if arguments.minilm:
-        minilm.link(arguments.folder)
+        minilm.sentence_folder(arguments.folder)

@@ -40,9 +40,9 @@ def test_labels_that_do_not_fit_the_output_are_left_out(folder):
 def test_among_several_files_the_caller_chooses_unless_one_is_model_onnx(folder):
     save(folder / "onnx/minus.onnx", "Neg")
     save(folder / "onnx/plus.onnx", "Abs")
-    with pytest.raises(ferrule.ArgumentError, match="model_file.*onnx/minus.onnx, onnx/plus.onnx"):
+    with pytest.raises(ferrule.ArgumentError, match=r"model_file.*onnx/minus.onnx, onnx/plus.onnx"):
         ferrule.Session(folder)
-    with pytest.raises(ferrule.NotFoundError, match='did you mean "onnx/plus.onnx"'):
+    with pytest.raises(ferrule.NotFoundError, match=r'did you mean "onnx/plus.onnx"'):
         ferrule.Session(folder, model_file="onnx/plsu.onnx")
     save(folder / "onnx/model.onnx", "Sign")
     for name, first in [("", 1), ("minus.onnx", -2), ("onnx/plus.onnx", 2)]:
@@ -50,7 +50,7 @@ def test_among_several_files_the_caller_chooses_unless_one_is_model_onnx(folder)
 
 
 def test_a_folder_without_an_onnx_file_says_how_to_get_one(folder):
-    with pytest.raises(ferrule.ModelError, match="no ONNX file.*optimum-cli"):
+    with pytest.raises(ferrule.ModelError, match=r"no ONNX file.*optimum-cli"):
         ferrule.Session(folder)
 
 

@@ -15,6 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub(crate) use hub::TextSettings;
 pub(crate) use output_shape::{InferredDim, OutputShape};
 use serde::{Deserialize, Serialize};
 
@@ -122,6 +123,8 @@ pub(crate) struct FormatInfo {
     /// The class labels of every node, even those that reach no output, so that a reload notices a change.
     pub classes: Vec<Labels>,
     pub rows: RowIndependence,
+    /// Whether optional inputs have a row for each row of the others, rather than replace a default for all rows.
+    pub optional_inputs_have_rows: bool,
     /// The true shapes of outputs, by the engine's names, where they are known.
     pub output_shapes: BTreeMap<String, OutputShape>,
     /// Whether the graph is known to have no loop, random operator or custom operator.

@@ -69,6 +69,7 @@ impl Model {
         });
         let engine = reader.check_not_rewritten().and(engine)?;
         shape_probe::probe(&*engine, &code, &mut format, &config);
+        let engine = stages::around_text_model(engine, &mut format, &config)?;
         labels::resolve(engine.description(), &mut format, &config)?;
         let engine = stages::around(engine, &format);
         let config = SessionConfig::parse(config.options.without_side_files());

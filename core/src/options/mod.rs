@@ -10,6 +10,7 @@ mod read;
 mod run;
 mod session;
 mod table;
+mod text;
 mod value;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ pub(crate) use read::{FileOption, LogThreshold};
 pub(crate) use run::RunConfig;
 pub(crate) use session::{Optimization, QueueOptions, SessionConfig, provider_name};
 pub use table::{OPTIONS, OptionInfo};
+pub(crate) use text::{Pooling, Prompt, TextOptions};
 pub use value::OptionType;
 pub(crate) use value::Value;
 

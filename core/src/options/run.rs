@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{LogThreshold, Options};
+use super::{LogThreshold, Options, Prompt};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RunConfig {
@@ -16,6 +16,8 @@ pub(crate) struct RunConfig {
     /// ONNX Runtime's own config entries.
     pub runtime_entries: BTreeMap<String, String>,
     pub adapters: Vec<PathBuf>,
+    /// `None` leaves that of the session.
+    pub prompt: Option<Prompt>,
 }
 
 impl RunConfig {
@@ -31,6 +33,7 @@ impl RunConfig {
             log_verbosity: options.count("log_verbosity"),
             runtime_entries: options.text_family("config."),
             adapters: options.paths(Self::ADAPTERS),
+            prompt: Prompt::parse(options),
         }
     }
 

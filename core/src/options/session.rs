@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::table::CACHE_KEY;
-use super::{FileOption, LogThreshold, Options, process};
+use super::{FileOption, LogThreshold, Options, TextOptions, process};
 use crate::Blob;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +79,8 @@ pub(crate) struct SessionConfig {
     // For the model and its queue.
     #[serde(skip)]
     pub labels: BTreeMap<String, Vec<String>>,
+    #[serde(skip)]
+    pub text: TextOptions,
     pub strict_symbols: bool,
     pub assume_independent_rows: bool,
     pub queue: QueueOptions,
@@ -133,6 +135,7 @@ impl SessionConfig {
             worker_memory: options.nonzero("worker_memory"),
 
             labels: options.family("labels.", |key| Some(options.list(key))),
+            text: TextOptions::parse(&options),
             strict_symbols: options.flag("strict_symbols"),
             assume_independent_rows: options.flag("assume_independent_rows"),
             queue: QueueOptions {

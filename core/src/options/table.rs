@@ -98,6 +98,11 @@ pub static OPTIONS: &[OptionInfo] = &[
     option(Session, "input_shape.<name>", List, "", NOT_PACKED, "The shape of a Caffe data layer's input, where the net does not state it."),
     option(Session, "signature", Text, "serving_default", NOT_PACKED, "The signature to serve from a bare TensorFlow SavedModel."),
     option(Session, "model_file", Text, "", NEEDS_TRUST | NOT_PACKED, "The ONNX file to run from a Hugging Face folder, such as `model_quantized.onnx`. Unset, it is `model.onnx` or the only one."),
+    option(Session, "pooling", Choice(&["mean", "cls", "max", "lasttoken", "weightedmean", "mean_sqrt_len_tokens"]), "", 0, "How a text model's vectors for tokens become one embedding. Unset, it is what the folder says."),
+    option(Session, "normalize", Bool, "", 0, "Scale a text model's embeddings to length 1. Unset, it is what the folder says."),
+    option(Session, "max_length", Integer(0, 1 << 24), "0", 0, "Cuts each text, or pair of texts, to this many tokens, the special ones included. 0 takes the folder's limit."),
+    option(Session, "prompt", Text, "", 0, "Put before each text. Unset, it is the folder's default prompt; set to empty text, there is none."),
+    option(Session, "prompt_name", Text, "", 0, "Which of the folder's prompts to put before each text, such as `query`, unless `prompt` gives one."),
     option(Session, "trust_package", Bool, "false", NEEDS_TRUST | NOT_PACKED, "Lets a package load its custom operators and set options that name files or native code."),
     option(Session, "max_package_size", BYTES, "17179869184", NEEDS_TRUST | NOT_PACKED, "The most bytes that a package may expand to."),
 
@@ -106,6 +111,8 @@ pub static OPTIONS: &[OptionInfo] = &[
     option(Run, "log_verbosity", Integer(0, 100), "0", 0, "The detail of `debug` messages."),
     option(Run, "config.<key>", Text, "", 0, "A raw run config entry of ONNX Runtime."),
     option(Run, "adapters", List, "", PATH, "Paths of LoRA adapters (`.onnx_adapter`) to apply. Each is read once, when it is set."),
+    option(Run, "prompt", Text, "", 0, "Put before each text that a text model gets, in place of the session's prompt."),
+    option(Run, "prompt_name", Text, "", 0, "Which of a text model's prompts to use in place of the session's, unless `prompt` gives one."),
     option(Run, "terminate", Bool, "false", 0, "While true, runs that use these options stop with the cancelled status. May be set from any thread."),
 
     option(Process, "log_level", LOG_LEVELS, "off", 0, "The least severe messages to log, for sessions opened later and for the runtime itself. Importing the Python package sets it to `warning`."),

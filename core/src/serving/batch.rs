@@ -38,7 +38,9 @@ impl BatchShape {
         let mut key = SmallVec::new();
         for feed in by_position(&run.feeds) {
             let (&first, others) = feed.blob.shape().split_first()?;
-            if first != rows as i64 || rows == 0 || model.info.inputs.list[feed.position].optional {
+            let replaces_default = model.info.inputs.list[feed.position].optional
+                && !model.info.format.optional_inputs_have_rows;
+            if first != rows as i64 || rows == 0 || replaces_default {
                 return None;
             }
             key.push(!(feed.position as i64));

@@ -2,12 +2,14 @@
 //! prepare its inputs and read its outputs.
 
 mod folder;
+mod text;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use folder::Folder;
 use serde::Deserialize;
+pub(crate) use text::TextSettings;
 
 use super::Parsed;
 use crate::Labels;
@@ -16,8 +18,9 @@ use crate::files::ModelReader;
 use crate::options::SessionConfig;
 
 const CONFIG: &str = "config.json";
+const MODULES: &str = "modules.json";
 /// A folder that is no package is a model folder if it has one of these.
-const MARKERS: [&str; 4] = [CONFIG, "modules.json", "tokenizer.json", "preprocessor_config.json"];
+const MARKERS: [&str; 4] = [CONFIG, MODULES, text::TOKENIZER, "preprocessor_config.json"];
 /// Where exporters put ONNX files, in order of preference.
 const ONNX_FOLDERS: [&str; 2] = ["", "onnx/"];
 
@@ -42,9 +45,11 @@ pub(super) fn load(
     let named = |error: crate::Error| error.context(format_args!("\"{}\"", path.display()));
     let model = choose_onnx_file(path, config).map_err(named)?;
     let model_config: ModelConfig = folder.json(CONFIG).map_err(named)?.unwrap_or_default();
+    let text_stage = text::read(&folder).map_err(named)?;
     let subject = format!("\"{}\"", model.display());
     let (code, mut format) = super::load_path(&model, &subject, may_skim, config, reader)?;
     format.logit_labels = model_config.labels();
+    format.stages.extend(text_stage.map(|stage| (TextSettings::STAGE.into(), stage)));
     Ok((code, format))
 }
 

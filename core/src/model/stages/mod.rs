@@ -4,11 +4,13 @@
 //! itself an [`Engine`], so checks, deadlines, batching, streams and reload work on it with no further code.
 
 mod class_maps;
+mod text;
 
 use crate::Blob;
 use crate::engine::{Binding, Control, Description, Engine, Feed, Results};
 use crate::error::Result;
 use crate::format::FormatInfo;
+use crate::options::SessionConfig;
 
 trait Stage: Send + Sync + 'static {
     /// Turns the inner engine's description into the one that callers see.
@@ -30,7 +32,19 @@ trait Stage: Send + Sync + 'static {
     }
 }
 
-/// Wraps `engine` in the stages that the model needs.
+/// Wraps a text model in its stage. That replaces its outputs, so it comes before they get their labels.
+pub(super) fn around_text_model(
+    engine: Box<dyn Engine>,
+    format: &mut FormatInfo,
+    config: &SessionConfig,
+) -> Result<Box<dyn Engine>> {
+    Ok(match text::Text::new(engine.description(), format, config)? {
+        Some(stage) => Staged::wrap(stage, engine),
+        None => engine,
+    })
+}
+
+/// Wraps `engine` in the other stages that the model needs.
 pub(super) fn around(mut engine: Box<dyn Engine>, format: &FormatInfo) -> Box<dyn Engine> {
     if let Some(stage) = class_maps::ClassMaps::new(engine.description(), format) {
         engine = Staged::wrap(stage, engine);

@@ -38,7 +38,7 @@ public final class Service implements AutoCloseable {
   public static void main(String[] arguments) throws IOException {
     if (arguments.length != 2) {
       System.err.println(
-          "usage: Service FOLDER PORT, with model.onnx and tokenizer.json in FOLDER");
+          "usage: Service FOLDER PORT, with a sentence-transformers model in FOLDER");
       System.exit(2);
     }
     Service service =
@@ -55,7 +55,7 @@ public final class Service implements AutoCloseable {
       switch (exchange.getRequestMethod() + " " + exchange.getRequestURI().getPath()) {
         case "POST /embed" -> embed(exchange);
         case "POST /reload" -> {
-          embedder.session.reload(folder.resolve("model.onnx"));
+          embedder.session.reload(folder);
           answer(exchange, 200, "{\"generation\": " + embedder.session.generation() + "}");
         }
         case "GET /stats" ->

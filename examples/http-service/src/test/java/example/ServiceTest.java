@@ -31,7 +31,7 @@ class ServiceTest {
   private static final Path MINILM =
       Path.of(
               Objects.requireNonNullElse(System.getenv("FERRULE_MODELS"), "../../build/models"),
-              "minilm")
+              "all-MiniLM-L6-v2")
           .toAbsolutePath();
   private static final List<String> TEXTS =
       List.of(
@@ -77,14 +77,16 @@ class ServiceTest {
 
   @Test
   void sentencesOfDifferentLengthsAreBatchedAndKeepTheirVectors() throws Exception {
-    // The service comes first, because it takes the tokenizer's library offline.
+    // Otherwise the reference tokenizer's library reports its use over the network.
+    System.setProperty("ai.djl.offline", "true");
+    System.setProperty("OPT_OUT_TRACKING", "true");
     try (Service service = new Service(MINILM, 0, Duration.ofMinutes(1));
         HuggingFaceTokenizer tokenizer =
             HuggingFaceTokenizer.newInstance(
                 MINILM.resolve("tokenizer.json"), Map.of("padding", "false"));
         OrtSession session =
             OrtEnvironment.getEnvironment()
-                .createSession(MINILM.resolve("model.onnx").toString())) {
+                .createSession(MINILM.resolve("onnx/model.onnx").toString())) {
       List<CompletableFuture<HttpResponse<String>>> answers =
           IntStream.range(0, 40)
               .mapToObj(i -> send(service, "POST", "/embed", TEXTS.get(i % 4)))
@@ -105,8 +107,11 @@ class ServiceTest {
 
   @Test
   void aReloadSwapsInAGoodModelAndRefusesABrokenOne(@TempDir Path folder) throws Exception {
-    Files.copy(MINILM.resolve("tokenizer.json"), folder.resolve("tokenizer.json"));
-    Path model = Files.copy(MINILM.resolve("model.onnx"), folder.resolve("model.onnx"));
+    Files.createDirectory(folder.resolve("1_Pooling"));
+    for (String name : List.of("tokenizer.json", "1_Pooling/config.json")) {
+      Files.copy(MINILM.resolve(name), folder.resolve(name));
+    }
+    Path model = Files.copy(MINILM.resolve("onnx/model.onnx"), folder.resolve("model.onnx"));
     try (Service service = new Service(folder, 0, Duration.ofMinutes(1))) {
       assertEquals(200, send(service, "POST", "/reload", "").get().statusCode());
       Files.writeString(model, "<html>");

@@ -90,6 +90,26 @@ public final class RunOptions implements AutoCloseable {
         .toList();
   }
 
+  /** Sets what is put before each text, in place of the session's prompt. */
+  public RunOptions prompt(String text) {
+    return set("prompt", text);
+  }
+
+  /** Returns the prompt, which is empty if it is not set. */
+  public String prompt() {
+    return get("prompt");
+  }
+
+  /** Chooses one of a text model's prompts, in place of the session's. */
+  public RunOptions promptName(String name) {
+    return set("prompt_name", name);
+  }
+
+  /** Returns the name of the prompt, which is empty if it is not set. */
+  public String promptName() {
+    return get("prompt_name");
+  }
+
   /**
    * Stops, from any thread, the runs that use these options, with {@link CancelledException}. Later
    * runs are stopped too, until {@code terminate(false)}.

@@ -25,6 +25,16 @@ public final class SessionOptions implements Serializable {
     ALL
   }
 
+  /** How a text model's vectors for tokens become one, by sentence-transformers' names. */
+  public enum Pooling {
+    MEAN,
+    CLS,
+    MAX,
+    LASTTOKEN,
+    WEIGHTEDMEAN,
+    MEAN_SQRT_LEN_TOKENS
+  }
+
   /** The keys that were set. */
   final Settings settings;
 
@@ -242,6 +252,31 @@ public final class SessionOptions implements Serializable {
   /** Names the ONNX file to run from a Hugging Face folder. */
   public SessionOptions modelFile(String name) {
     return set("model_file", name);
+  }
+
+  /** Sets how a text model's embeddings are pooled, in place of what its folder says. */
+  public SessionOptions pooling(Pooling mode) {
+    return set("pooling", mode);
+  }
+
+  /** Sets whether a text model's embeddings are scaled to length 1. */
+  public SessionOptions normalize(boolean on) {
+    return set("normalize", on);
+  }
+
+  /** Cuts each text, or pair of texts, to this many tokens. 0 takes the folder's limit. */
+  public SessionOptions maxLength(int tokens) {
+    return set("max_length", tokens);
+  }
+
+  /** Sets what is put before each text. Empty text turns the folder's default prompt off. */
+  public SessionOptions prompt(String text) {
+    return set("prompt", text);
+  }
+
+  /** Chooses one of the folder's prompts, such as {@code query}, to put before each text. */
+  public SessionOptions promptName(String name) {
+    return set("prompt_name", name);
   }
 
   /** Lets a package load native code and set options that name files. */

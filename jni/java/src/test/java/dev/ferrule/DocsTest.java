@@ -28,7 +28,8 @@ class DocsTest {
   void theGuidesExamplesCompileRunAndPrintWhatTheySay(@TempDir Path folder) throws Exception {
     String guide =
         Files.readString(FerruleTest.ROOT.resolve("README.md"))
-            + Files.readString(FerruleTest.ROOT.resolve("docs/java.md"));
+            + Files.readString(FerruleTest.ROOT.resolve("docs/java.md"))
+            + Files.readString(FerruleTest.ROOT.resolve("docs/text.md"));
     List<String> examples = matches("(?s)```java\n(.*?)```", guide);
     assertTrue(examples.size() > 5);
     String body = "{\n" + String.join("}\n{\n", examples) + "}\n";
@@ -49,6 +50,10 @@ class DocsTest {
     }
     Files.copy(FerruleTest.model("scale_2"), folder.resolve("model.onnx"));
     Files.copy(FerruleTest.model("scale_3"), folder.resolve("retrained.onnx"));
+    Path link =
+        Files.createSymbolicLink(
+            folder.resolve("all-MiniLM-L6-v2"),
+            FerruleTest.MODELS.resolve("all-MiniLM-L6-v2").toAbsolutePath());
     Files.write(folder.resolve("photo.png"), FormatsTest.png(40, 30));
     ProcessBuilder java =
         new ProcessBuilder(
@@ -61,6 +66,7 @@ class DocsTest {
     assertEquals(
         matches("// prints (.*)", guide),
         Child.run(java.directory(folder.toFile())).lines().toList());
+    Files.delete(link);
   }
 
   private static List<String> matches(String pattern, String text) {

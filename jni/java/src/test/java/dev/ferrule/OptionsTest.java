@@ -78,7 +78,7 @@ class OptionsTest extends FerruleTest {
   private Set<String> keysOfSetters(Object options, Settings settings) throws Exception {
     for (Method setter : options.getClass().getMethods()) {
       if (setter.getReturnType() == options.getClass() && !setter.getName().equals("set")) {
-        for (int choice : new int[] {0, 1, 2, 3, 4}) {
+        for (int choice : new int[] {0, 1, 2, 3, 4, 5}) {
           setter.invoke(
               options,
               Arrays.stream(setter.getParameterTypes())
@@ -105,7 +105,15 @@ class OptionsTest extends FerruleTest {
   @Test
   void everyRunOptionHasATypedSetterAndGetter() {
     assertEquals(
-        Set.of("adapters", "config.", "log_level", "log_verbosity", "tag", "terminate"),
+        Set.of(
+            "adapters",
+            "config.",
+            "log_level",
+            "log_verbosity",
+            "prompt",
+            "prompt_name",
+            "tag",
+            "terminate"),
         keys("run"));
     RunOptions options = closing(new RunOptions());
     assertEquals(Optional.empty(), options.logLevel());
@@ -119,6 +127,8 @@ class OptionsTest extends FerruleTest {
             options.logVerbosity(),
             options.config("k"),
             options.isTerminated()));
+    options.prompt("query: ").promptName("document");
+    assertEquals(List.of("query: ", "document"), List.of(options.prompt(), options.promptName()));
     fails(ArgumentException.class, () -> options.set("tga", "x"), "\"tag\"");
   }
 

@@ -19,8 +19,8 @@ import org.openjdk.jmh.runner.options.TimeValue;
 import org.openjdk.jmh.runner.options.VerboseMode;
 
 /**
- * Runs the Java benchmarks: all, or those named, from {@link Work}, {@code BATCHING} and {@code
- * MEMORY}. {@code FERRULE_BENCH_SCALE} multiplies the number of rounds.
+ * Runs the Java benchmarks: all, or those named, from {@link Work}, {@code BATCHING}, {@code TEXT}
+ * and {@code MEMORY}. {@code FERRULE_BENCH_SCALE} multiplies the number of rounds.
  */
 public final class Main {
   private Main() {}
@@ -40,6 +40,9 @@ public final class Main {
     }
     if (chosen.test("BATCHING")) {
       Batching.measure(report);
+    }
+    if (chosen.test("TEXT")) {
+      Embeddings.measure(report);
     }
   }
 
@@ -119,7 +122,7 @@ public final class Main {
    * Estimates Ferrule's time as the peer's median times the median ratio of adjacent turns, which
    * cancels changes in the machine's speed.
    */
-  private static double paired(double[] ours, double[] peer) {
+  static double paired(double[] ours, double[] peer) {
     return median(DoubleStream.of(peer))
         * median(IntStream.range(0, ours.length).mapToDouble(i -> ours[i] / peer[i]));
   }

@@ -418,7 +418,8 @@ public final class FerruleTransformer extends Transformer implements MLWritable 
       boolean hasSameFiles =
           last != null
               && last.key.application.equals(key.application)
-              && last.key.source.paths().equals(key.source.paths());
+              && last.key.source.paths().equals(key.source.paths())
+              && last.key.source.modelFile().equals(key.source.modelFile());
       ModelFiles files =
           hasSameFiles ? last.model.files() : ModelFiles.NONE.plus(spark, key.source.paths());
       inspection = new Inspection(key, ModelInfo.inspect(spark, key.source, files, key.outputs));

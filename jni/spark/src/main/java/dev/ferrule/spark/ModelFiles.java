@@ -12,8 +12,12 @@ import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
@@ -33,6 +37,13 @@ record ModelFiles(SortedMap<String, Contents> files) implements Serializable {
    * piece to disk.
    */
   private static final int PIECE_BYTES = 16 << 20;
+
+  /** A folder with one of these is a Hugging Face model, of which the core uses only some files. */
+  private static final Set<String> HUB_FILES = Set.of("tokenizer.json", "preprocessor_config.json");
+
+  /** In such a folder, hidden entries and the weights of other frameworks are not even read. */
+  private static final Pattern UNUSED_IN_HUB =
+      Pattern.compile("\\..*|.*\\.(safetensors|bin|h5|msgpack|ot|pt|gguf)|openvino|coreml");
 
   static final ModelFiles NONE = new ModelFiles(new TreeMap<>());
 
@@ -68,6 +79,15 @@ record ModelFiles(SortedMap<String, Contents> files) implements Serializable {
     return files.keySet().stream().anyMatch(file -> (file + "/").startsWith(relativePath + "/"));
   }
 
+  /** Returns these files, less those of a Hugging Face {@code folder} that are not in use. */
+  ModelFiles withoutUnused(String folder, Predicate<String> isUsed) {
+    SortedMap<String, Contents> kept = new TreeMap<>(files);
+    if (HUB_FILES.stream().map(name -> folder + "/" + name).anyMatch(files::containsKey)) {
+      kept.keySet().removeIf(file -> file.startsWith(folder + "/") && !isUsed.test(file));
+    }
+    return new ModelFiles(kept);
+  }
+
   /** Returns a hash of the relative paths and contents of all the files. */
   String digest() {
     MessageDigest digest = sha256();
@@ -92,8 +112,13 @@ record ModelFiles(SortedMap<String, Contents> files) implements Serializable {
       throws IOException {
     if (entry.isDirectory()) {
       FileStatus[] children = system.listStatus(entry.getPath());
+      boolean isHub =
+          Stream.of(children).anyMatch(child -> HUB_FILES.contains(child.getPath().getName()));
       for (FileStatus child : children) {
-        read(context, system, child, relativePath + "/" + child.getPath().getName());
+        String name = child.getPath().getName();
+        if (!isHub || !UNUSED_IN_HUB.matcher(name).matches()) {
+          read(context, system, child, relativePath + "/" + name);
+        }
       }
       return;
     }

@@ -97,7 +97,15 @@ record ModelInfo(
       source = source.withMoreSideFiles(foundOnDriverOnly(copy, session));
       Map<String, Path> unread = source.paths();
       unread.keySet().removeIf(files::has);
-      ModelFiles all = files.plus(spark, unread);
+      Set<String> used =
+          session.files().stream()
+              .flatMap(file -> copy.nameBesideModel(file).stream())
+              .map(name -> ModelSource.MODEL_FOLDER + name)
+              .collect(Collectors.toSet());
+      ModelFiles all =
+          files
+              .withoutUnused(ModelSource.MODEL_FOLDER + source.name(), used::contains)
+              .plus(spark, unread);
       return new ModelInfo(
           source, all, session.inputs(), session.outputs(), images, session.rowIndependence());
     } finally {

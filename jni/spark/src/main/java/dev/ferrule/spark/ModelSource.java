@@ -73,6 +73,11 @@ record ModelSource(
     return new ModelSource(model, all, options, imageOptions);
   }
 
+  /** Returns the option that chooses among the ONNX files of a folder, or else empty text. */
+  String modelFile() {
+    return options.getOrDefault("model_file", "");
+  }
+
   String name() {
     return new Path(model).getName();
   }
