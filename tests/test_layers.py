@@ -19,6 +19,7 @@ LAYERS = [
         "arena",
         "blob",
         "spec",
+        "table",
         "options",
         "log",
         "files",

@@ -67,6 +67,7 @@ struct Details {
     file: Option<String>,
     option: Option<String>,
     detail: Option<String>,
+    column: Option<String>,
 }
 
 /// The result of every fallible call.
@@ -76,7 +77,7 @@ impl Error {
     /// An error with this status and message.
     #[cold]
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        let (index, input, output, file, option, detail) = Default::default();
+        let (index, input, output, file, option, detail, column) = Default::default();
         Self(Box::new(Details {
             status,
             message: message.into(),
@@ -86,6 +87,7 @@ impl Error {
             file,
             option,
             detail,
+            column,
         }))
     }
 
@@ -99,7 +101,7 @@ impl Error {
         &self.0.message
     }
 
-    /// The position of the item at fault, when a call over a batch of images failed on one of them.
+    /// The position of the item at fault: an image of a batch, or a row of a table.
     pub fn index(&self) -> Option<usize> {
         self.0.index
     }
@@ -129,16 +131,21 @@ impl Error {
         self.0.detail.as_deref()
     }
 
+    /// The name of the table's column at fault, or of one that it lacks.
+    pub fn column(&self) -> Option<&str> {
+        self.0.column.as_deref()
+    }
+
     /// The text fields that are set, by their names in the C ABI.
     #[doc(hidden)]
     pub fn fields(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let values = [self.input(), self.output(), self.option(), self.file(), self.detail()];
+        let values = [self.input(), self.output(), self.option(), self.file(), self.column(), self.detail()];
         Self::FIELDS.into_iter().zip(values).filter_map(|(name, value)| Some((name, value?)))
     }
 
     /// The names of the text fields in the C ABI.
     #[doc(hidden)]
-    pub const FIELDS: [&str; 5] = ["input", "output", "option", "file", "detail"];
+    pub const FIELDS: [&str; 6] = ["input", "output", "option", "file", "column", "detail"];
 
     /// The same error with `context: ` before its message.
     #[cold]
@@ -188,6 +195,17 @@ impl Error {
     pub(crate) fn with_option(mut self, key: &str) -> Self {
         self.0.option = Some(key.into());
         self
+    }
+
+    pub(crate) fn with_column(mut self, name: &str) -> Self {
+        self.0.column = Some(name.into());
+        self
+    }
+
+    /// Names the column at fault, both in the message and in the field.
+    #[doc(hidden)]
+    pub fn in_column(self, name: &str) -> Self {
+        self.context(format_args!("column \"{name}\"")).with_column(name)
     }
 
     /// Names the input at fault, both in the message and in the field.

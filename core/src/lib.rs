@@ -22,6 +22,7 @@ mod session;
 mod spec;
 mod sync;
 mod sys;
+mod table;
 
 pub use arena::trim;
 pub use blob::{Blob, Elements, ElementsMut, Kind, MAX_RANK, Strings, element_count};
@@ -34,6 +35,7 @@ pub use format::{RowIndependence, Source};
 pub use half;
 pub use image::ImageTransform;
 pub use log::{LogLevel, LogRecord, set_logger, take_logs};
+pub use model::ColumnMatch;
 pub use ndarray;
 pub use options::{OPTIONS, OptionInfo, OptionType, Options, Scope};
 pub use pack::pack;
@@ -41,6 +43,7 @@ pub use process::{Counters, configure, counters};
 pub use serving::{Future, Inbox, Outputs, RunOptions};
 pub use session::{BoundCall, Candidate, Request, Session, Stream, Tuning, tune};
 pub use spec::{Dim, Key, Labels, Spec, Type};
+pub use table::{Cell, MAX_LIST_DEPTH, Table};
 
 /// For Ferrule's own crates. It is no part of the API.
 #[doc(hidden)]

@@ -20,6 +20,7 @@ pub type Positions = Vec<usize>;
 pub struct CheckedRun {
     pub feeds: Feeds,
     pub outputs: Positions,
+    pub pinned: Option<std::sync::Arc<Model>>,
 }
 
 #[derive(Default)]
@@ -70,6 +71,7 @@ pub struct ModelInfo {
     pub probes: Probes,
     pub rows: RowIndependence,
     pub threads: usize,
+    pub generation: u64,
 }
 
 #[derive(Default)]

@@ -39,6 +39,7 @@ fn work(blob: Blob) -> CheckedRun {
     CheckedRun {
         feeds: vec![Feed { position: 0, port: 0, blob: ReadGuard::new(blob).unwrap() }],
         outputs: vec![0],
+        pinned: None,
     }
 }
 

@@ -7,9 +7,29 @@ use crate::DType;
 use crate::error::{Result, bail};
 
 #[derive(Clone, Copy)]
-enum Number {
+pub(crate) enum Number {
     Integer(i128),
     Float(f64),
+}
+
+impl Number {
+    #[inline]
+    pub fn to_f64(self) -> f64 {
+        match self {
+            // The processor converts 64 bits in one step, but not 128.
+            Self::Integer(value) => i64::try_from(value).map_or_else(|_| value as f64, |value| value as f64),
+            Self::Float(value) => value,
+        }
+    }
+}
+
+impl std::fmt::Display for Number {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Integer(value) => value.fmt(f),
+            Self::Float(value) => write!(f, "{value:?}"),
+        }
+    }
 }
 
 /// The source or the target of a copy.
@@ -77,10 +97,7 @@ fn convert(from: Span<&[u8]>, to: Span<&mut [u8]>, count: usize) -> Result<()> {
         || to.dtype == DType::Float32 && from.dtype != DType::Float64;
     if !always_fits && let Some(position) = (0..count).find(|&position| bits_at(position).is_none()) {
         let position = from.first + position;
-        let value = match decode(from.dtype, load(from.dtype, from.bytes, position)) {
-            Number::Integer(value) => value.to_string(),
-            Number::Float(value) => format!("{value:?}"),
-        };
+        let value = decode(from.dtype, load(from.dtype, from.bytes, position));
         bail!(BadArgument, "element {position} is {value}, which {} cannot hold", to.dtype);
     }
     for position in 0..count {
@@ -91,7 +108,7 @@ fn convert(from: Span<&[u8]>, to: Span<&mut [u8]>, count: usize) -> Result<()> {
 
 /// The bits of the element at `position`.
 #[inline]
-fn load(dtype: DType, bytes: &[u8], position: usize) -> u64 {
+pub(crate) fn load(dtype: DType, bytes: &[u8], position: usize) -> u64 {
     fn at<T: bytemuck::Pod>(bytes: &[u8], position: usize) -> T {
         bytemuck::pod_read_unaligned(&bytes[position * size_of::<T>()..][..size_of::<T>()])
     }
@@ -104,7 +121,7 @@ fn load(dtype: DType, bytes: &[u8], position: usize) -> u64 {
 }
 
 #[inline]
-fn store(dtype: DType, bytes: &mut [u8], position: usize, value: u64) {
+pub(crate) fn store(dtype: DType, bytes: &mut [u8], position: usize, value: u64) {
     match dtype.bits() {
         64 => bytes[position * 8..][..8].copy_from_slice(&value.to_ne_bytes()),
         32 => bytes[position * 4..][..4].copy_from_slice(&(value as u32).to_ne_bytes()),
@@ -115,6 +132,12 @@ fn store(dtype: DType, bytes: &mut [u8], position: usize, value: u64) {
             *byte = *byte & !mask | (value as u8) << shift & mask;
         }
     }
+}
+
+/// Whether the dtype holds only whole numbers, as `bool` does too.
+#[inline]
+pub(crate) fn is_integer(dtype: DType) -> bool {
+    integer_range(dtype).is_some()
 }
 
 /// The least and greatest value of an integer dtype.
@@ -132,7 +155,7 @@ fn integer_range(dtype: DType) -> Option<(i128, i128)> {
 }
 
 #[inline]
-fn decode(dtype: DType, bits: u64) -> Number {
+pub(crate) fn decode(dtype: DType, bits: u64) -> Number {
     match (dtype, integer_range(dtype)) {
         (DType::Float32, _) => Number::Float(f32::from_bits(bits as u32).into()),
         (DType::Float64, _) => Number::Float(f64::from_bits(bits)),
@@ -149,7 +172,7 @@ fn decode(dtype: DType, bits: u64) -> Number {
 
 /// The bits that represent `number` in `dtype`, or `None` if it does not fit.
 #[inline]
-fn encode(dtype: DType, number: Number) -> Option<u64> {
+pub(crate) fn encode(dtype: DType, number: Number) -> Option<u64> {
     if let Some((least, greatest)) = integer_range(dtype) {
         let value = match number {
             Number::Integer(value) => value,
@@ -157,10 +180,7 @@ fn encode(dtype: DType, number: Number) -> Option<u64> {
         };
         return (least..=greatest).contains(&value).then_some(value as u64);
     }
-    let value = match number {
-        Number::Integer(value) => value as f64,
-        Number::Float(value) => value,
-    };
+    let value = number.to_f64();
     let (bits, finite) = match dtype {
         DType::Float64 => (value.to_bits(), true),
         DType::Float32 => ((value as f32).to_bits().into(), (value as f32).is_finite()),

@@ -2,7 +2,7 @@
 
 mod access;
 mod composite;
-mod convert;
+pub(crate) mod convert;
 mod minifloat;
 pub(crate) mod rows;
 mod shape;

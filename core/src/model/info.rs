@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
+use super::columns::Columns;
 use super::row_probe::ProbeRecord;
 use crate::engine::Description;
 use crate::error::{Result, bail, error, suggest};
@@ -15,6 +16,7 @@ use crate::{Dim, Labels, RowIndependence, Spec, Type};
 pub(crate) struct ModelInfo {
     pub inputs: Specs,
     pub outputs: Specs,
+    pub columns: Columns,
     /// The engine's port for each position.
     pub input_ports: Vec<usize>,
     pub output_ports: Vec<usize>,
@@ -80,8 +82,10 @@ impl ModelInfo {
             (inputs.into_iter().unzip(), outputs.into_iter().unzip());
         let mut metadata = engine.metadata.clone();
         metadata.append(&mut format.metadata);
+        let inputs = Specs::new("input", inputs);
         Ok(Self {
-            inputs: Specs::new("input", inputs),
+            columns: Columns::new(&inputs.list, &metadata, &config.table)?,
+            inputs,
             outputs: Specs::new("output", outputs),
             input_ports,
             output_ports,

@@ -1,6 +1,7 @@
 //! One generation of a model: its engine and stages behind its specs. Every run goes through here.
 
 mod buffers;
+mod columns;
 mod info;
 mod labels;
 mod row_probe;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use buffers::Buffers;
+pub use columns::ColumnMatch;
 pub(crate) use info::ModelInfo;
 pub(crate) use row_probe::JointRun;
 use smallvec::SmallVec;
@@ -36,6 +38,8 @@ pub(crate) type Positions = SmallVec<[usize; 4]>;
 pub(crate) struct CheckedRun {
     pub feeds: Feeds,
     pub outputs: Positions,
+    /// The model that must run them even after a reload, because they follow its features and categories.
+    pub pinned: Option<Arc<Model>>,
 }
 
 pub(crate) struct Model {

@@ -25,6 +25,16 @@ pub(crate) struct QueueOptions {
     pub concurrency: Option<usize>,
 }
 
+/// How a table becomes a model's inputs.
+#[derive(Clone, Default)]
+pub(crate) struct TableConfig {
+    pub feature_names: Vec<String>,
+    pub fill: Option<String>,
+    pub column_fills: BTreeMap<String, String>,
+    /// `None` leaves the choice to the model.
+    pub refuses_unseen: Option<bool>,
+}
+
 /// A worker gets this without the fields that hold data, which the format has already put into the model.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SessionConfig {
@@ -84,6 +94,8 @@ pub(crate) struct SessionConfig {
     pub strict_symbols: bool,
     pub assume_independent_rows: bool,
     pub queue: QueueOptions,
+    #[serde(skip)]
+    pub table: TableConfig,
 }
 
 impl SessionConfig {
@@ -142,6 +154,12 @@ impl SessionConfig {
                 max_batch: Some(options.count("max_batch")).filter(|&rows| rows > 1),
                 max_queue: options.count("max_queue"),
                 concurrency: options.nonzero("concurrency"),
+            },
+            table: TableConfig {
+                feature_names: options.list("feature_names"),
+                fill: options.is_set("fill_null").then(|| options.text("fill_null").unwrap_or_default()),
+                column_fills: options.text_family("fill_null."),
+                refuses_unseen: options.text("unseen_category").map(|choice| choice == "error"),
             },
             options,
         }

@@ -19,7 +19,7 @@ use crate::{Blob, RowIndependence, log};
 pub(super) struct BatchShape {
     rows: usize,
     /// For each input, the complement of its position, which no size equals, and then its dims after the
-    /// first. Runs are joined only if these are equal.
+    /// first. Runs are joined only if these are equal. A run that is pinned to a model adds its generation.
     key: SmallVec<[i64; 12]>,
 }
 
@@ -45,6 +45,9 @@ impl BatchShape {
             }
             key.push(!(feed.position as i64));
             key.extend_from_slice(others);
+        }
+        if let Some(pinned) = &run.pinned {
+            key.extend([i64::MIN, pinned.info.generation as i64]);
         }
         Some(Self { rows, key })
     }
@@ -93,12 +96,14 @@ pub(super) fn execute(shared: &Shared, jobs: Vec<Arc<Job>>, is_batching: bool) {
     // A job that another thread claimed, in order to fail it, is finished by that thread, which has its inputs.
     let own_jobs: SmallVec<[&Job; 8]> = claimed.iter().map(|(job, _)| *job).collect();
     let run = move || {
-        let model = shared.current()?;
+        let current = shared.current()?;
+        let pinned = claimed.first().and_then(|(job, _)| job.pinned_model());
+        let model = pinned.as_ref().unwrap_or(&current);
         let may_join = claimed.len() > 1 && model.info.probes.disagreement().is_none();
         match may_join.then(|| join(&claimed)) {
             Some(Ok(joined)) => {
                 let jobs = claimed.into_iter().map(|(job, _)| job).collect();
-                Batch { model: &model, stats: &shared.stats, jobs, joined }.run();
+                Batch { model, stats: &shared.stats, jobs, joined }.run();
             }
             _ => {
                 for (job, mut feeds) in claimed {

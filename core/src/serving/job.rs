@@ -10,7 +10,7 @@ use super::stats::Stopwatch;
 use crate::engine::{Control, Results, RunSettings};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
-use crate::model::{CheckedRun, Feeds, Positions};
+use crate::model::{CheckedRun, Feeds, Model, Positions};
 use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::sync::{Condvar, Mutex, wait_until};
 use crate::{Blob, Status};
@@ -36,6 +36,8 @@ struct State {
     stage: Stage,
     limit_guard: Option<LimitGuard>,
     listeners: Vec<Listener>,
+    /// See [`CheckedRun::pinned`]. A job that is done lets go of it.
+    pinned: Option<Arc<Model>>,
 }
 
 enum Stage {
@@ -97,6 +99,7 @@ impl Job {
                 stage: Stage::Waiting(work.feeds),
                 limit_guard: None,
                 listeners: Vec::new(),
+                pinned: work.pinned,
             }),
             finished: Condvar::new(),
         })
@@ -115,6 +118,10 @@ impl Job {
 
     pub fn control(&self) -> Control<'_> {
         Control { settings: self.settings.as_deref(), interrupt: Some(&self.interrupt) }
+    }
+
+    pub fn pinned_model(&self) -> Option<Arc<Model>> {
+        self.state.lock().pinned.clone()
     }
 
     /// Takes the inputs of a waiting job. The thread that gets them must finish the job.
@@ -173,6 +180,7 @@ impl Job {
         }
         let before = std::mem::replace(&mut state.stage, Stage::Done(result));
         let (limit_guard, listeners) = (state.limit_guard.take(), std::mem::take(&mut state.listeners));
+        let _pinned = state.pinned.take();
         drop(state);
         self.finished.notify_all();
         drop(limit_guard);

@@ -29,6 +29,7 @@ impl Session {
     /// Binds the request's inputs, and a buffer for each of its outputs. All are dense tensors of numbers with
     /// the specs' own dtypes, and no output overlaps another buffer.
     pub fn bind(&self, request: &Request<'_>, outputs: &[Blob]) -> Result<BoundCall> {
+        request.refuse_table()?;
         let shared = &self.0.shared;
         let buffers = Buffers::new(
             shared.current()?.as_ref(),

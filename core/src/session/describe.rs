@@ -89,8 +89,8 @@ impl Session {
         let known = self.0.info.load().row_independence();
         let (RowIndependence::Unknown(_), Some(sample)) = (&known, sample) else { return Ok(known) };
         let (model, mut run) = (self.0.shared.current()?, CheckedRun::default());
-        model.check(sample.inputs.iter().cloned(), sample.outputs.as_deref(), &mut run)?;
-        Ok(sample.limits.apply(|control| model.probe_rows(&run, control))?.unwrap_or(known))
+        let limits = sample.check(&model, &mut run)?;
+        Ok(limits.apply(|control| model.probe_rows(&run, control))?.unwrap_or(known))
     }
 
     /// The class names that the graph does not hold, by the model's name for the output.

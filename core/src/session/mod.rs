@@ -6,6 +6,7 @@ mod describe;
 mod reload;
 mod request;
 mod stream;
+mod table;
 mod tune;
 
 use std::collections::BTreeMap;
@@ -91,6 +92,7 @@ impl Session {
         let shared = &*self.0.shared;
         let results = shared.stats.record(|| {
             let (model, mut run) = (shared.current()?, CheckedRun::default());
+            request.convert_table(&model, &mut run)?;
             model.check(request.inputs.drain(..), request.outputs.as_deref(), &mut run)?;
             if self.0.config.max_batch > 0 {
                 return self.queue().run(model, run, &request.limits);
@@ -106,13 +108,13 @@ impl Session {
         let stopwatch = shared.stats.start();
         let submit = || {
             let (model, mut run) = (shared.current()?, CheckedRun::default());
-            model.check(request.inputs.iter().cloned(), request.outputs.as_deref(), &mut run)?;
+            let limits = request.check(&model, &mut run)?;
             // Check for room first, so that an overloaded session does not copy inputs in vain.
             self.queue().check_room()?;
             for feed in &mut run.feeds {
                 feed.blob = ReadGuard::new(feed.blob.detached()?)?;
             }
-            self.queue().submit(&model, run, &request.limits, stopwatch)
+            self.queue().submit(&model, run, &limits, stopwatch)
         };
         submit().inspect_err(|error| shared.stats.finish(&stopwatch, Some(error.status())))
     }

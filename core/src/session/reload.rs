@@ -44,14 +44,14 @@ impl Session {
     }
 }
 
-fn warm_up_on(model: &Model, request: &Request<'_>) -> Result<()> {
+fn warm_up_on(model: &Arc<Model>, request: &Request<'_>) -> Result<()> {
     let mut run = CheckedRun::default();
-    model.check(request.inputs.iter().cloned(), request.outputs.as_deref(), &mut run)?;
-    request.limits.apply(|control| model.run(&mut run.feeds, &run.outputs, control)).map(drop)
+    let limits = request.check(model, &mut run)?;
+    limits.apply(|control| model.run(&mut run.feeds, &run.outputs, control)).map(drop)
 }
 
 /// A healthy model may reject made-up inputs, so a failure counts only if the old model accepts them.
-fn warm_up_on_samples(new: &Model, old: &Model) -> Result<()> {
+fn warm_up_on_samples(new: &Arc<Model>, old: &Arc<Model>) -> Result<()> {
     let mut request = Request::new();
     for (position, spec) in old.info.inputs.list.iter().enumerate().filter(|(_, spec)| !spec.optional) {
         let Ok(sample) = spec.ty.sample(&|_| 1) else { return Ok(()) };

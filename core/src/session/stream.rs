@@ -47,6 +47,7 @@ impl Session {
     /// step. In `values`, a value for a state input is its initial state, and any other is passed to every
     /// step. State without an initial value starts as zeros.
     pub fn stream(&self, feedback: &[(&str, &str)], values: &Request<'_>) -> Result<Stream> {
+        values.refuse_table()?;
         let model = Arc::clone(&*self.0.shared.current()?);
         let (inputs, outputs) = (&model.info.inputs, &model.info.outputs);
         let link = |(output, input): &(&str, &str)| {
@@ -204,6 +205,7 @@ impl StreamState {
     }
 
     fn step(&mut self, request: &Request<'_>) -> Result<Outputs> {
+        request.refuse_table()?;
         let mut run = CheckedRun::default();
         self.model.check(self.inputs(request, &self.current), request.outputs.as_deref(), &mut run)?;
         let asked = run.outputs.len();
@@ -253,6 +255,7 @@ impl StreamState {
             Some(keys) => keys.iter().map(|key| key.position_in(specs, 0)).collect::<Result<_>>()?,
             None => (0..specs.list.len()).collect(),
         };
+        request.refuse_table()?;
         if positions.len() != buffers.len() {
             bail!(
                 BadArgument,
