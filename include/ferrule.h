@@ -11,6 +11,7 @@
  *   dtype       The type of a tensor's elements.
  *   spec        The name and type of one of a model's inputs or outputs.
  *   dim         One axis in a spec: a fixed size, a symbol such as `batch`, or any size.
+ *   table       Named columns of equal length, which a run takes in place of tensors.
  *   provider    An execution provider: the backend that computes the model, such as `cpu` or `cuda`.
  *   package     A folder or zip that holds a model with its specs, default options and test cases.
  *   generation  Which of a session's models is meant: 1 after opening, and 1 more after each reload.
@@ -32,7 +33,7 @@
  *   Text        Names, paths and options are NUL-terminated UTF-8. A function that returns text copies it,
  *               with a NUL, into `buffer`, which has room for `capacity` bytes. If that is too few, it returns
  *               FERRULE_BUFFER_TOO_SMALL. In both cases `length`, which may be null, receives the length of
- *               the text in bytes, without the NUL. Lists and tables are returned as blobs.
+ *               the text in bytes, without the NUL. Lists and maps are returned as blobs.
  *   Tensors     Elements are row-major, in native byte order. A bool is one byte, 0 or 1. Elements of 4 and 2
  *               bits are packed, lowest bits first. A shape has at most 64 axes.
  *   Stability   Later versions add functions, constants and option keys, and never change or remove one. A
@@ -139,6 +140,17 @@ enum {
   FERRULE_ROWS_DEPENDENT = 2,
 };
 
+/* Kinds of cells in a table */
+enum {
+  FERRULE_CELL_NULL = 0,
+  FERRULE_CELL_BOOL = 1,
+  FERRULE_CELL_INTEGER = 2,
+  FERRULE_CELL_FLOAT = 3,
+  FERRULE_CELL_TEXT = 4, /* It is parsed for an input of numbers. */
+  FERRULE_CELL_LIST = 5, /* Lists nest up to 32 deep. */
+  FERRULE_CELL_OTHER = 6, /* A value that no input takes. Its text describes it. */
+};
+
 /* Others */
 enum {
   FERRULE_ABI_VERSION = 2, /* The version of this header. */
@@ -150,6 +162,11 @@ enum {
 
 /* Defined by dlpack.h. */
 struct DLManagedTensorVersioned;
+
+/* Defined by Arrow's C data interface. */
+struct ArrowSchema;
+struct ArrowArray;
+struct ArrowArrayStream;
 
 /**
  * `FERRULE_OK` or a failure, such as `FERRULE_BAD_ARGUMENT`.
@@ -181,7 +198,7 @@ typedef struct ferrule_error {
    */
   ferrule_status code;
   /**
-   * If `ferrule_transform_apply` failed on one image, the position of that image; otherwise -1.
+   * The position of the image or of the table's row that caused the failure; otherwise -1.
    */
   int32_t index;
   /**
@@ -222,6 +239,16 @@ typedef struct ferrule_run_options {
 } ferrule_run_options;
 
 /**
+ * Named columns of equal length, which a run takes in place of tensors.
+ */
+typedef struct ferrule_table {
+  /**
+   * Opaque. 0 refers to nothing.
+   */
+  uint64_t id;
+} ferrule_table;
+
+/**
  * The inputs and settings of a run. Zero the struct, set `struct_size`, and fill in the fields that you
  * need. Ferrule does not keep a pointer to it after the call.
  */
@@ -260,6 +287,10 @@ typedef struct ferrule_request {
    * means no limit.
    */
   double timeout;
+  /**
+   * Zero, or a table whose columns give the inputs that `inputs` does not. A bound call or a stream takes none.
+   */
+  struct ferrule_table table;
 } ferrule_request;
 
 /**
@@ -271,6 +302,89 @@ typedef struct ferrule_call {
    */
   uint64_t id;
 } ferrule_call;
+
+/**
+ * One value of a table. A zeroed cell is null. The struct never grows, because cells are passed in arrays.
+ */
+typedef struct ferrule_cell {
+  /**
+   * What it holds, such as `FERRULE_CELL_FLOAT`.
+   */
+  int32_t kind;
+  /**
+   * The value of an integer, or of a bool.
+   */
+  int64_t integer;
+  /**
+   * The value of a float.
+   */
+  double number;
+  /**
+   * The bytes of text, or the `ferrule_cell` items of a list.
+   */
+  const void *data;
+  /**
+   * How many bytes or items there are at `data`.
+   */
+  size_t size;
+} ferrule_cell;
+
+/**
+ * One column of a table. Zero the struct, and set `name` and one of `cells`, `values` and `stream`. The struct
+ * never grows, because columns are passed in arrays.
+ */
+typedef struct ferrule_column {
+  /**
+   * The name by which it is matched to an input or a feature.
+   */
+  const char *name;
+  /**
+   * A cell for each row. They are copied.
+   */
+  const struct ferrule_cell *cells;
+  /**
+   * A tensor whose axis 0 is the rows. It is not copied, and cannot be written while the table lives.
+   */
+  struct ferrule_blob values;
+  /**
+   * With `values`: zero, or a `bool` tensor that is true for each row that is null.
+   */
+  struct ferrule_blob nulls;
+  /**
+   * With `values`: zero, or a tensor in which `values` are positions. A negative position is a null.
+   */
+  struct ferrule_blob dictionary;
+  /**
+   * An Arrow stream of the column's arrays. It is consumed as by `ferrule_table_from_arrow_stream`.
+   */
+  struct ArrowArrayStream *stream;
+} ferrule_column;
+
+/**
+ * A column of a table, and the input that it feeds. The struct never grows, because it is passed in arrays.
+ */
+typedef struct ferrule_column_match {
+  /**
+   * The column's position in the table.
+   */
+  size_t column;
+  /**
+   * The input's position in the session.
+   */
+  size_t input;
+  /**
+   * Zero, or a new `string` or `float64` tensor of its feature's categories, in the order of their codes.
+   */
+  struct ferrule_blob categories;
+  /**
+   * Zero, or a new scalar of the input's dtype: what a null becomes by the `fill_null` options.
+   */
+  struct ferrule_blob fill;
+  /**
+   * 1 if a value that is not among the categories is an error, and 0 if it counts as missing.
+   */
+  int32_t refuses_unseen;
+} ferrule_column_match;
 
 /**
  * The pending result of a run that `ferrule_session_submit` queued.
@@ -627,6 +741,69 @@ ferrule_status ferrule_call_generation(struct ferrule_call call, uint64_t *out, 
 ferrule_status ferrule_call_release(struct ferrule_call call, struct ferrule_error *error);
 
 /**
+ * Makes a table of `count` columns, each of which has `rows` rows. To run it, set `table` in a request.
+ */
+ferrule_status ferrule_table_new(const struct ferrule_column *columns,
+                                 size_t count,
+                                 size_t rows,
+                                 struct ferrule_table *out,
+                                 struct ferrule_error *error);
+
+/**
+ * Makes a table of an Arrow record batch, without a copy. An array that is not a struct gives one column.
+ *
+ * Ferrule moves both structs, as Arrow's C data interface describes: it sets their `release` to null, and
+ * releases the data with the table. After a failure, release a struct only if its `release` is not null.
+ */
+ferrule_status ferrule_table_from_arrow(struct ArrowSchema *schema,
+                                        struct ArrowArray *array,
+                                        struct ferrule_table *out,
+                                        struct ferrule_error *error);
+
+/**
+ * Makes one table of all the record batches in an Arrow stream, without a copy. Ferrule moves the struct, as
+ * `ferrule_table_from_arrow` does, and reads the stream to its end during this call.
+ */
+ferrule_status ferrule_table_from_arrow_stream(struct ArrowArrayStream *stream,
+                                               struct ferrule_table *out,
+                                               struct ferrule_error *error);
+
+/**
+ * Releases a table. A run that was submitted with it does not need it any more.
+ */
+ferrule_status ferrule_table_release(struct ferrule_table table, struct ferrule_error *error);
+
+/**
+ * Gives the names of the columns that the model looks for in a table, as a new string tensor: its feature names,
+ * or else the names of its required inputs.
+ */
+ferrule_status ferrule_session_column_names(struct ferrule_session session,
+                                            struct ferrule_blob *out,
+                                            struct ferrule_error *error);
+
+/**
+ * Says which columns of a table a run would use, in the order of each input's features, or fails as that run
+ * would if one is missing. A table of no rows will do, unless its cells are lists. `matches` has room for
+ * `capacity`, and one for each column is enough. `count` receives how many there are. Release their blobs.
+ */
+ferrule_status ferrule_session_match_columns(struct ferrule_session session,
+                                             struct ferrule_table table,
+                                             struct ferrule_column_match *matches,
+                                             size_t capacity,
+                                             size_t *count,
+                                             struct ferrule_error *error);
+
+/**
+ * Gives the tensors that a run would make of a table. `tensors` has room for `capacity` handles, and receives a
+ * new one for each of the session's inputs, or zero for an optional input that no column feeds.
+ */
+ferrule_status ferrule_session_convert_table(struct ferrule_session session,
+                                             struct ferrule_table table,
+                                             struct ferrule_blob *tensors,
+                                             size_t capacity,
+                                             struct ferrule_error *error);
+
+/**
  * Makes a sequence, which may be empty. It refers to the elements without copying them, and the caller must
  * still release their handles.
  */
@@ -776,6 +953,7 @@ ferrule_status ferrule_blob_read_strings(struct ferrule_blob blob,
  * - `input` or `output`: the name of the input or output that caused the error.
  * - `file`: the path of the file that caused it.
  * - `option`: the key of the option that caused it, or of the option that would supply what is missing.
+ * - `column`: the name of the table's column that caused it, or of one that the table lacks.
  * - `detail`: for an error with an `index`, the message without the item's position.
  */
 ferrule_status ferrule_error_field(const struct ferrule_error *failure,

@@ -15,5 +15,6 @@
 #include "ferrule/session.hpp"
 #include "ferrule/spec.hpp"
 #include "ferrule/stream.hpp"
+#include "ferrule/table.hpp"
 
 #endif

@@ -11,6 +11,7 @@
  *   dtype       The type of a tensor's elements.
  *   spec        The name and type of one of a model's inputs or outputs.
  *   dim         One axis in a spec: a fixed size, a symbol such as `batch`, or any size.
+ *   table       Named columns of equal length, which a run takes in place of tensors.
  *   provider    An execution provider: the backend that computes the model, such as `cpu` or `cuda`.
  *   package     A folder or zip that holds a model with its specs, default options and test cases.
  *   generation  Which of a session's models is meant: 1 after opening, and 1 more after each reload.
@@ -32,7 +33,7 @@
  *   Text        Names, paths and options are NUL-terminated UTF-8. A function that returns text copies it,
  *               with a NUL, into `buffer`, which has room for `capacity` bytes. If that is too few, it returns
  *               FERRULE_BUFFER_TOO_SMALL. In both cases `length`, which may be null, receives the length of
- *               the text in bytes, without the NUL. Lists and tables are returned as blobs.
+ *               the text in bytes, without the NUL. Lists and maps are returned as blobs.
  *   Tensors     Elements are row-major, in native byte order. A bool is one byte, 0 or 1. Elements of 4 and 2
  *               bits are packed, lowest bits first. A shape has at most 64 axes.
  *   Stability   Later versions add functions, constants and option keys, and never change or remove one. A

@@ -81,6 +81,11 @@ pub(crate) unsafe fn out<'a, T>(pointer: *mut T, name: &str) -> Result<&'a mut M
     Ok(unsafe { &mut *pointer.cast() })
 }
 
+/// A pointer to another library's struct, which is aligned as its own pointers are.
+pub(crate) fn opaque(pointer: *mut c_void, name: &str) -> Result<*mut c_void> {
+    check(pointer.cast::<usize>(), 1, name).map(|()| pointer)
+}
+
 /// Writes an output parameter, unless the caller passed null to do without it.
 #[inline]
 pub(crate) unsafe fn write_optional<T>(pointer: *mut T, value: T) {
@@ -92,13 +97,17 @@ pub(crate) unsafe fn write_optional<T>(pointer: *mut T, value: T) {
 /// Checks a struct whose first field is its size. The caller's struct must be at least as large as `T`.
 #[inline]
 pub(crate) unsafe fn check_struct<T>(pointer: *const T, name: &str) -> Result<()> {
+    unsafe { struct_size(pointer, size_of::<T>(), name) }.map(drop)
+}
+
+/// The size of a struct that has grown, which must be at least the size that it `first` had.
+#[inline]
+pub(crate) unsafe fn struct_size<T>(pointer: *const T, first: usize, name: &str) -> Result<usize> {
     check(pointer, 1, name)?;
     // SAFETY: every `T` here is `repr(C)` and starts with a `usize`, so even a shorter struct has that field.
     match unsafe { *pointer.cast::<usize>() } {
-        size if size < size_of::<T>() => {
-            Err(bad(format!("{name}->struct_size is {size}; set it to sizeof *{name}")))
-        }
-        _ => Ok(()),
+        size if size < first => Err(bad(format!("{name}->struct_size is {size}; set it to sizeof *{name}"))),
+        size => Ok(size),
     }
 }
 

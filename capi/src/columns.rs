@@ -7,8 +7,8 @@ use ferrule_core::{Blob, Cell, Error, MAX_LIST_DEPTH, Result, Status, Table};
 use crate::handles::{self, create, get, optional, release};
 use crate::{
     FERRULE_CELL_BOOL, FERRULE_CELL_FLOAT, FERRULE_CELL_INTEGER, FERRULE_CELL_LIST, FERRULE_CELL_NULL,
-    FERRULE_CELL_OTHER, FERRULE_CELL_TEXT, args, ferrule_blob, ferrule_error, ferrule_session, ferrule_status,
-    ferrule_table, guard,
+    FERRULE_CELL_OTHER, FERRULE_CELL_TEXT, args, ferrule_blob, ferrule_error, ferrule_session,
+    ferrule_status, ferrule_table, guard,
 };
 
 /// The struct of Arrow's C data interface, which only Arrow's own code reads.
@@ -125,7 +125,9 @@ unsafe fn push_column(table: &mut Table, column: &ferrule_column) -> Result<()> 
             let pushed = table.push_cells(name, cells.iter().map_while(read));
             failure.and(pushed)
         }
-        _ => Err(in_column(args::bad("set one of cells, values and stream; nulls and dictionary go with values"))),
+        _ => Err(in_column(args::bad(
+            "set one of cells, values and stream; nulls and dictionary go with values",
+        ))),
     }
 }
 
@@ -141,7 +143,9 @@ pub unsafe extern "C" fn ferrule_table_new(
     unsafe {
         create(out, error, || {
             let mut table = Table::new(rows);
-            args::slice(columns, count, "columns")?.iter().try_for_each(|column| push_column(&mut table, column))?;
+            args::slice(columns, count, "columns")?
+                .iter()
+                .try_for_each(|column| push_column(&mut table, column))?;
             Ok(table)
         })
     }
@@ -178,7 +182,10 @@ pub unsafe extern "C" fn ferrule_table_from_arrow_stream(
 
 /// Releases a table. A run that was submitted with it does not need it any more.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ferrule_table_release(table: ferrule_table, error: *mut ferrule_error) -> ferrule_status {
+pub unsafe extern "C" fn ferrule_table_release(
+    table: ferrule_table,
+    error: *mut ferrule_error,
+) -> ferrule_status {
     unsafe { release(table, error) }
 }
 
@@ -209,9 +216,13 @@ pub unsafe extern "C" fn ferrule_session_match_columns(
         guard(error, || {
             let (count, found) = (args::out(count, "count")?, get(session)?.match_columns(&*get(table)?)?);
             let targets = args::out_slice(matches, capacity, found.len(), "matches")?;
-            let blobs = insert_all(found.iter().flat_map(|found| [found.categories.clone(), found.fill.clone()]))?;
-            for ((target, found), &[categories, fill]) in targets.iter_mut().zip(&found).zip(blobs.as_chunks().0) {
-                let (column, input, refuses_unseen) = (found.column, found.input, found.refuses_unseen.into());
+            let blobs =
+                insert_all(found.iter().flat_map(|found| [found.categories.clone(), found.fill.clone()]))?;
+            for ((target, found), &[categories, fill]) in
+                targets.iter_mut().zip(&found).zip(blobs.as_chunks().0)
+            {
+                let (column, input, refuses_unseen) =
+                    (found.column, found.input, found.refuses_unseen.into());
                 target.write(ferrule_column_match { column, input, categories, fill, refuses_unseen });
             }
             count.write(found.len());
@@ -238,7 +249,10 @@ pub unsafe extern "C" fn ferrule_session_convert_table(
             for (name, blob) in session.convert_table(&*get(table)?)? {
                 by_position[session.input_position(&name)?] = Some(blob);
             }
-            targets.iter_mut().zip(insert_all(by_position)?).for_each(|(target, blob)| _ = target.write(blob));
+            targets
+                .iter_mut()
+                .zip(insert_all(by_position)?)
+                .for_each(|(target, blob)| _ = target.write(blob));
             Ok(())
         })
     }

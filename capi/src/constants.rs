@@ -29,6 +29,13 @@ mod values {
     pub const FERRULE_ROWS_UNKNOWN: i32 = 0;
     pub const FERRULE_ROWS_INDEPENDENT: i32 = 1;
     pub const FERRULE_ROWS_DEPENDENT: i32 = 2;
+    pub const FERRULE_CELL_NULL: i32 = 0;
+    pub const FERRULE_CELL_BOOL: i32 = 1;
+    pub const FERRULE_CELL_INTEGER: i32 = 2;
+    pub const FERRULE_CELL_FLOAT: i32 = 3;
+    pub const FERRULE_CELL_TEXT: i32 = 4;
+    pub const FERRULE_CELL_LIST: i32 = 5;
+    pub const FERRULE_CELL_OTHER: i32 = 6;
     pub const FERRULE_VIEW_RANK: usize = 8;
 }
 pub use values::*;

@@ -19,7 +19,7 @@ const MAX_FIELD_BYTES: usize = 1400;
 pub struct ferrule_error {
     /// The status that the call returned.
     pub code: ferrule_status,
-    /// If `ferrule_transform_apply` failed on one image, the position of that image; otherwise -1.
+    /// The position of the image or of the table's row that caused the failure; otherwise -1.
     pub index: i32,
     /// Ferrule writes zeros here.
     pub reserved: [u64; 3],
@@ -56,6 +56,7 @@ pub(crate) unsafe fn report(failure: &Error, error: *mut ferrule_error) -> ferru
 /// - `input` or `output`: the name of the input or output that caused the error.
 /// - `file`: the path of the file that caused it.
 /// - `option`: the key of the option that caused it, or of the option that would supply what is missing.
+/// - `column`: the name of the table's column that caused it, or of one that the table lacks.
 /// - `detail`: for an error with an `index`, the message without the item's position.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_error_field(

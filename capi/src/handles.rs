@@ -94,6 +94,14 @@ pub struct ferrule_transform {
     pub id: u64,
 }
 
+/// Named columns of equal length, which a run takes in place of tensors.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ferrule_table {
+    /// Opaque. 0 refers to nothing.
+    pub id: u64,
+}
+
 pub(crate) trait Handle: Copy {
     type Target;
     const KIND: u8;
@@ -148,6 +156,7 @@ kinds! {
     8, ferrule_inbox, Inbox(Inbox);
     9, ferrule_stream, Stream(Stream);
     10, ferrule_transform, Transform(Box<ImageTransform>);
+    11, ferrule_table, Table(ferrule_core::Table);
 }
 
 static TABLE: Table<Object> = Table::new();

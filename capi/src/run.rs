@@ -5,7 +5,10 @@ use std::ffi::c_char;
 use ferrule_core::{Key, Request, Result};
 
 use crate::handles::{get, give_blobs, optional};
-use crate::{args, ferrule_blob, ferrule_error, ferrule_run_options, ferrule_session, ferrule_status, guard};
+use crate::{
+    args, ferrule_blob, ferrule_error, ferrule_run_options, ferrule_session, ferrule_status, ferrule_table,
+    guard,
+};
 
 /// The inputs and settings of a run. Zero the struct, set `struct_size`, and fill in the fields that you
 /// need. Ferrule does not keep a pointer to it after the call.
@@ -29,6 +32,8 @@ pub struct ferrule_request {
     /// The seconds after which the run stops with `FERRULE_DEADLINE`, counting any time spent in a queue. 0
     /// means no limit.
     pub timeout: f64,
+    /// Zero, or a table whose columns give the inputs that `inputs` does not. A bound call or a stream takes none.
+    pub table: ferrule_table,
 }
 
 #[inline]
@@ -56,9 +61,19 @@ unsafe fn name<'a>(names: &[*const c_char], at: usize, list: &str) -> Result<Key
 #[inline]
 pub(crate) unsafe fn read_request(raw: *const ferrule_request, request: &mut Request<'_>) -> Result<()> {
     unsafe {
-        args::check_struct(raw, "request")?;
-        // SAFETY: `check_struct` found it non-null, aligned and at least as large as this struct.
-        let raw = &*raw;
+        const FIRST_SIZE: usize = std::mem::offset_of!(ferrule_request, table);
+        let size = args::struct_size(raw, FIRST_SIZE, "request")?;
+        // SAFETY: it is non-null, aligned and has `size` bytes. All zeros are valid for the fields that it lacks.
+        let raw = if size >= size_of::<ferrule_request>() {
+            raw.read()
+        } else {
+            let mut whole: ferrule_request = std::mem::zeroed();
+            (&raw mut whole).cast::<u8>().copy_from_nonoverlapping(raw.cast(), FIRST_SIZE);
+            whole
+        };
+        if let Some(table) = optional(raw.table)? {
+            request.table(&table);
+        }
         let named = if raw.input_names.is_null() { 0 } else { raw.input_count };
         let names = args::slice(raw.input_names, named, "input_names")?;
         for (at, &blob) in args::slice(raw.inputs, raw.input_count, "inputs")?.iter().enumerate() {

@@ -53,8 +53,27 @@ fn constants() -> String {
             ]
             .map(|(name, value)| (name.into(), value, "")),
         ),
+        enumeration(
+            "Kinds of cells in a table",
+            [
+                ("CELL_NULL", ferrule::FERRULE_CELL_NULL, ""),
+                ("CELL_BOOL", ferrule::FERRULE_CELL_BOOL, ""),
+                ("CELL_INTEGER", ferrule::FERRULE_CELL_INTEGER, ""),
+                ("CELL_FLOAT", ferrule::FERRULE_CELL_FLOAT, ""),
+                ("CELL_TEXT", ferrule::FERRULE_CELL_TEXT, "It is parsed for an input of numbers."),
+                ("CELL_LIST", ferrule::FERRULE_CELL_LIST, "Lists nest up to 32 deep."),
+                (
+                    "CELL_OTHER",
+                    ferrule::FERRULE_CELL_OTHER,
+                    "A value that no input takes. Its text describes it.",
+                ),
+            ]
+            .map(|(name, value, meaning)| (name.into(), value, meaning)),
+        ),
         enumeration("Others", others.map(|(name, value, meaning)| (name.into(), value, meaning))),
         "\n/* Defined by dlpack.h. */\nstruct DLManagedTensorVersioned;\n".into(),
+        "\n/* Defined by Arrow's C data interface. */\n".into(),
+        "struct ArrowSchema;\nstruct ArrowArray;\nstruct ArrowArrayStream;\n".into(),
     ]
     .concat()
 }

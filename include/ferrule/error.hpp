@@ -52,14 +52,16 @@ class Error : public std::runtime_error {
       : std::runtime_error(message), status_(status), index_(index), fields_(std::move(fields)) {}
 
   Status status() const noexcept { return status_; }
-  /// The position of the image at fault, if ImageTransform::apply threw this.
+  /// The position of the image or of the table's row at fault.
   std::optional<std::size_t> index() const noexcept { return index_; }
-  /// For an error with an index, the message without its leading "image 3: ".
+  /// For an error with an index, the message without its leading "image 3: " or "row 3: ".
   std::optional<std::string> detail() const { return field("detail"); }
   /// The name of the input at fault.
   std::optional<std::string> input() const { return field("input"); }
   /// The name of the output at fault.
   std::optional<std::string> output() const { return field("output"); }
+  /// The name of the table's column at fault, or of one that the table lacks.
+  std::optional<std::string> column() const { return field("column"); }
   /// The path of the file at fault.
   std::optional<std::string> file() const { return field("file"); }
   /// The key of the option at fault, or of the one that would supply what is missing.
@@ -129,7 +131,7 @@ namespace detail {
 
 [[noreturn]] inline void fail(const ferrule_error& error) {
   const auto fields = std::make_shared<std::map<std::string, std::string>>();
-  for (const char* name : {"detail", "input", "output", "file", "option"}) {
+  for (const char* name : {"detail", "input", "output", "file", "option", "column"}) {
     // No field is as long as the struct that holds it.
     char text[sizeof error];
     const ferrule_status status = ferrule_error_field(&error, name, text, sizeof text, nullptr, nullptr);

@@ -9,6 +9,7 @@
 #include <initializer_list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,6 +17,7 @@
 
 #include "blob.hpp"
 #include "options.hpp"
+#include "table.hpp"
 
 namespace ferrule {
 
@@ -31,6 +33,8 @@ class Request {
  public:
   Request() = default;
   Request(std::initializer_list<std::pair<std::string, Blob>> inputs) : inputs_(inputs) {}
+  /// The table's columns give the inputs, apart from any that `input` adds.
+  Request(Table table) : table_(std::move(table)) {}
 
   /// Adds an input, or replaces the one of that name.
   Request& input(std::string name, Blob value) {
@@ -70,7 +74,10 @@ class Request {
   friend class detail::RawRequest;
   friend class Session;
 
+  bool has_inputs() const noexcept { return !inputs_.empty() || table_; }
+
   NamedBlobs inputs_;
+  std::optional<Table> table_;
   detail::Names outputs_;
   ferrule_run_options options_{};
   double timeout_ = 0;
@@ -158,6 +165,7 @@ class RawRequest {
     raw_.output_count = outputs_.size();
     raw_.options = request.options_;
     raw_.timeout = request.timeout_;
+    if (request.table_) raw_.table = request.table_->handle();
   }
   RawRequest(const RawRequest&) = delete;
 

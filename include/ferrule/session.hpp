@@ -2,6 +2,7 @@
 #ifndef FERRULE_SESSION_HPP
 #define FERRULE_SESSION_HPP
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
@@ -84,7 +85,7 @@ class Session {
     std::int32_t answer = FERRULE_ROWS_UNKNOWN;
     // Room for any usual reason, because a second call would run the sample again.
     std::string reason = detail::get_text<4096>(ferrule_session_row_independence, handle(),
-                                                sample.inputs_.empty() ? nullptr : raw.get(), &answer);
+                                                sample.has_inputs() ? raw.get() : nullptr, &answer);
     return {static_cast<RowIndependence::Answer>(answer), std::move(reason)};
   }
   /// The providers that execute the model's operators.
@@ -117,6 +118,28 @@ class Session {
     const char* input = name.empty() ? nullptr : detail::c_text(name);
     return ImageTransform(
         detail::get<ferrule_transform>(ferrule_session_input_transform, handle(), input, options.handle()));
+  }
+
+  /// The columns that the model looks for in a table: its feature names, or else its required inputs.
+  std::vector<std::string> column_names() const {
+    return detail::get_blob(ferrule_session_column_names, handle()).to_vector<std::string>();
+  }
+  /// The columns of `table` that a run would use, in the order of each input's features.
+  std::vector<ColumnMatch> match_columns(const Table& table) const {
+    return detail::match_columns(handle(), table);
+  }
+  /// The tensors that a run would make of `table`, by the names of their inputs.
+  std::map<std::string, Blob> convert_table(const Table& table) const {
+    const std::vector<TensorSpec> all = inputs();
+    std::vector<ferrule_blob> raw(all.size());
+    std::vector<std::optional<Blob>> owned(all.size());
+    detail::call(ferrule_session_convert_table, handle(), table.handle(), raw.data(), raw.size());
+    std::transform(raw.begin(), raw.end(), owned.begin(), detail::optional_blob);
+    std::map<std::string, Blob> tensors;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (owned[i]) tensors.emplace(all[i].name, std::move(*owned[i]));
+    }
+    return tensors;
   }
 
   /// Runs the model. When this returns or throws, nothing reads the inputs any more.
@@ -212,7 +235,7 @@ class Session {
   template <class Function, class... Arguments>
   void reload_with(const Request& warm_up, Function function, Arguments... arguments) {
     const detail::RawRequest raw(warm_up);
-    detail::call(function, handle(), arguments..., warm_up.inputs_.empty() ? nullptr : raw.get());
+    detail::call(function, handle(), arguments..., warm_up.has_inputs() ? raw.get() : nullptr);
   }
 
   std::size_t count(std::int32_t side) const {

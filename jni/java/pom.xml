@@ -20,6 +20,7 @@
     <ferrule.platform>linux-x86_64</ferrule.platform>
     <!-- The folder that `make native-test` fills. -->
     <ferrule.native.test>${ferrule.root}/build/native-test</ferrule.native.test>
+    <arrow.version>19.0.0</arrow.version>
   </properties>
 
   <dependencies>
@@ -31,6 +32,18 @@
     <dependency>
       <groupId>com.microsoft.onnxruntime</groupId>
       <artifactId>onnxruntime</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>arrow-c-data</artifactId>
+      <version>${arrow.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>arrow-memory-unsafe</artifactId>
+      <version>${arrow.version}</version>
       <scope>test</scope>
     </dependency>
   </dependencies>
@@ -69,7 +82,8 @@
           <useModulePath>false</useModulePath>
           <!-- The JVM reports misuse of JNI on its own output, which FerruleTest reads from this file. -->
           <argLine>-Xcheck:jni --enable-native-access=ALL-UNNAMED -XX:TieredStopAtLevel=1
-            -XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:LogFile=target/jvm.log</argLine>
+            -XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:LogFile=target/jvm.log
+            --add-opens=java.base/java.nio=ALL-UNNAMED</argLine>
           <environmentVariables>
             <LC_ALL>C.UTF-8</LC_ALL>
             <ORT_DISABLE_TELEMETRY>1</ORT_DISABLE_TELEMETRY>

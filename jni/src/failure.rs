@@ -41,7 +41,7 @@ impl Failure {
         // SAFETY: the ABI ends the message with a NUL.
         let message = unsafe { CStr::from_ptr(error.message.as_ptr()) };
         let mut text = message.to_bytes().to_vec();
-        for field in [c"input", c"output", c"file", c"option", c"detail"] {
+        for field in [c"input", c"output", c"file", c"option", c"detail", c"column"] {
             text.push(0);
             text.extend(text!(ferrule_error_field(error, field.as_ptr())).unwrap_or_default());
         }

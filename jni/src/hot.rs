@@ -1,5 +1,5 @@
 //! The native methods that a program calls for every run: the run itself, a bound call, and copies between tensors
-//! and arrays of primitives. They are the only ones that use raw JNI calls.
+//! and arrays of primitives. Only they and the run on a table use raw JNI calls.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -15,7 +15,7 @@ use crate::reply::{EMPTY_VIEW, new_reply_of_views, view};
 
 /// An output of up to this many bytes goes to Java by value, and needs no handle. `BlobStorage.java` has the
 /// same limit for inputs.
-const MAX_BY_VALUE: usize = 2048;
+pub const MAX_BY_VALUE: usize = 2048;
 
 natives! {
     use guard_without_env;

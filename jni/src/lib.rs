@@ -75,3 +75,4 @@ mod reply;
 mod request;
 mod serving;
 mod session;
+mod table;

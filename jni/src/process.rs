@@ -2,7 +2,7 @@
 
 use ferrule::{
     ferrule_blob, ferrule_call, ferrule_counters, ferrule_future, ferrule_options, ferrule_run_options,
-    ferrule_session, ferrule_spec, ferrule_stream, ferrule_transform,
+    ferrule_session, ferrule_spec, ferrule_stream, ferrule_table, ferrule_transform,
 };
 use jni::objects::{JByteArray, JLongArray};
 use jni::sys::jint;
@@ -77,6 +77,7 @@ releases! {
     sessionRelease: ferrule_session => ferrule_session_release,
     specRelease: ferrule_spec => ferrule_spec_release,
     streamRelease: ferrule_stream => ferrule_stream_release,
+    tableRelease: ferrule_table => ferrule_table_release,
     transformRelease: ferrule_transform => ferrule_transform_release,
 }
 

@@ -1,13 +1,13 @@
 //! Decodes the requests that `Request.java` writes, which name their inputs and outputs.
 //!
-//! The 64-bit words are: run options, timeout, the number of inputs, the number of outputs, and each input's
+//! The 64-bit words are: run options, timeout, table, the number of inputs, the number of outputs, and each input's
 //! handle. The names of the inputs and then of the outputs follow, each ending in a NUL.
 
 use std::ffi::c_char;
 use std::ptr;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use ferrule::{ferrule_request, ferrule_run_options};
+use ferrule::{ferrule_request, ferrule_run_options, ferrule_table};
 use jni::Env;
 use jni::objects::JByteArray;
 
@@ -34,8 +34,8 @@ impl Request {
         }
         let mut words = zeroed::<u64>(encoded.len(env)? / 8)?;
         encoded.get_region(env, 0, cast_slice_mut(&mut words))?;
-        let (input_count, output_count) = (words[2] as usize, words[3] as usize);
-        let (inputs, text) = words[4..].split_at(input_count);
+        let (input_count, output_count) = (words[3] as usize, words[4] as usize);
+        let (inputs, text) = words[5..].split_at(input_count);
         let names = split_names(cast_slice(text));
         let (input_names, output_names) = names[..input_count + output_count].split_at(input_count);
         let request = ferrule_request {
@@ -47,6 +47,7 @@ impl Request {
             output_count,
             options: ferrule_run_options { id: words[0] },
             timeout: f64::from_bits(words[1]),
+            table: ferrule_table { id: words[2] },
         };
         Ok(Self { request: Some(request), _words: words, _names: names })
     }

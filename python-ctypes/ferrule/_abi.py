@@ -102,6 +102,14 @@ FERRULE_ROWS_UNKNOWN = 0
 FERRULE_ROWS_INDEPENDENT = 1
 FERRULE_ROWS_DEPENDENT = 2
 
+FERRULE_CELL_NULL = 0
+FERRULE_CELL_BOOL = 1
+FERRULE_CELL_INTEGER = 2
+FERRULE_CELL_FLOAT = 3
+FERRULE_CELL_TEXT = 4
+FERRULE_CELL_LIST = 5
+FERRULE_CELL_OTHER = 6
+
 FERRULE_ABI_VERSION = 2
 FERRULE_INPUTS = 1
 FERRULE_OUTPUTS = 2
@@ -128,6 +136,35 @@ class ferrule_request(Structure):
         ("output_count", c_size_t),
         ("options", c_uint64),
         ("timeout", c_double),
+        ("table", c_uint64),
+    )
+
+class ferrule_cell(Structure):
+    _fields_ = (
+        ("kind", c_int32),
+        ("integer", c_int64),
+        ("number", c_double),
+        ("data", c_void_p),
+        ("size", c_size_t),
+    )
+
+class ferrule_column(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("cells", POINTER(ferrule_cell)),
+        ("values", c_uint64),
+        ("nulls", c_uint64),
+        ("dictionary", c_uint64),
+        ("stream", c_void_p),
+    )
+
+class ferrule_column_match(Structure):
+    _fields_ = (
+        ("column", c_size_t),
+        ("input", c_size_t),
+        ("categories", c_uint64),
+        ("fill", c_uint64),
+        ("refuses_unseen", c_int32),
     )
 
 ferrule_done_callback = CFUNCTYPE(None, c_void_p, c_uint64)
@@ -189,6 +226,13 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_call_run": (c_int32, c_uint64, POINTER(ferrule_error),),
     "ferrule_call_generation": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_call_release": (c_int32, c_uint64, POINTER(ferrule_error),),
+    "ferrule_table_new": (c_int32, POINTER(ferrule_column), c_size_t, c_size_t, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_table_from_arrow": (c_int32, c_void_p, c_void_p, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_table_from_arrow_stream": (c_int32, c_void_p, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_table_release": (c_int32, c_uint64, POINTER(ferrule_error),),
+    "ferrule_session_column_names": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_session_match_columns": (c_int32, c_uint64, c_uint64, POINTER(ferrule_column_match), c_size_t, POINTER(c_size_t), POINTER(ferrule_error),),
+    "ferrule_session_convert_table": (c_int32, c_uint64, c_uint64, POINTER(c_uint64), c_size_t, POINTER(ferrule_error),),
     "ferrule_blob_sequence": (c_int32, POINTER(c_uint64), c_size_t, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_blob_map": (c_int32, c_uint64, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_blob_absent": (c_int32, POINTER(c_uint64), POINTER(ferrule_error),),

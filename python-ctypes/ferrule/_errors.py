@@ -13,9 +13,11 @@ class Error(Exception):
     """The status code of the C ABI."""
 
     index: int | None = None
-    """The position of the image at fault, when `ImageTransform.apply` fails."""
+    """The position of the image or of the table's row at fault."""
     detail: str | None = None
-    """For an error with an `index`, the message without its leading "image 3: "."""
+    """For an error with an `index`, the message without its leading "image 3: " or "row 3: "."""
+    column: str | None = None
+    """The name of the table's column at fault, or of one that the table lacks."""
     input: str | None = None
     """The name of the input at fault."""
     output: str | None = None

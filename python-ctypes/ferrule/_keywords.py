@@ -24,6 +24,9 @@ class SessionOptions(TypedDict, total=False):
     dense_maps: bool
     labels: Mapping[str, Sequence[str]]
     dim: Mapping[str, int]
+    feature_names: Sequence[str]
+    fill_null: Setting | Mapping[str, Setting]
+    unseen_category: Literal["missing", "error"]
     provider: Sequence[str] | Mapping[str, Mapping[str, Setting]]
     plugins: StrPath | Sequence[StrPath]
     custom_ops: StrPath | Sequence[StrPath]

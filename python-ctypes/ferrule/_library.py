@@ -36,8 +36,9 @@ def _load() -> ctypes.CDLL:
         function.restype, function.argtypes = result, parameters
     # Releasing a blob may run another library's DLPack deleter, which takes the GIL. During shutdown Python
     # kills a thread that waits for the GIL, and inside a native call that aborts. So this call keeps the GIL.
-    name = "ferrule_blob_release"
-    setattr(library, name, ctypes.PYFUNCTYPE(*_abi.FUNCTIONS[name])((name, library)))
+    # The same goes for a table and Arrow's release callbacks.
+    for name in ("ferrule_blob_release", "ferrule_table_release"):
+        setattr(library, name, ctypes.PYFUNCTYPE(*_abi.FUNCTIONS[name])((name, library)))
     return library
 
 
@@ -58,7 +59,7 @@ def failure(status: int, error: _abi.ferrule_error) -> Error:
         exception.index = error.index
     # No field is as long as the struct that holds it.
     buffer = ctypes.create_string_buffer(ctypes.sizeof(error))
-    for field in ("detail", "input", "output", "file", "option"):
+    for field in ("detail", "input", "output", "file", "option", "column"):
         if (
             not lib.ferrule_error_field(error, field.encode(), buffer, len(buffer), None, None)
             and buffer.value

@@ -11,6 +11,7 @@ from ._handle import Scope
 from ._library import c_array, c_text
 from ._run_options import RunOptions
 from ._spec import TensorSpec
+from ._table import TableLike, is_table, table_of
 from ._write import named_blob
 
 Inputs = Mapping[str, Any]
@@ -71,3 +72,25 @@ def request(
         options=RunOptions._id_of(options, "options"),
         timeout=c_timeout(seconds_of(timeout)),
     )
+
+
+def table_request(
+    table: TableLike,
+    session: int,
+    scope: Scope,
+    outputs: tuple[str, ...] = (),
+    timeout: float | None = None,
+    options: RunOptions | None = None,
+) -> _abi.ferrule_request:
+    what = request({}, outputs, timeout, options)
+    what.table = table_of(table, session, scope)
+    return what
+
+
+def sample_request(
+    sample: Inputs | TableLike, specs: Mapping[str, TensorSpec], scope: Scope
+) -> _abi.ferrule_request:
+    """The request for sample inputs, which are a table or a dict."""
+    if is_table(sample):
+        return table_request(sample, 0, scope)
+    return request(blobs_of(sample, specs, scope))

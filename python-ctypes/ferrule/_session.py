@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import os
 import threading
@@ -17,12 +18,22 @@ from ._keywords import Bytes, ImageKeywords, SessionOptions
 from ._library import StrPath, absolute_path, c_text, call, failure, get, lib
 from ._options import Options, file_options, flatten
 from ._plan import Plan
-from ._read import Outputs, fetch
-from ._request import Inputs, blobs_of, c_names, check_mapping, names_of, request
+from ._read import Outputs, fetch, fetch_outputs, value_of, view_of
+from ._request import (
+    Inputs,
+    blobs_of,
+    c_names,
+    check_mapping,
+    names_of,
+    request,
+    sample_request,
+    table_request,
+)
 from ._rows import RowIndependence, read_row_independence
 from ._run_options import RunOptions
 from ._spec import TensorSpec, read_specs, sample_of
 from ._stream import Stream
+from ._table import TableLike, is_table, table_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -112,6 +123,11 @@ class Session(Handle):
         return list(fetch(lib.ferrule_session_inner_names, self._id))
 
     @property
+    def column_names(self) -> list[str]:
+        """The columns that the model looks for in a table: its feature names, or else its required inputs."""
+        return list(fetch(lib.ferrule_session_column_names, self._id))
+
+    @property
     def generation(self) -> int:
         """The generation of the model that serves new runs: 1 at open, plus 1 for each reload."""
         return get(lib.ferrule_session_generation, self._id)
@@ -136,10 +152,10 @@ class Session(Handle):
                 lib.ferrule_session_input_transform, self._id, c_name, native._id
             )
 
-    def row_independence(self, sample: Inputs | None = None) -> RowIndependence:
+    def row_independence(self, sample: Inputs | TableLike | None = None) -> RowIndependence:
         """Whether rows may be batched. If the graph leaves that unknown, a few rows of `sample` are tried."""
         with Scope() as scope:
-            what = None if sample is None else request(blobs_of(sample, self._specs()[0], scope))
+            what = None if sample is None else sample_request(sample, self._specs()[0], scope)
             return read_row_independence(self._id, what)
 
     def sample(self, free_size: int = 1) -> dict[str, Any]:
@@ -149,7 +165,7 @@ class Session(Handle):
 
     def run(
         self,
-        inputs: Inputs,
+        inputs: Inputs | TableLike,
         outputs: Iterable[str] | None = None,
         *,
         timeout: float | None = None,
@@ -157,8 +173,11 @@ class Session(Handle):
     ) -> Outputs:
         """Runs the model and returns the named `outputs`, or all. They outlive the session.
 
+        `inputs` is a dict of values by name, or a table: a frame, Arrow data or a list of dicts.
         After `timeout` seconds it raises `DeadlineError`. Ctrl-C interrupts a run that has a timeout.
         """
+        if type(inputs) is not dict and is_table(inputs):
+            return self._run_table(inputs, outputs, timeout, options)
         names = () if outputs is None else names_of(outputs)
         try:
             idle = self._idle_plans[(names, *inputs)]
@@ -183,6 +202,51 @@ class Session(Handle):
             plans.clear()
         return plans.setdefault((names, *inputs), []), plan
 
+    def _run_table(
+        self,
+        table: TableLike,
+        outputs: Iterable[str] | None,
+        timeout: float | None,
+        options: RunOptions | None,
+    ) -> Outputs:
+        names = names_of(outputs) or tuple(self._specs()[1])
+        with Scope() as scope:
+            what = table_request(table, self._id, scope, names, timeout)
+
+            def attempt(options: RunOptions | None) -> Outputs:
+                what.options = RunOptions._id_of(options, "options")
+                return fetch_outputs(names, lib.ferrule_session_run, self._id, what)
+
+            return _ctrl_c.run(attempt, options) if _ctrl_c.could_delay_ctrl_c(timeout) else attempt(options)
+
+    def _submit_table(
+        self,
+        table: TableLike,
+        outputs: Iterable[str] | None,
+        timeout: float | None,
+        options: RunOptions | None,
+    ) -> _future.Future:
+        names = names_of(outputs) or tuple(self._specs()[1])
+        with Scope() as scope:
+            return _future.submit(
+                self, table_request(table, self._id, scope, names, timeout, options), names, []
+            )
+
+    def convert_table(self, table: TableLike) -> dict[str, Any]:
+        """The arrays that `run` would make of a table, by the names of their inputs."""
+        if not is_table(table):
+            raise ArgumentError(
+                f"a table is a frame, Arrow data or a list of dicts, not {type(table).__name__}"
+            )
+        names = list(self._specs()[0])
+        with Scope() as scope:
+            handle, blobs = table_of(table, self._id, scope), (ctypes.c_uint64 * len(names))()
+            try:
+                call(lib.ferrule_session_convert_table, self._id, handle, blobs, len(names))
+            finally:
+                scope.blobs += blobs
+            return {name: value_of(view_of(blob)) for name, blob in zip(names, blobs, strict=True) if blob}
+
     def bind(
         self,
         inputs: Inputs,
@@ -196,13 +260,15 @@ class Session(Handle):
 
     def submit(
         self,
-        inputs: Inputs,
+        inputs: Inputs | TableLike,
         outputs: Iterable[str] | None = None,
         *,
         timeout: float | None = None,
         options: RunOptions | None = None,
     ) -> _future.Future:
         """Queues a run and returns at once. Arrays are copied, and a full queue raises `OverloadedError`."""
+        if type(inputs) is not dict and is_table(inputs):
+            return self._submit_table(inputs, outputs, timeout, options)
         input_specs, output_specs = self._specs()
         names = names_of(outputs) or tuple(output_specs)
         with Scope(copies_dlpack=True) as scope:
@@ -230,7 +296,11 @@ class Session(Handle):
         return stream
 
     def reload(
-        self, model: StrPath | Bytes, *, warm_up: Inputs | None = None, **options: Unpack[SessionOptions]
+        self,
+        model: StrPath | Bytes,
+        *,
+        warm_up: Inputs | TableLike | None = None,
+        **options: Unpack[SessionOptions],
     ) -> None:
         """Loads and warms up another model, then swaps it in. If it is refused, the old one goes on serving.
 
@@ -242,7 +312,7 @@ class Session(Handle):
             # Adding the wheels' plugins must not drop those that the session was opened with.
             changes = _wheels.with_plugins({"plugins": self.options.get("plugins", [])} | changes)
         with Scope() as scope, Options("session", changes) as native, self._reload_lock():
-            sample = None if warm_up is None else request(blobs_of(warm_up, self._specs()[0], scope))
+            sample = None if warm_up is None else sample_request(warm_up, self._specs()[0], scope)
             if isinstance(source, bytes):
                 reload = functools.partial(lib.ferrule_session_reload_bytes, self._id, source, len(source))
             else:

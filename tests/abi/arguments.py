@@ -5,6 +5,9 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
+import pyarrow
+from ferrule._table import _capsule_pointer
+
 from tests.abi.header import FUNCTIONS, KINDS, Parameter, ffi
 from tests.abi.library import Library, model, request
 
@@ -12,6 +15,9 @@ MODEL = model("accumulator.onnx")
 IGNORE_FUTURE = ffi.callback("ferrule_done_callback", lambda *_: None)
 IGNORE_LOG = ffi.callback("ferrule_log_callback", lambda *_: None)
 IGNORE_MEMORY = ffi.callback("ferrule_deleter", lambda _: None)
+
+# These are not const, but are no outputs either.
+INPUT_POINTERS = {"array", "context", "data", "error", "schema", "stream", "tensor", "views"}
 
 
 def kind_of(parameter: Parameter) -> str | None:
@@ -22,7 +28,7 @@ def kind_of(parameter: Parameter) -> str | None:
 
 def is_output(parameter: Parameter) -> bool:
     writable = parameter.spelling.endswith("*") and not parameter.spelling.startswith("const")
-    return writable and parameter.name not in {"context", "data", "tensor", "views", "error"}
+    return writable and parameter.name not in INPUT_POINTERS
 
 
 class Arguments:
@@ -121,6 +127,7 @@ class Arguments:
                 1,
                 ffi.NULL,
             ),
+            "table": lambda: ("table_new", self.columns(), 2, 1),
             "transform": lambda: ("transform_new", [0]),
         }
         if kind in recipes:
@@ -141,6 +148,19 @@ class Arguments:
     def package_with_transform(self) -> list[int]:
         self.library.call("pack", MODEL, self.folder + b"/package", [0], [0], self.handle("transform"))
         return self.opened(self.folder + b"/package")
+
+    def columns(self):
+        names = [self.keep(ffi.new("char[]", name)) for name in (b"x", b"state")]
+        return ffi.new("ferrule_column[]", [{"name": name, "values": self.tensor()} for name in names])
+
+    def arrow(self, kind: str):
+        """One of Arrow's structs, which a capsule owns."""
+        batch = pyarrow.record_batch({"x": [1.0]})
+        schema, array = batch.__arrow_c_array__()
+        capsule = self.keep(
+            {"schema": schema, "array": array, "array_stream": batch.__arrow_c_stream__()}[kind]
+        )
+        return ffi.cast("void *", _capsule_pointer(capsule, f"arrow_{kind}".encode()))
 
     def views(self):
         output = {"buffer": self.keep(ffi.new("float[4]")), "capacity": 16}
@@ -183,6 +203,11 @@ class Arguments:
             "set_log_callback.callback": lambda: IGNORE_LOG,
             "spec_element.spec": lambda: self.classifier_spec(b"false"),
             "spec_labels.spec": lambda: self.classifier_spec(b"true"),
+            "table_from_arrow.array": lambda: self.arrow("array"),
+            "table_from_arrow.schema": lambda: self.arrow("schema"),
+            "table_from_arrow_stream.stream": lambda: self.arrow("array_stream"),
+            "table_new.columns": self.columns,
+            "table_new.rows": lambda: 1,
             "transform_new.options": self.image_options,
         }
         if self.name.endswith("_bytes"):

@@ -71,7 +71,8 @@ impl<'a> Request<'a> {
     pub(super) fn convert_table(&mut self, model: &Arc<Model>, run: &mut CheckedRun) -> Result<()> {
         let Some(table) = self.table.take() else { return Ok(()) };
         let (info, start) = (&model.info, self.limits.timeout.map(|_| Instant::now()));
-        let given: Result<Positions> = self.inputs.iter().map(|(key, _)| key.position_in(&info.inputs, 0)).collect();
+        let given: Result<Positions> =
+            self.inputs.iter().map(|(key, _)| key.position_in(&info.inputs, 0)).collect();
         let tensors = info.columns.convert(&table, &given?)?;
         self.inputs.extend(tensors.into_iter().map(|(position, blob)| (Key::Position(position), blob)));
         run.pinned = info.columns.has_features().then(|| model.clone());

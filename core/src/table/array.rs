@@ -28,17 +28,43 @@ pub(super) enum Layout {
     Bits(Buffer),
     Numbers(DType, Buffer),
     /// Integers of `width` bytes, which count units of ten to the power of `-scale`.
-    Decimals { width: usize, scale: i8, units: Buffer },
-    Text { offsets: Offsets, bytes: Buffer },
+    Decimals {
+        width: usize,
+        scale: i8,
+        units: Buffer,
+    },
+    Text {
+        offsets: Offsets,
+        bytes: Buffer,
+    },
     /// Arrow's 16-byte views, each of which holds short text itself or points into one of `buffers`.
-    TextViews { views: Buffer, buffers: Vec<Buffer> },
-    FixedText { width: usize, bytes: Buffer },
+    TextViews {
+        views: Buffer,
+        buffers: Vec<Buffer>,
+    },
+    FixedText {
+        width: usize,
+        bytes: Buffer,
+    },
     Strings(Arc<Strings>),
-    Dictionary { keys: Box<Array>, values: Box<Array> },
-    Runs { ends: Box<Array>, values: Box<Array> },
+    Dictionary {
+        keys: Box<Array>,
+        values: Box<Array>,
+    },
+    Runs {
+        ends: Box<Array>,
+        values: Box<Array>,
+    },
     /// Without `sizes`, a list ends where the next one starts.
-    Lists { offsets: Offsets, sizes: Option<Offsets>, items: Box<Array> },
-    FixedLists { size: usize, items: Box<Array> },
+    Lists {
+        offsets: Offsets,
+        sizes: Option<Offsets>,
+        items: Box<Array>,
+    },
+    FixedLists {
+        size: usize,
+        items: Box<Array>,
+    },
     /// Values that no input takes, with their description.
     Other(String),
 }
@@ -169,7 +195,9 @@ impl Array {
             Layout::Numbers(dtype, bytes) => {
                 Value::Number(convert::decode(*dtype, convert::load(*dtype, bytes, at)))
             }
-            Layout::Text { offsets, bytes } => Value::Text(bytes.get(offsets.get(at)?..offsets.get(at + 1)?)?),
+            Layout::Text { offsets, bytes } => {
+                Value::Text(bytes.get(offsets.get(at)?..offsets.get(at + 1)?)?)
+            }
             Layout::TextViews { views, buffers } => {
                 const INLINE_BYTES: usize = 12;
                 let [size, _, buffer, start] = element::<[u32; 4]>(views, at)?.map(|word| word as usize);
@@ -207,7 +235,11 @@ impl Array {
                 let mut runs = 0..ends.len;
                 while !runs.is_empty() {
                     let middle = runs.start.midpoint(runs.end);
-                    runs = if ends.integer(middle)? <= at as i128 { middle + 1..runs.end } else { runs.start..middle };
+                    runs = if ends.integer(middle)? <= at as i128 {
+                        middle + 1..runs.end
+                    } else {
+                        runs.start..middle
+                    };
                 }
                 (runs.start < values.len).then(|| values.value(runs.start))
             }

@@ -58,7 +58,12 @@ impl Table {
         self.push_arrays(name, &schema, arrays)
     }
 
-    fn push_arrays(&mut self, name: &str, schema: &FFI_ArrowSchema, arrays: Vec<FFI_ArrowArray>) -> Result<()> {
+    fn push_arrays(
+        &mut self,
+        name: &str,
+        schema: &FFI_ArrowSchema,
+        arrays: Vec<FFI_ArrowArray>,
+    ) -> Result<()> {
         let chunks = arrays.iter().map(|array| import(schema, array, 0, array.len())).collect();
         self.keep(arrays);
         self.push_chunks(name, chunks)
@@ -82,7 +87,8 @@ impl Table {
             }
         }
         for (position, field) in schema.children().enumerate() {
-            let chunk = |batch: &FFI_ArrowArray| import(field, batch.child(position), batch.offset(), batch.len());
+            let chunk =
+                |batch: &FFI_ArrowArray| import(field, batch.child(position), batch.offset(), batch.len());
             table.push_chunks(field.name().unwrap_or_default(), batches.iter().map(chunk).collect())?;
         }
         table.keep(batches);
@@ -91,7 +97,8 @@ impl Table {
 }
 
 fn read_stream(mut stream: FFI_ArrowArrayStream) -> Result<(FFI_ArrowSchema, Vec<FFI_ArrowArray>)> {
-    let (Some(get_schema), Some(get_next), Some(_)) = (stream.get_schema(), stream.get_next(), stream.release())
+    let (Some(get_schema), Some(get_next), Some(_)) =
+        (stream.get_schema(), stream.get_next(), stream.release())
     else {
         bail!(BadArgument, "the Arrow stream was already read or released");
     };
@@ -168,7 +175,9 @@ fn layout_of(data: &ArrayData) -> Option<Layout> {
         Decimal128(_, scale) => decimals(16, *scale)?,
         Decimal256(_, scale) => decimals(32, *scale)?,
         Utf8 | LargeUtf8 | Binary | LargeBinary => Layout::Text { offsets: offsets(0)?, bytes: buffer(1)? },
-        Utf8View | BinaryView => Layout::TextViews { views: buffer(0)?, buffers: data.buffers()[1..].to_vec() },
+        Utf8View | BinaryView => {
+            Layout::TextViews { views: buffer(0)?, buffers: data.buffers()[1..].to_vec() }
+        }
         FixedSizeBinary(width) => Layout::FixedText { width: (*width).try_into().ok()?, bytes: buffer(0)? },
         Dictionary(key, _) => {
             let keys = Array::new(data.offset() + data.len(), Layout::Numbers(dtype_of(key)?, buffer(0)?));

@@ -83,11 +83,16 @@ impl Columns {
             None => dims.is_none(),
         };
         if let Some(position) = own.filter(is_whole) {
-            return Ok(vec![Source { categories: self.categories_of(0), ..self.whole_input(table, input, position) }]);
+            return Ok(vec![Source {
+                categories: self.categories_of(0),
+                ..self.whole_input(table, input, position)
+            }]);
         }
         let is_one_row = matches!(dims, Some(&[Dim::Size(size)]) if size == count as i64);
         let has_lists = self.categories.is_empty() && unclaimed().any(|at| table.column(at).has_lists());
-        if count > 0 && (width.is_none_or(|width| width == count) || is_one_row || has_lists && width > Some(1)) {
+        if count > 0
+            && (width.is_none_or(|width| width == count) || is_one_row || has_lists && width > Some(1))
+        {
             return Ok(unclaimed().enumerate().map(feature).collect());
         }
         let error = match width {
@@ -105,12 +110,17 @@ impl Columns {
 }
 
 /// The error for a table that lacks these columns, if there are any. `used` are those that it does have.
-fn missing<'a>(table: &Table, used: &[Option<usize>], mut names: impl Iterator<Item = &'a str>) -> Option<Error> {
+fn missing<'a>(
+    table: &Table,
+    used: &[Option<usize>],
+    mut names: impl Iterator<Item = &'a str>,
+) -> Option<Error> {
     const LISTED: usize = 8;
     let first = names.next()?;
     let mut others: Vec<String> = names.by_ref().take(LISTED).map(|name| format!("\"{name}\"")).collect();
     others.extend(Some(names.count()).filter(|&more| more > 0).map(|more| format!("and {more} more")));
-    let also = if others.is_empty() { String::new() } else { format!(" (also missing: {})", others.join(", ")) };
+    let also =
+        if others.is_empty() { String::new() } else { format!(" (also missing: {})", others.join(", ")) };
     let unused = table.columns().zip(0..).filter(|(_, position)| !used.contains(&Some(*position)));
     let unused: Vec<&str> = unused.map(|(column, _)| column.name).collect();
     let hint = if unused.is_empty() { String::new() } else { format!("; {}", suggest(first, unused)) };

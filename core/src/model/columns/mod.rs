@@ -135,7 +135,11 @@ impl Columns {
 
     fn read_features(&mut self, metadata: &BTreeMap<String, String>) -> Result<()> {
         let in_entry = |key: &'static str| {
-            move |error: Error| error.context(format_args!("the model's metadata \"{key}\"")).with_status(crate::Status::BadModel)
+            move |error: Error| {
+                error
+                    .context(format_args!("the model's metadata \"{key}\""))
+                    .with_status(crate::Status::BadModel)
+            }
         };
         if let Some(json) = metadata.get(FEATURE_NAMES).filter(|_| self.feature_names.is_empty()) {
             serde_json::from_str(json)
@@ -224,7 +228,8 @@ impl Columns {
             Ok((position, tensor.map_err(|error| error.with_name("input", &input.spec.name))?))
         };
         if table.rows() == 0 && table.column_count() == 0 {
-            let wanted = self.inputs.iter().zip(0..).filter(|(input, at)| !input.spec.optional && !given.contains(at));
+            let wanted =
+                self.inputs.iter().zip(0..).filter(|(input, at)| !input.spec.optional && !given.contains(at));
             return wanted.map(|(input, position)| Ok((position, input.empty()?))).collect();
         }
         self.match_table(table, given)?.chunk_by(|a, b| a.input == b.input).map(convert_input).collect()
@@ -272,7 +277,9 @@ impl Source<'_> {
 }
 
 /// The position of the first of each name.
-fn positions<'a>(names: impl DoubleEndedIterator<Item = &'a str> + ExactSizeIterator) -> FxHashMap<Box<str>, usize> {
+fn positions<'a>(
+    names: impl DoubleEndedIterator<Item = &'a str> + ExactSizeIterator,
+) -> FxHashMap<Box<str>, usize> {
     names.enumerate().rev().map(|(position, name)| (name.into(), position)).collect()
 }
 
@@ -286,5 +293,6 @@ fn fill_of(text: &str, dtype: DType, categories: Option<&Categories>) -> Result<
 
 #[cold]
 fn no_fill(dtype: DType) -> Error {
-    error!(SpecMismatch, "it is null, which {dtype} cannot hold; set the option fill_null").with_option("fill_null")
+    error!(SpecMismatch, "it is null, which {dtype} cannot hold; set the option fill_null")
+        .with_option("fill_null")
 }

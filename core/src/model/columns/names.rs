@@ -9,7 +9,10 @@ use crate::error::{Result, error};
 /// puts one before a leading digit. LightGBM replaces spaces.
 fn exported(name: &str) -> String {
     let prefix = name.starts_with(|first: char| first.is_ascii_digit()).then_some('_');
-    prefix.into_iter().chain(name.chars().map(|char| if char.is_alphanumeric() { char } else { '_' })).collect()
+    prefix
+        .into_iter()
+        .chain(name.chars().map(|char| if char.is_alphanumeric() { char } else { '_' }))
+        .collect()
 }
 
 fn folded(name: &str) -> String {
@@ -30,8 +33,11 @@ pub(super) fn find<'a>(
 ) -> Result<Vec<Option<usize>>> {
     let ambiguous = |wanted: usize, first: usize, second: usize| {
         let (name, first, second) = (name_of(wanted), table.column(first).name, table.column(second).name);
-        error!(SpecMismatch, "the columns \"{first}\" and \"{second}\" both match \"{name}\"; rename or drop one")
-            .with_column(second)
+        error!(
+            SpecMismatch,
+            "the columns \"{first}\" and \"{second}\" both match \"{name}\"; rename or drop one"
+        )
+        .with_column(second)
     };
     let (mut found, mut unused) = (vec![None; count], Vec::new());
     for (position, column) in table.columns().enumerate() {

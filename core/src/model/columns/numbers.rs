@@ -70,14 +70,21 @@ pub(super) fn scalar(fill: Value<'_>, dtype: DType, categories: Option<&Categori
     Ok(blob)
 }
 
-pub(super) fn tensor(columns: &Columns, sources: &[Source<'_>], plan: &Plan, rows: usize, dtype: DType) -> Result<Blob> {
+pub(super) fn tensor(
+    columns: &Columns,
+    sources: &[Source<'_>],
+    plan: &Plan,
+    rows: usize,
+    dtype: DType,
+) -> Result<Blob> {
     let blob = Blob::zeros(dtype, &plan.shape)?;
     let mut bytes = blob.bytes_mut()?;
     let block_rows = (BLOCK_ELEMENTS / plan.width.max(1)).max(64);
     for first_row in (0..rows).step_by(block_rows) {
         let mut offset = 0;
         for (source, nesting) in sources.iter().zip(&plan.nestings) {
-            let mut writer = Writer { columns, source, dtype, bytes: &mut bytes, offset, width: plan.width, null: None };
+            let mut writer =
+                Writer { columns, source, dtype, bytes: &mut bytes, offset, width: plan.width, null: None };
             writer.write_rows(first_row..rows.min(first_row + block_rows), nesting)?;
             offset += nesting.iter().product::<usize>();
         }
@@ -159,7 +166,8 @@ impl Writer<'_> {
     fn copy_dictionary(&mut self, array: &Array, indexes: Range<usize>, start: usize) -> Option<()> {
         let (keys, values) = array.dictionary().filter(|(_, values)| values.len() < indexes.len())?;
         // An unused value that cannot be converted is no error, so failures are kept for later.
-        let converted: Vec<Option<u64>> = (0..values.len()).map(|key| self.bits(values.value(key)).ok()).collect();
+        let converted: Vec<Option<u64>> =
+            (0..values.len()).map(|key| self.bits(values.value(key)).ok()).collect();
         for (index, place) in indexes.zip((start..).step_by(self.width)) {
             let bits = match keys.integer(array.offset() + index)? {
                 key if key < 0 || array.is_null(index) => self.bits(Value::Null).ok()?,
@@ -195,7 +203,9 @@ impl Writer<'_> {
             _ => false,
         };
         if is_copied && array.has_nulls() {
-            for (_, place) in indexes.zip((start..).step_by(stride)).filter(|(index, _)| array.is_null(*index)) {
+            for (_, place) in
+                indexes.zip((start..).step_by(stride)).filter(|(index, _)| array.is_null(*index))
+            {
                 let Ok(bits) = self.bits(Value::Null) else { return false };
                 convert::store(self.dtype, self.bytes, place, bits);
             }

@@ -36,7 +36,7 @@ pub(super) fn without_rows(dims: Option<&[Dim]>) -> Shape {
 
 impl Plan {
     pub fn new(sources: &[Source<'_>], dims: Option<&[Dim]>, rows: usize) -> Result<Self> {
-        let mut nestings: Vec<Nesting> = sources.iter().map(nesting_of).collect();
+        let mut nestings: Vec<Nesting> = sources.iter().map(|source| nesting_of(source, rows)).collect();
         if let [only] = sources
             && only.column.first_value().is_none()
             && let Some(width @ 2..) = dims.and_then(width)
@@ -47,21 +47,29 @@ impl Plan {
         if rows == 0 {
             return Ok(Self { shape: without_rows(dims), width: 0, nestings });
         }
-        let count = |nesting: &Nesting| nesting.iter().fold(1_usize, |count, &size| count.saturating_mul(size));
+        let count =
+            |nesting: &Nesting| nesting.iter().fold(1_usize, |count, &size| count.saturating_mul(size));
         let width = nestings.iter().map(count).fold(0, usize::saturating_add);
         let joined = [width];
         let row: &[usize] = if let [only] = &nestings[..] { only } else { &joined };
         let with_rows = |row: Shape| [rows as i64].into_iter().chain(row).collect();
         let Some(dims) = dims else {
-            return Ok(Self { shape: with_rows(row.iter().map(|&size| size as i64).collect()), width, nestings });
+            return Ok(Self {
+                shape: with_rows(row.iter().map(|&size| size as i64).collect()),
+                width,
+                nestings,
+            });
         };
         // A model that has no batch axis takes a table of one row.
         let batched = dims.get(1..).and_then(|dims| fit(row, dims)).map(with_rows);
-        if let Some(shape) = batched.or_else(|| fit(row, dims).filter(|_| rows == 1 && dims.len() == row.len())) {
+        if let Some(shape) =
+            batched.or_else(|| fit(row, dims).filter(|_| rows == 1 && dims.len() == row.len()))
+        {
             return Ok(Self { shape, width, nestings });
         }
         let expected = dims.iter().map(Dim::to_string).collect::<Vec<_>>().join(", ");
-        let error = error!(SpecMismatch, "a row of shape {row:?} does not fit an input of shape [{expected}]");
+        let error =
+            error!(SpecMismatch, "a row of shape {row:?} does not fit an input of shape [{expected}]");
         Err(match sources {
             [only] => only.blame(only.column.first_value().map_or(0, |(row, _)| row), error),
             _ => error.context(format_args!("the table's {} columns, taken in order", sources.len())),
@@ -69,14 +77,24 @@ impl Plan {
     }
 }
 
-fn nesting_of(source: &Source<'_>) -> Nesting {
-    let mut nesting = Nesting::new();
-    let mut value = source.column.has_lists().then(|| Some(source.column.first_value()?.1)).flatten();
-    while let Some(Value::List(list)) = value {
-        nesting.push(list.len());
-        value = (0..list.len()).map(|index| list.item(index)).find(|item| !item.is_null());
+/// The nesting of the first cell that holds a plain value. A list of only nulls may hide further levels.
+fn nesting_of(source: &Source<'_>, rows: usize) -> Nesting {
+    let mut deepest = Nesting::new();
+    for row in 0..if source.column.has_lists() { rows } else { 0 } {
+        let (mut nesting, mut value) = (Nesting::new(), source.column.value(row));
+        while let Value::List(list) = value {
+            nesting.push(list.len());
+            let mut items = (0..list.len()).map(|index| list.item(index));
+            value = items.find(|item| !item.is_null()).unwrap_or(Value::Null);
+        }
+        if !value.is_null() {
+            return nesting;
+        }
+        if nesting.len() > deepest.len() {
+            deepest = nesting;
+        }
     }
-    nesting
+    deepest
 }
 
 /// The sizes that `dims` take for a row of this nesting. Nested lists must have the shape, apart from leading
@@ -107,7 +125,9 @@ pub(super) fn flatten<'a>(
         (Value::List(list), [size, inner @ ..]) if list.len() == *size => {
             (0..*size).try_for_each(|index| flatten(list.item(index), inner, visit))
         }
-        (_, [size, inner @ ..]) if value.is_null() => (0..*size).try_for_each(|_| flatten(value, inner, visit)),
-        (_, [size, ..]) => bail!(SpecMismatch, "it is {value}, but the column's first is a list of {size}"),
+        (_, [size, inner @ ..]) if value.is_null() => {
+            (0..*size).try_for_each(|_| flatten(value, inner, visit))
+        }
+        (_, [size, ..]) => bail!(SpecMismatch, "it is {value}, but others in the column are lists of {size}"),
     }
 }

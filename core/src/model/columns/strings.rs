@@ -32,7 +32,8 @@ pub(super) fn tensor(columns: &Columns, sources: &[Source<'_>], plan: &Plan, row
                 ends.push(bytes.len());
                 Ok(())
             };
-            flatten(source.column.value(row), nesting, &mut push).map_err(|error| source.blame(row, error))?;
+            flatten(source.column.value(row), nesting, &mut push)
+                .map_err(|error| source.blame(row, error))?;
         }
     }
     Blob::from_strings(&plan.shape, Strings::from_ends(bytes, ends))

@@ -14,7 +14,7 @@ public abstract class FerruleException extends RuntimeException {
   /** The kind of failure. */
   private final Status status;
 
-  /** The position of the image at fault, or -1. */
+  /** The position of the image or row at fault, or -1. */
   private int index = -1;
 
   /** The name of the input at fault, or null. */
@@ -29,7 +29,10 @@ public abstract class FerruleException extends RuntimeException {
   /** The key of the option at fault, or null. */
   private String option;
 
-  /** The message without the position of the image, or null. */
+  /** The name of the column at fault, or null. */
+  private String column;
+
+  /** The message without the position of the image or row, or null. */
   private String detail;
 
   FerruleException(Status status, String message) {
@@ -42,7 +45,7 @@ public abstract class FerruleException extends RuntimeException {
     return status;
   }
 
-  /** Returns the position of the image at fault, when an {@link ImageTransform} failed on one. */
+  /** Returns the position of the image, or of the {@link Table}'s row, that is at fault. */
   public final OptionalInt index() {
     return index < 0 ? OptionalInt.empty() : OptionalInt.of(index);
   }
@@ -55,6 +58,11 @@ public abstract class FerruleException extends RuntimeException {
   /** Returns the name of the output at fault, if there is one. */
   public final Optional<String> output() {
     return nonEmpty(output);
+  }
+
+  /** Returns the name of the {@link Table}'s column at fault, or of one that it lacks. */
+  public final Optional<String> column() {
+    return nonEmpty(column);
   }
 
   /** Returns the file at fault, such as a missing file of weights, if there is one. */
@@ -85,6 +93,11 @@ public abstract class FerruleException extends RuntimeException {
 
   final FerruleException withOutput(String output) {
     this.output = output;
+    return this;
+  }
+
+  final FerruleException withColumn(String column) {
+    this.column = column;
     return this;
   }
 

@@ -21,13 +21,14 @@ final class Native {
    * Called from {@code failure.rs}. {@code text} is the message and any fields, with NULs between.
    */
   private static Throwable exception(int status, int index, byte[] text) {
-    String[] parts = Arrays.copyOf(Text.decode(text).split("\0", -1), 6);
+    String[] parts = Arrays.copyOf(Text.decode(text).split("\0", -1), 7);
     return Status.of(status)
         .exception(parts[0])
         .withInput(parts[1])
         .withOutput(parts[2])
         .withFile(parts[3])
         .withOption(parts[4])
+        .withColumn(parts[6])
         .withIndex(index, parts[5]);
   }
 
@@ -96,6 +97,31 @@ final class Native {
   static native ByteBuffer blobBuffer(long blob, long offset, int size);
 
   static native void blobRelease(long blob);
+
+  static native long tableNew(byte[] rows, int wordCount);
+
+  static native long tableFromArrow(long schema, long array);
+
+  static native long tableFromArrowStream(long stream);
+
+  static native void tableRelease(long table);
+
+  static native byte[] sessionColumnNames(long session);
+
+  static native byte[] sessionMatchColumns(long session, long table);
+
+  static native byte[] sessionConvertTable(long session, long table, int inputCount);
+
+  static native byte[] sessionRunTable(
+      long session,
+      long table,
+      byte[] rows,
+      int rowWords,
+      byte[] outputs,
+      int nameWords,
+      int outputCount,
+      long options,
+      double timeout);
 
   static native long sessionOpen(byte[] path, long options);
 

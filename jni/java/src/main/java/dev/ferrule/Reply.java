@@ -3,6 +3,8 @@ package dev.ferrule;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteOrder;
+import java.util.ArrayList;
+import java.util.List;
 
 /** Reads the blobs that a native call describes. {@code reply.rs} defines the format. */
 final class Reply {
@@ -28,6 +30,15 @@ final class Reply {
       blobs[i] = reader.next();
     }
     return blobs;
+  }
+
+  static Blob[] all(byte[] reply) {
+    Reply reader = new Reply(reply);
+    List<Blob> blobs = new ArrayList<>();
+    while (reader.at < reply.length) {
+      blobs.add(reader.next());
+    }
+    return blobs.toArray(Blob[]::new);
   }
 
   static int padded(int size) {

@@ -17,6 +17,11 @@ record Request(
 
   /** Calls {@code body} with the encoding that {@code request.rs} reads. */
   <T> T send(Function<byte[], T> body) {
+    return send(0, body);
+  }
+
+  /** The same, with the id of a table that gives the other inputs. */
+  <T> T send(long table, Function<byte[], T> body) {
     List<String> names = new ArrayList<>();
     List<Handle> handles = new ArrayList<>();
     inputs.forEach(
@@ -26,9 +31,10 @@ record Request(
         });
     names.addAll(outputs);
     byte[] text = Text.join(names);
-    MessageWriter message = new MessageWriter(32 + 8 * handles.size() + text.length);
+    MessageWriter message = new MessageWriter(40 + 8 * handles.size() + text.length);
     message.word(RunOptions.idOrZero(options));
     message.word(Double.doubleToRawLongBits(seconds(timeout)));
+    message.word(table);
     message.word(handles.size());
     message.word(names.size() - handles.size());
     handles.forEach(handle -> message.word(handle.id()));

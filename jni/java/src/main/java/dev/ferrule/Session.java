@@ -3,12 +3,14 @@ package dev.ferrule;
 import java.lang.ref.Reference;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
 import java.util.function.LongUnaryOperator;
 
 /**
@@ -289,6 +291,76 @@ public final class Session implements AutoCloseable {
     return new Outputs(outputSignature, names, reply);
   }
 
+  /** Runs the model on one row of a {@link Table}, and returns all its outputs. */
+  public Outputs runRow(Map<String, ?> row) {
+    return run(Table.ofRow(row));
+  }
+
+  /** Runs the model on the rows of a {@link Table}, and returns all its outputs. */
+  public Outputs runRows(List<? extends Map<String, ?>> rows) {
+    return run(Table.ofRows(rows));
+  }
+
+  /** Runs the model on a table, and returns all its outputs. */
+  public Outputs run(Table table) {
+    return run(table, null, null, null);
+  }
+
+  /** Runs the model on a table, with the arguments of {@link #run(Map, List, RunOptions, Duration)}. */
+  public Outputs run(Table table, List<String> outputs, RunOptions options, Duration timeout) {
+    Signature outputSignature = this.outputs;
+    List<String> names = outputSignature.choose(outputs);
+    byte[] chosen = outputs == null ? null : Text.join(names);
+    int nameWords = chosen == null ? 0 : Reply.padded(chosen.length) / 8;
+    byte[] reply =
+        Native.sessionRunTable(
+            handle.id(),
+            Handle.idOrZero(table.handle),
+            table.rows == null ? null : table.rows.array(),
+            table.rows == null ? 0 : table.rows.words(),
+            chosen == null ? null : Arrays.copyOf(chosen, 8 * nameWords),
+            nameWords,
+            names.size(),
+            RunOptions.idOrZero(options),
+            Request.seconds(timeout));
+    Reference.reachabilityFence(this);
+    Reference.reachabilityFence(table);
+    Reference.reachabilityFence(options);
+    return new Outputs(outputSignature, names, reply);
+  }
+
+  /** Returns the columns that the model looks for: its feature names, or else its required inputs. */
+  public List<String> columnNames() {
+    return Strings.fromReply(handle.get(Native::sessionColumnNames));
+  }
+
+  /**
+   * Returns the columns of a table that a run would use, in the order of each input's features.
+   *
+   * @throws SpecException if a column is missing, or two match equally well
+   */
+  public List<ColumnMatch> matchColumns(Table table) {
+    byte[] reply = table.withId(rows -> handle.get(id -> Native.sessionMatchColumns(id, rows)));
+    return ColumnMatch.fromReply(reply, inputs.names);
+  }
+
+  /** Returns the tensors that a run would make of a table, by input. The caller closes them. */
+  public Map<String, Blob> convertTable(Table table) {
+    List<String> names = inputs.names;
+    byte[] reply =
+        table.withId(rows -> handle.get(id -> Native.sessionConvertTable(id, rows, names.size())));
+    Blob[] blobs = Reply.all(reply);
+    Map<String, Blob> tensors = new LinkedHashMap<>();
+    for (int i = 0; i < blobs.length; i++) {
+      if (blobs[i].kind() == Kind.OPTIONAL) {
+        blobs[i].close();
+      } else {
+        tensors.put(names.get(i), blobs[i]);
+      }
+    }
+    return tensors;
+  }
+
   /** Binds inputs, and tensors to write outputs into, for a call that reruns on them. */
   public BoundCall bind(Map<String, Blob> inputs, Map<String, Blob> outputs) {
     return bind(inputs, outputs, null, null);
@@ -343,6 +415,25 @@ public final class Session implements AutoCloseable {
         outputSignature,
         names,
         () -> request.send(raw -> handle.get(id -> Native.sessionSubmit(id, raw))));
+  }
+
+  /** Queues a run on a table, for all the outputs. */
+  public CompletableFuture<Outputs> submit(Table table) {
+    return submit(table, null, null, null);
+  }
+
+  /**
+   * Queues a run on a table, as {@link #submit(Map, List, RunOptions, Duration)} does. The table is
+   * converted here, and may then be closed.
+   */
+  public CompletableFuture<Outputs> submit(
+      Table table, List<String> outputs, RunOptions options, Duration timeout) {
+    Signature outputSignature = this.outputs;
+    List<String> names = outputSignature.choose(outputs);
+    Request request = new Request(Map.of(), names, options, timeout);
+    Function<byte[], Long> submit = raw -> handle.get(id -> Native.sessionSubmit(id, raw));
+    return Futures.submit(
+        this, outputSignature, names, () -> table.withId(rows -> request.send(rows, submit)));
   }
 
   /** Waits until the futures of all the runs that were submitted before are done. */

@@ -35,6 +35,12 @@ public final class SessionOptions implements Serializable {
     MEAN_SQRT_LEN_TOKENS
   }
 
+  /** What a value in a table is if the model's categories lack it. */
+  public enum UnseenCategory {
+    MISSING,
+    ERROR
+  }
+
   /** The keys that were set. */
   final Settings settings;
 
@@ -112,6 +118,26 @@ public final class SessionOptions implements Serializable {
   /** Gives a classifier's ZipMap output as one tensor, with the labels on its spec. */
   public SessionOptions denseMaps(boolean on) {
     return set("dense_maps", on);
+  }
+
+  /** Names the features of the model's only input, by which it then takes a table's columns. */
+  public SessionOptions featureNames(String... names) {
+    return set("feature_names", names);
+  }
+
+  /** Sets what a null in a table becomes, for inputs that are not floats. */
+  public SessionOptions fillNull(String value) {
+    return set("fill_null", value);
+  }
+
+  /** Sets what a null in one column becomes, for an input of any dtype. */
+  public SessionOptions fillNull(String column, String value) {
+    return set("fill_null." + column, value);
+  }
+
+  /** Sets what a value in a table is if the model's categories lack it. */
+  public SessionOptions unseenCategory(UnseenCategory choice) {
+    return set("unseen_category", choice);
   }
 
   /** Names the classes whose scores an output holds, in their order. A package stores them. */
