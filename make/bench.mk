@@ -1,6 +1,6 @@
 # Benchmarks, each beside its peer.
 
-.PHONY: bench bench-rust bench-python
+.PHONY: bench bench-rust bench-python bench-peers
 
 bench: bench-rust bench-python bench-java bench-spark ## Run the benchmarks, and print one table of ratios
 	$(PYTHON) benches/report.py
@@ -8,5 +8,13 @@ bench: bench-rust bench-python bench-java bench-spark ## Run the benchmarks, and
 bench-rust: native minilm
 	FERRULE_NATIVE=$(abspath $(NATIVE)) cargo bench --locked -p ferrule-benches -- $(ARGS)
 
-bench-python: venv native models
+bench-python: venv native models bench-peers
 	$(IN_TREE) $(PYTHON) -m benches.python
+
+# Apart from build/venv, so that the tests neither install nor import them.
+bench-peers: build/peers/requirements.txt
+
+build/peers/requirements.txt: tools/requirements-bench.txt | venv
+	rm -rf build/peers
+	$(VENV)/bin/pip install --quiet --no-compile --no-deps --target build/peers -r $<
+	cp $< $@

@@ -1,7 +1,7 @@
 """Trains the tree ensembles that the benchmarks run. `python -m benches.python._tree_models` writes them.
 
-Each is a binary classifier of 50 standard normal features, trained with 5% of the values missing. NAME.onnx takes
-x float32[?,50] and gives label int64[?] and probabilities float32[?,2].
+Each is a binary classifier of 50 standard normal features, trained with 5% of the values missing. NAME.onnx
+takes x float32[?,50] and gives label int64[?] and probabilities float32[?,2].
 
 xgboost_500x6    500 trees of depth 6, also as xgboost_500x6.json
 lightgbm_500x31  500 trees of 31 leaves, also as lightgbm_500x31.txt
@@ -28,7 +28,7 @@ def features(rows: int, seed: int) -> np.ndarray:
 
 
 def training_data() -> tuple[np.ndarray, np.ndarray]:
-    """Every feature matters, some interact, and the labels are noisy, so that the trees grow to their limits."""
+    """All features matter, some interact, and the labels are noisy, so the trees grow to their limits."""
     x, random = features(20_000, seed=0), np.random.default_rng(1)
     known = np.nan_to_num(x)
     score = known @ random.normal(0, 0.3, FEATURES) + np.sum(np.sin(2 * known[:, :10]) * known[:, 10:20], 1)
