@@ -81,7 +81,7 @@ def train_lightgbm(kind="real", rounds=5, categorical=False, missing=0.1, **para
 
 
 def awkward_rows(ordinary, splits, dtype, count=1500):
-    """Rows in which values are often at or next to a threshold of their feature, special, or no valid category."""
+    """Rows whose values are often at or next to a threshold, special, or no valid category."""
     random = np.random.default_rng(1)
     rows = ordinary[random.integers(len(ordinary), size=count)].astype(dtype)
     splits = np.array(splits, np.float64).reshape(-1, 2)

@@ -92,7 +92,8 @@ def stumps(splits):
         f"tree\nversion=v4\nnum_class={len(splits)}\nnum_tree_per_iteration={len(splits)}\nlabel_index=0\n"
     )
     trees = "".join(
-        f"Tree={at}\nnum_leaves=2\nsplit_feature=0\n{split}\nleft_child=-1\nright_child=-2\nleaf_value=0 1\n\n\n"
+        f"Tree={at}\nnum_leaves=2\nsplit_feature=0\n{split}\n"
+        "left_child=-1\nright_child=-2\nleaf_value=0 1\n\n\n"
         for at, split in enumerate(splits)
     )
     return f"{header}max_feature_idx=0\nfeature_names=a\nfeature_infos=[0:1]\n\n{trees}end of trees\n"
@@ -124,6 +125,7 @@ def test_sets_of_every_size():
 
 EDITS = {
     "Windows line endings and a byte order mark": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "carriage returns alone": lambda text: text.replace("\n", "\r"),
     "spaces at the ends of lines": lambda text: "\n" + text.replace("\n", " \n"),
     "no blank lines": lambda text: re.sub(r"\n+", "\n", text),
     "stale sizes": lambda text: re.sub(r"tree_sizes=\d+", "tree_sizes=1", text),

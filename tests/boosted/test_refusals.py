@@ -144,7 +144,8 @@ def chain(depth):
         "leaf_value": range(depth + 1),
     }
     lines = "".join(f"{key}={' '.join(map(str, values))}\n" for key, values in lists.items())
-    return f"tree\nversion=v4\nnum_class=1\nmax_feature_idx=0\nTree=0\nnum_leaves={depth + 1}\n{lines}end of trees"
+    header = "tree\nversion=v4\nnum_class=1\nmax_feature_idx=0\n"
+    return f"{header}Tree=0\nnum_leaves={depth + 1}\n{lines}end of trees"
 
 
 def test_the_limit_on_depth():

@@ -16,7 +16,7 @@ from . import common
 
 @pytest.fixture(scope="module", params=["model.ubj", "model.txt"])
 def model(request, tmp_path_factory):
-    """The path of a classifier with names and categories, awkward rows, and the library's results for them."""
+    """The path of a classifier with categories, awkward rows, and the library's results for them."""
     path = tmp_path_factory.mktemp("boosted") / request.param
     if path.suffix == ".ubj":
         booster = common.train_xgboost("classes", categorical=True, objective="multi:softmax", num_class=4)

@@ -116,6 +116,25 @@ def test_pruned_nodes_are_ignored():
     assert_matches_xgboost(booster)
 
 
+@pytest.mark.parametrize("default_left", [[0, 0], [0, 1], [1, 0], [1, 1]])
+def test_nested_sets_with_equal_leaves_keep_their_rules_for_missing_values(default_left):
+    document = xgboost_document(train_xgboost(rounds=1, categorical=True))
+    (tree,) = xgboost_trees(document)
+    tree["tree_param"]["num_nodes"] = "5"
+    tree.update(dict.fromkeys(["base_weights", "loss_changes", "sum_hessian"], [0.0] * 5))
+    tree.update(
+        left_children=[1, 3, -1, -1, -1], right_children=[2, 4, -1, -1, -1], parents=[2**31 - 1, 0, 0, 1, 1]
+    )
+    tree.update(
+        split_indices=[1, 1, 0, 0, 0], split_type=[1, 1, 0, 0, 0], default_left=[*default_left, 0, 0, 0]
+    )
+    tree.update(
+        categories=[1, 2], categories_nodes=[0, 1], categories_segments=[0, 1], categories_sizes=[1, 1]
+    )
+    tree.update(split_conditions=[0.0, 0.0, 1.0, 0.0, 1.0])
+    assert_matches_xgboost(xgboost.Booster(model_file=bytearray(encoded(document))), encoded(document))
+
+
 def test_nan_and_infinity_in_json():
     document = xgboost_document(train_xgboost(categorical=True))
     for tree, threshold in zip(xgboost_trees(document), [np.inf, -np.inf, np.nan, 0.0, -0.0], strict=True):
@@ -222,6 +241,13 @@ def test_categories_that_xgboost_has_garbled_are_left_out():
     whole = {"offsets": [0, 5, 8], "values": np.frombuffer("KölnUlm".encode(), np.int8).tolist()}
     document["learner"]["gradient_booster"]["model"]["cats"]["enc"][1] = whole
     assert metadata(encoded(document | {"version": [3, 4, 0]}))["categories"][1] == ["Köln", "Ulm"]
+
+
+@pytest.mark.parametrize(("kind", "bits"), [(12, 16), (14, 32)])
+def test_unsigned_categories_that_were_stored_as_signed_ones(kind, bits):
+    document = xgboost_document(train_on_frame(shop=[1, 2]))
+    document["learner"]["gradient_booster"]["model"]["cats"]["enc"][1] = {"type": kind, "values": [1, -5]}
+    assert metadata(encoded(document))["categories"][1] == [1, 2**bits - 5]
 
 
 def test_names_that_xgboost_made_up_are_left_out():

@@ -1,7 +1,7 @@
 """Small XGBoost and LightGBM classifiers, in the libraries' own files.
 
-Their features are age (a number) and plan (the categories free, pro and team). The label is 1 for the plan pro,
-and for an age that is above 40 or missing.
+Their features are age (a number) and plan (the categories free, pro and team). The label is 1 for the plan
+pro, and for an age that is above 40 or missing.
 
 churn.json, churn.ubj  XGBoost: x float32[batch,2] -> prediction, margin, label
 churn.txt              LightGBM: x float64[batch,2] -> the same

@@ -46,6 +46,22 @@ pub struct Split {
     pub children: [usize; 2],
 }
 
+impl Split {
+    /// ONNX Runtime merges a small set into that of the split above it, if both lead to equal leaves, and forgets
+    /// that a missing value passes. It leaves a large set alone, so this repeats a category to make one.
+    fn keep_apart_from(&mut self, parent: &Split) {
+        const LARGE_SET: usize = 31;
+        if let Test::OneOf(set) = &mut self.test
+            && let Some(&last) = set.last()
+            && (self.feature, self.view) == (parent.feature, parent.view)
+            && self.missing_passes
+            && !parent.missing_passes
+        {
+            set.resize(set.len().max(LARGE_SET), last);
+        }
+    }
+}
+
 pub enum Node {
     Leaf(f64),
     Split(Split),
@@ -135,7 +151,8 @@ impl Forest {
                         self.leaf_values.push(value);
                         self.leaf_outputs.push(output as i64);
                     }
-                    Node::Split(child) => {
+                    Node::Split(mut child) => {
+                        child.keep_apart_from(&split);
                         side.positions.push((self.modes.len() + queue.len()) as i64);
                         queue.push_back((child, depth + 1));
                     }

@@ -94,7 +94,8 @@ impl<'a> File<'a> {
     /// Finds the trees by their first lines. `tree_sizes` is wrong after any edit, even of line endings.
     fn split(text: &'a str) -> Self {
         let mut file = Self::default();
-        let mut lines = text.lines().map(str::trim_ascii).filter(|line| !line.is_empty());
+        let lines = text.lines().flat_map(|line| line.split('\r'));
+        let mut lines = lines.map(str::trim_ascii).filter(|line| !line.is_empty());
         while let Some(line) = lines.next() {
             if line.starts_with("Tree=") {
                 file.trees.push(Section::default());
