@@ -1102,9 +1102,9 @@ ferrule_status ferrule_transform_apply(struct ferrule_transform transform,
 ferrule_status ferrule_transform_release(struct ferrule_transform transform, struct ferrule_error *error);
 
 /**
- * Writes the ONNX or Caffe model at `path` as a package: a zip if `destination` ends in `.zip`, and
- * otherwise a folder. `session_options` are used to open the model, and are stored as the package's
- * defaults. Each of the three handles may be zero.
+ * Writes the ONNX, Caffe, XGBoost or LightGBM model at `path` as a package: a zip if `destination` ends in
+ * `.zip`, and otherwise a folder. `session_options` are used to open the model, and are stored as the
+ * package's defaults. Each of the three handles may be zero.
  */
 ferrule_status ferrule_pack(const char *path,
                             const char *destination,
@@ -1277,8 +1277,9 @@ ferrule_status ferrule_session_run(struct ferrule_session session,
                                    struct ferrule_error *error);
 
 /**
- * Opens a model: an ONNX or ORT file, a Caffe prototxt, a package, or a TensorFlow SavedModel. `options` are
- * session options or zero, and are copied. Once this returns, the model's files may be changed or deleted.
+ * Opens a model: an ONNX or ORT file, an XGBoost or LightGBM file, a Caffe prototxt, a package, or a
+ * TensorFlow SavedModel. `options` are session options or zero, and are copied. Once this returns, the
+ * model's files may be changed or deleted.
  */
 ferrule_status ferrule_session_open(const char *path,
                                     struct ferrule_options options,

@@ -98,9 +98,9 @@ pub unsafe extern "C" fn ferrule_transform_release(
     unsafe { release(transform, error) }
 }
 
-/// Writes the ONNX or Caffe model at `path` as a package: a zip if `destination` ends in `.zip`, and
-/// otherwise a folder. `session_options` are used to open the model, and are stored as the package's
-/// defaults. Each of the three handles may be zero.
+/// Writes the ONNX, Caffe, XGBoost or LightGBM model at `path` as a package: a zip if `destination` ends in
+/// `.zip`, and otherwise a folder. `session_options` are used to open the model, and are stored as the
+/// package's defaults. Each of the three handles may be zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_pack(
     path: *const c_char,

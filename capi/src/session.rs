@@ -11,8 +11,9 @@ use crate::{
     ferrule_error, ferrule_options, ferrule_request, ferrule_session, ferrule_status, guard, run,
 };
 
-/// Opens a model: an ONNX or ORT file, a Caffe prototxt, a package, or a TensorFlow SavedModel. `options` are
-/// session options or zero, and are copied. Once this returns, the model's files may be changed or deleted.
+/// Opens a model: an ONNX or ORT file, an XGBoost or LightGBM file, a Caffe prototxt, a package, or a
+/// TensorFlow SavedModel. `options` are session options or zero, and are copied. Once this returns, the
+/// model's files may be changed or deleted.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_open(
     path: *const c_char,

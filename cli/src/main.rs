@@ -16,7 +16,7 @@ use commands::{bench, check, convert, doctor, inspect, pack, run, tune};
 use error::Failure;
 use terminal::Terminal;
 
-/// Inspects, runs, times and packages trained models: ONNX, Caffe, TensorFlow and packages.
+/// Inspects, runs, times and packages trained models: ONNX, XGBoost, LightGBM, Caffe, TensorFlow and packages.
 #[derive(Parser)]
 #[command(name = "ferrule", version)]
 struct Arguments {
@@ -37,11 +37,11 @@ enum Command {
     Bench(bench::Arguments),
     /// Find the fastest provider and thread count for a model
     Tune(tune::Arguments),
-    /// Write an ONNX or Caffe model as a package
+    /// Write an ONNX, XGBoost, LightGBM or Caffe model as a package
     Pack(pack::Arguments),
     /// Check that a model loads and runs, and replay a package's test cases
     Check(check::Arguments),
-    /// Translate a Caffe net to ONNX
+    /// Translate an XGBoost, LightGBM or Caffe model to ONNX
     Convert(convert::Arguments),
     /// Show which runtime and providers were found, and why others were not
     Doctor(doctor::Arguments),

@@ -10,7 +10,8 @@ use crate::options::{PackageConfig, SessionConfig};
 use crate::spec::compare::covers;
 use crate::{Blob, Dim, ImageTransform, Options, Scope, Session, Source, Spec, Type, files};
 
-/// Writes an ONNX or Caffe model as a package: a zip if `destination` ends in `.zip`, and else a folder.
+/// Writes an ONNX, XGBoost, LightGBM or Caffe model as a package: a zip if `destination` ends in `.zip`, and
+/// else a folder.
 ///
 /// `session` says how to open the model, and those of its options that do not name this machine's files
 /// become the package's defaults. Without `image`, a Caffe net keeps its own transform. The test cases must

@@ -39,7 +39,7 @@ struct RowIndependence {
 /// A loaded model. Any number of threads may run it at once, and reload or close it meanwhile.
 class Session {
  public:
-  /// Opens an ONNX or ORT file, a Caffe prototxt, a package, or a TensorFlow SavedModel.
+  /// Opens an ONNX, ORT, XGBoost or LightGBM file, a Caffe prototxt, a package, or a TensorFlow SavedModel.
   explicit Session(const std::filesystem::path& path, const SessionOptions& options = {})
       : Session(open(ferrule_session_open, detail::c_text(path.string()), options.handle())) {}
 
@@ -299,7 +299,8 @@ inline Tuning tune(const std::filesystem::path& path, const Request& sample,
   return tuning;
 }
 
-/// Writes an ONNX or Caffe model as a package: a zip if `destination` ends in `.zip`, else a folder.
+/// Writes an ONNX, XGBoost, LightGBM or Caffe model as a package: a zip if `destination` ends in `.zip`,
+/// else a folder.
 /// `options` open the model and become the package's defaults.
 inline void pack(const std::filesystem::path& path, const std::filesystem::path& destination,
                  const PackageOptions& package = {}, const SessionOptions& options = {},

@@ -31,9 +31,10 @@ def pack(
     transform: ImageTransform | None = None,
     **options: Unpack[PackageKeywords],
 ) -> None:
-    """Writes an ONNX or Caffe model as a package: a zip if `destination` ends in `.zip`, else a folder.
+    """Writes an ONNX, XGBoost, LightGBM or Caffe model as a package.
 
-    `session_options` open the model and become the package's defaults.
+    The package is a zip if `destination` ends in `.zip`, else a folder. `session_options` open the model and
+    become the package's defaults.
     """
     paths = c_text(model, "the path"), c_text(destination, "the destination")
     if _wheels.may_need_plugins(flatten(session_options or {})):

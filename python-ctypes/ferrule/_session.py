@@ -58,7 +58,10 @@ class Session(Handle):
     _release = lib.ferrule_session_release
 
     def __init__(self, model: StrPath | Bytes, **options: Unpack[SessionOptions]) -> None:
-        """Opens an ONNX or ORT model, a Caffe net, a package or a SavedModel, from a path or from bytes."""
+        """Opens a model from a path or from bytes.
+
+        It may be an ONNX, ORT, XGBoost or LightGBM file, a Caffe net, a package or a SavedModel.
+        """
         source, keywords = _source_of(model), flatten(options)
         self._origin = _Origin(source, file_options("session", keywords))
         # A reload replaces these two caches, so that a thread which is filling an old one does no harm.

@@ -87,7 +87,7 @@ pub static OPTIONS: &[OptionInfo] = &[
     option(Session, "external_data.<file>", PathOrBytes, "", LOCAL_PATH | SIDE_FILE, "The contents of a file of external weights, under the name that the model uses for it."),
     option(Session, "cache_dir", Text, "", LOCAL_PATH, "A folder that keeps the optimised, prepacked model for faster loads."),
     option(Session, "save_optimized", Text, "", LOCAL_PATH, "Saves the optimised model to this path at load; a name that ends in `.ort` gives the ORT format."),
-    option(Session, "save_onnx", Text, "", LOCAL_PATH, "Saves the ONNX graph, before optimisation, to this path at load. This converts a Caffe net."),
+    option(Session, "save_onnx", Text, "", LOCAL_PATH, "Saves the ONNX graph, before optimisation, to this path at load. This converts an XGBoost, LightGBM or Caffe model."),
     option(Session, "profile", Text, "", LOCAL_PATH, "Records a Chrome trace, written to this path when profiling is ended or the session is closed."),
     option(Session, "log_level", LOG_LEVELS, "", 0, "The least severe messages to log. Unset, it is that of the process."),
     option(Session, "log_verbosity", Integer(0, 100), "0", 0, "The detail of `debug` messages."),

@@ -69,8 +69,8 @@ public final class Ferrule {
   }
 
   /**
-   * Writes an ONNX or Caffe model as a package: a zip if {@code destination} ends in {@code .zip},
-   * and otherwise a folder.
+   * Writes an ONNX, XGBoost, LightGBM or Caffe model as a package: a zip if {@code destination}
+   * ends in {@code .zip}, and otherwise a folder.
    *
    * @param defaults the options to open the model with, which also become the package's default
    *     options

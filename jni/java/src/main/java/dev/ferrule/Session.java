@@ -51,8 +51,8 @@ public final class Session implements AutoCloseable {
   }
 
   /**
-   * Opens an ONNX or ORT file, a Caffe prototxt, a package or a TensorFlow SavedModel. The session
-   * does not depend on its files afterwards.
+   * Opens an ONNX, ORT, XGBoost or LightGBM file, a Caffe prototxt, a package or a TensorFlow
+   * SavedModel. The session does not depend on its files afterwards.
    */
   public static Session open(Path model, SessionOptions options) {
     if (!Text.isLocal(model)) {

@@ -200,7 +200,7 @@ public final class SessionOptions implements Serializable {
     return set("save_optimized", path);
   }
 
-  /** Saves the ONNX graph, before optimisation, at load. This converts a Caffe net. */
+  /** Saves the ONNX graph, before optimisation, at load. This converts other formats. */
   public SessionOptions saveOnnx(Path path) {
     return set("save_onnx", path);
   }
