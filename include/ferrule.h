@@ -1336,6 +1336,15 @@ ferrule_status ferrule_session_metadata(struct ferrule_session session,
                                         struct ferrule_error *error);
 
 /**
+ * Gives two strings, as a string tensor. The first names the engine that runs the model: `builtin`,
+ * `onnxruntime` or `tensorflow`, or `none` for a package that cannot run here. Later versions may add names.
+ * The second tells a person why the built-in engine does not run the model, and is empty if it does.
+ */
+ferrule_status ferrule_session_engine(struct ferrule_session session,
+                                      struct ferrule_blob *out,
+                                      struct ferrule_error *error);
+
+/**
  * Gives the providers that execute the model's operators, as a string tensor.
  */
 ferrule_status ferrule_session_providers(struct ferrule_session session,

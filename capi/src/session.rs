@@ -125,6 +125,20 @@ pub unsafe extern "C" fn ferrule_session_metadata(
     }
 }
 
+/// Gives two strings, as a string tensor. The first names the engine that runs the model: `builtin`,
+/// `onnxruntime` or `tensorflow`, or `none` for a package that cannot run here. Later versions may add names.
+/// The second tells a person why the built-in engine does not run the model, and is empty if it does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_session_engine(
+    session: ferrule_session,
+    out: *mut ferrule_blob,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    let texts =
+        || get(session).and_then(|session| Blob::from_texts([session.engine(), session.engine_reason()]));
+    unsafe { create(out, error, texts) }
+}
+
 /// Gives the providers that execute the model's operators, as a string tensor.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_providers(

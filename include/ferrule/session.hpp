@@ -88,6 +88,14 @@ class Session {
                                                 sample.has_inputs() ? raw.get() : nullptr, &answer);
     return {static_cast<RowIndependence::Answer>(answer), std::move(reason)};
   }
+  /// The engine that runs the model: `builtin`, `onnxruntime` or `tensorflow`, or `none` if nothing can.
+  std::string engine() const {
+    return detail::get_blob(ferrule_session_engine, handle()).to_vector<std::string>().at(0);
+  }
+  /// Why the built-in engine does not run the model; empty if it does.
+  std::string engine_reason() const {
+    return detail::get_blob(ferrule_session_engine, handle()).to_vector<std::string>().at(1);
+  }
   /// The providers that execute the model's operators.
   std::vector<std::string> providers() const {
     return detail::get_blob(ferrule_session_providers, handle()).to_vector<std::string>();

@@ -37,6 +37,10 @@ natives! {
         new_reply(env, get!(ferrule_session_metadata(session))?)
     }
 
+    fn sessionEngine(env, session: ferrule_session) -> JByteArray<'local> {
+        new_reply(env, get!(ferrule_session_engine(session))?)
+    }
+
     fn sessionProviders(env, session: ferrule_session) -> JByteArray<'local> {
         new_reply(env, get!(ferrule_session_providers(session))?)
     }

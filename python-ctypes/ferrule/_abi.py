@@ -294,6 +294,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_session_reload_bytes": (c_int32, c_uint64, c_void_p, c_size_t, c_uint64, POINTER(ferrule_request), POINTER(ferrule_error),),
     "ferrule_session_generation": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_metadata": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_session_engine": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_providers": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_inner_names": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_options": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),

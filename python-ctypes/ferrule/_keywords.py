@@ -13,6 +13,7 @@ Setting = str | int | float | bool
 class SessionOptions(TypedDict, total=False):
     """The keywords of `Session`, `Session.reload` and `tune`."""
 
+    engine: Literal["auto", "builtin", "onnxruntime"]
     threads: int
     inter_threads: int
     execution_mode: Literal["sequential", "parallel"]

@@ -116,6 +116,16 @@ class Session(Handle):
         return list(fetch(lib.ferrule_session_files, self._id))
 
     @property
+    def engine(self) -> str:
+        """What runs the model: `builtin`, `onnxruntime` or `tensorflow`, or `none` if nothing can."""
+        return str(fetch(lib.ferrule_session_engine, self._id)[0])
+
+    @property
+    def engine_reason(self) -> str:
+        """Why the built-in engine does not run the model; empty if it does."""
+        return str(fetch(lib.ferrule_session_engine, self._id)[1])
+
+    @property
     def providers(self) -> list[str]:
         """The providers that execute the model's operators."""
         return list(fetch(lib.ferrule_session_providers, self._id))

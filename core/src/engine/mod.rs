@@ -1,5 +1,7 @@
 //! Engines: what executes a loaded model, behind one small trait.
 
+mod builtin;
+mod choice;
 pub(crate) mod isolated;
 mod libraries;
 mod onnx;
@@ -32,6 +34,10 @@ pub(crate) struct Description {
     pub inputs: Vec<Spec>,
     pub outputs: Vec<Spec>,
     pub metadata: BTreeMap<String, String>,
+    /// The engine's name, as a session reports it.
+    pub engine: String,
+    /// Why the built-in engine does not run the model; empty if it does.
+    pub engine_reason: String,
     /// The providers that execute at least one operator, in order of preference.
     pub providers: Vec<String>,
     /// How many threads one run uses.
@@ -107,6 +113,9 @@ pub(crate) trait Engine: Send + Sync {
     }
 }
 
+/// The name of the built-in engine.
+pub(crate) const BUILTIN: &str = "builtin";
+
 /// Sets a process option, and applies it to the arena and the engines.
 pub(crate) fn configure(key: &str, value: &str) -> Result<()> {
     crate::options::process::set(key, value, |before, after| {
@@ -130,8 +139,10 @@ pub(crate) fn open(code: &Code, config: &SessionConfig) -> Result<Box<dyn Engine
 
 fn open_in_process(code: &Code, config: &SessionConfig) -> Result<Box<dyn Engine>> {
     match code {
-        Code::Onnx(code) => prune::open(code, config, onnx::open),
-        Code::TensorFlow(code) => tensorflow::open(code, config),
+        Code::Onnx(code) => choice::open(code, config),
+        Code::TensorFlow(code) => {
+            choice::expect_auto(config, "a TensorFlow model").and_then(|()| tensorflow::open(code, config))
+        }
         Code::SpecsOnly(code) => Ok(specs_only::open(code)),
     }
 }

@@ -19,7 +19,7 @@ pub(super) const MAX_PRUNED_GRAPHS: usize = 8;
 /// How many of those may be kept for bound calls. Further bound calls run and copy their outputs.
 const MAX_PINNED: usize = MAX_PRUNED_GRAPHS / 2;
 
-type Open = fn(&OnnxCode, &SessionConfig) -> Result<Box<dyn Engine>>;
+type Open = Box<dyn Fn(&OnnxCode, &SessionConfig) -> Result<Box<dyn Engine>> + Send + Sync>;
 type Ports = SmallVec<[usize; 4]>;
 
 /// Opens `code` with `open`, which also opens the pruned graphs when they are first needed.

@@ -11,8 +11,15 @@ struct SpecsOnlyEngine {
 
 pub(super) fn open(code: &SpecsOnly) -> Box<dyn Engine> {
     let SpecsOnly { inputs, outputs, error } = code.clone();
-    let description =
-        Description { inputs, outputs, threads: 1, survives_fork: true, ..Description::default() };
+    let description = Description {
+        inputs,
+        outputs,
+        engine: "none".into(),
+        engine_reason: error.to_string(),
+        threads: 1,
+        survives_fork: true,
+        ..Description::default()
+    };
     Box::new(SpecsOnlyEngine { description, error })
 }
 

@@ -66,6 +66,8 @@ pub(crate) struct OnnxCode {
     pub versions: Option<String>,
     /// Whether the shapes of the outputs are known to follow from the shapes of the inputs.
     pub has_static_shapes: bool,
+    /// `None` for the ORT format.
+    pub outline: Option<onnx::Outline>,
     /// Set in place of `model` when the engine is to read the file itself. See [`onnx::leave_in_file`].
     #[serde(skip)]
     pub file: Option<Arc<OpenFile>>,

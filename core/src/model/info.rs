@@ -32,6 +32,8 @@ pub(crate) struct ModelInfo {
     /// What probes have shown, if the graph leaves `rows` unknown.
     pub probes: ProbeRecord,
     pub metadata: BTreeMap<String, String>,
+    pub engine: String,
+    pub engine_reason: String,
     pub providers: Vec<String>,
     pub threads: usize,
     pub generation: u64,
@@ -99,6 +101,8 @@ impl ModelInfo {
             files,
             format,
             metadata,
+            engine: engine.engine.clone(),
+            engine_reason: engine.engine_reason.clone(),
             providers: engine.providers.clone(),
             threads: engine.threads,
             generation: previous.map_or(1, |previous| previous.generation + 1),

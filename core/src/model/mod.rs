@@ -72,6 +72,8 @@ impl Model {
             _ => error,
         });
         let engine = reader.check_not_rewritten().and(engine)?;
+        // The built-in engine gives scores as tensors even where the graph has kept its ZipMap.
+        format.defers_maps |= engine.description().engine == engine::BUILTIN && !config.dense_maps;
         shape_probe::probe(&*engine, &code, &mut format, &config);
         let engine = stages::around_text_model(engine, &mut format, &config)?;
         labels::resolve(engine.description(), &mut format, &config)?;

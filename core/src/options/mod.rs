@@ -20,7 +20,9 @@ pub(crate) use package::PackageConfig;
 pub(crate) use process::ProcessConfig;
 pub(crate) use read::{FileOption, LogThreshold};
 pub(crate) use run::RunConfig;
-pub(crate) use session::{Optimization, QueueOptions, SessionConfig, TableConfig, provider_name};
+pub(crate) use session::{
+    EngineChoice, Optimization, QueueOptions, SessionConfig, TableConfig, provider_name,
+};
 pub use table::{OPTIONS, OptionInfo};
 pub(crate) use text::{Pooling, Prompt, TextOptions};
 pub use value::OptionType;

@@ -17,6 +17,13 @@ pub(crate) enum Optimization {
     All,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum EngineChoice {
+    Auto,
+    Builtin,
+    OnnxRuntime,
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct QueueOptions {
     /// `None` when runs are not joined.
@@ -59,6 +66,7 @@ pub(crate) struct SessionConfig {
     pub save_onnx: Option<PathBuf>,
 
     // For the engine.
+    pub engine: EngineChoice,
     pub threads: Option<usize>,
     pub inter_threads: Option<usize>,
     pub parallel_operators: bool,
@@ -119,6 +127,11 @@ impl SessionConfig {
             max_package_size: options.count("max_package_size") as u64,
             save_onnx: options.path("save_onnx"),
 
+            engine: match options.text("engine").as_deref() {
+                Some("builtin") => EngineChoice::Builtin,
+                Some("onnxruntime") => EngineChoice::OnnxRuntime,
+                _ => EngineChoice::Auto,
+            },
             threads: options.nonzero("threads"),
             inter_threads: options.nonzero("inter_threads"),
             parallel_operators: options.text("execution_mode").as_deref() == Some("parallel"),

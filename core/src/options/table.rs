@@ -63,6 +63,7 @@ const PIXELS: OptionType = Integer(0, 1 << 16);
 /// The option table.
 #[rustfmt::skip]
 pub static OPTIONS: &[OptionInfo] = &[
+    option(Session, "engine", Choice(&["auto", "builtin", "onnxruntime"]), "auto", 0, "Which engine runs an ONNX graph. `auto` takes the built-in one where it is faster, unless another option needs ONNX Runtime."),
     option(Session, "threads", THREADS, "0", 0, "Threads within one operator, the caller's included. 0 takes the shared pool if there is one, else the CPUs that affinity and the cgroup quota allow."),
     option(Session, "inter_threads", THREADS, "0", 0, "Threads between operators when `execution_mode` is `parallel`. 0 takes the usable CPUs."),
     option(Session, "execution_mode", Choice(&["sequential", "parallel"]), "sequential", CACHE_KEY, "Whether independent operators of one run may overlap."),

@@ -61,6 +61,17 @@ impl Session {
         self.0.info.load().metadata.clone()
     }
 
+    /// The engine that runs the model: `builtin`, `onnxruntime` or `tensorflow`, or `none` for a package that
+    /// cannot run here.
+    pub fn engine(&self) -> String {
+        self.0.info.load().engine.clone()
+    }
+
+    /// Why the built-in engine does not run the model; empty if it does. It is for people to read.
+    pub fn engine_reason(&self) -> String {
+        self.0.info.load().engine_reason.clone()
+    }
+
     /// The providers that execute the model's operators.
     pub fn providers(&self) -> Vec<String> {
         self.0.info.load().providers.clone()

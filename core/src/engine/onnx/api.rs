@@ -154,6 +154,7 @@ releases! {
     OrtSessionOptions => ReleaseSessionOptions,
     OrtRunOptions => ReleaseRunOptions,
     OrtLoraAdapter => ReleaseLoraAdapter,
+    OrtCustomOpDomain => ReleaseCustomOpDomain,
     OrtValue => ReleaseValue,
     OrtTypeInfo => ReleaseTypeInfo,
     OrtTensorTypeAndShapeInfo => ReleaseTensorTypeAndShapeInfo,

@@ -8,7 +8,7 @@ mod api;
 mod cache;
 mod control;
 mod describe;
-
+mod forests;
 mod load;
 mod logging;
 mod output_file;
@@ -38,6 +38,7 @@ pub use runtime::{runtime_path, runtime_version};
 use smallvec::SmallVec;
 
 use self::api::{Owned, c_text, call};
+use self::forests::Forests;
 use self::load::Load;
 use self::output_file::OutputFile;
 use self::small_runs::SmallRuns;
@@ -52,6 +53,8 @@ struct Onnx {
     session: Owned<sys::OrtSession>,
     /// Memory that `session` reads, and so dropped after it.
     _borrowed_code: Option<OnnxCode>,
+    /// Likewise, the operators that it calls.
+    _forests: Option<Forests>,
     description: Description,
     names: Names,
     small_runs: SmallRuns,
@@ -86,7 +89,29 @@ impl Names {
     }
 }
 
-pub(super) fn open(code: &OnnxCode, config: &SessionConfig) -> Result<Box<dyn Engine>> {
+/// `reason` says why the built-in engine does not run the whole graph. It runs the trees if `may_run_trees`.
+pub(super) fn open(
+    code: &OnnxCode,
+    config: &SessionConfig,
+    reason: &str,
+    may_run_trees: bool,
+) -> Result<Box<dyn Engine>> {
+    if may_run_trees && let Some((forests, edited)) = Forests::extract(code, config)? {
+        match load(&edited, config, format!("{reason}; it runs the trees alone"), Some(forests)) {
+            // The edit may have the wrong dtype for an input that the graph does not declare.
+            Err(error) if matches!(error.status(), Status::BadModel | Status::Unsupported) => {}
+            outcome => return outcome,
+        }
+    }
+    load(code, config, reason.into(), None)
+}
+
+fn load(
+    code: &OnnxCode,
+    config: &SessionConfig,
+    engine_reason: String,
+    forests: Option<Forests>,
+) -> Result<Box<dyn Engine>> {
     // A load takes several of the runtime's global locks.
     let _no_fork = crate::sys::postpone_forks()?;
     let runtime = runtime::get()?;
@@ -99,6 +124,7 @@ pub(super) fn open(code: &OnnxCode, config: &SessionConfig) -> Result<Box<dyn En
     provider_settings::name_tensorrt_engines(config, || cache::model_digest(code))?;
     let load = Load { runtime, code, config, libraries: &libraries };
     let settings = load.settings()?;
+    forests.iter().try_for_each(|forests| settings.add_operators(&forests.domain))?;
     let (session, trace) = load.session(&settings)?;
     let (inputs, outputs) = describe::specs(&session)?;
 
@@ -108,6 +134,8 @@ pub(super) fn open(code: &OnnxCode, config: &SessionConfig) -> Result<Box<dyn En
             inputs,
             outputs,
             metadata: describe::metadata(&session)?,
+            engine: "onnxruntime".into(),
+            engine_reason,
             providers: providers::in_use(session.0, &settings.providers)?,
             threads: settings.threads,
             survives_fork: settings.is_cpu_only() && settings.is_threadless && trace.is_none(),
@@ -116,6 +144,7 @@ pub(super) fn open(code: &OnnxCode, config: &SessionConfig) -> Result<Box<dyn En
         run_lock: (!settings.is_cpu_only()).then(Mutex::default),
         trace: trace.into(),
         _borrowed_code: settings::borrows(code, config).then(|| code.clone()),
+        _forests: forests,
         session,
     }))
 }

@@ -109,6 +109,12 @@ impl Settings {
         unsafe { call!(SetSessionGraphOptimizationLevel(self.raw.0, level)) }
     }
 
+    /// The domain must outlive the session.
+    pub fn add_operators(&self, domain: &Owned<sys::OrtCustomOpDomain>) -> Result<()> {
+        // SAFETY: the options and the domain are live.
+        unsafe { call!(AddCustomOpDomain(self.raw.0, domain.0)) }
+    }
+
     pub fn save_optimized(&self, path: &std::path::Path) -> Result<()> {
         // SAFETY: the options are live, and the runtime copies the path.
         unsafe { call!(SetOptimizedModelFilePath(self.raw.0, c_path(path)?.as_ptr())) }

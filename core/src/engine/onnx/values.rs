@@ -64,7 +64,7 @@ fn from_container(blob: &Blob, ty: &Type) -> Result<Value> {
 
 fn from_strings(blob: &Blob) -> Result<Value> {
     let shape = blob.shape();
-    // SAFETY: the tensor has an element for each string, and each buffer has the length that was asked for.
+    // SAFETY: the tensor has an element for each string.
     unsafe {
         let value = create!(CreateTensorAsOrtValue(
             default_allocator(),
@@ -72,12 +72,21 @@ fn from_strings(blob: &Blob) -> Result<Value> {
             shape.len(),
             raw_dtype(DType::String)
         ))?;
-        for (at, string) in blob.strings()?.iter().enumerate().filter(|(_, string)| !string.is_empty()) {
-            let buffer = fetch!(GetResizedStringTensorElementBuffer(value.0, at, string.len()))?;
+        fill_strings(value.0, &*blob.strings()?).map(|()| value)
+    }
+}
+
+/// # Safety
+/// `value` is a live tensor of empty strings, one for each of `strings`.
+pub(super) unsafe fn fill_strings(value: *mut sys::OrtValue, strings: &Strings) -> Result<()> {
+    for (at, string) in strings.iter().enumerate().filter(|(_, string)| !string.is_empty()) {
+        // SAFETY: the caller's promise, and the buffer has the length that was asked for.
+        unsafe {
+            let buffer = fetch!(GetResizedStringTensorElementBuffer(value, at, string.len()))?;
             buffer.cast::<u8>().copy_from_nonoverlapping(string.as_ptr(), string.len());
         }
-        Ok(value)
     }
+    Ok(())
 }
 
 fn from_sparse(blob: &Blob, dtype: DType) -> Result<Value> {

@@ -59,8 +59,14 @@ pub(super) fn open(code: &TensorFlowCode, config: &SessionConfig) -> Result<Box<
     }
 
     let metadata = [("tensorflow_version".into(), version)].into();
-    let description =
-        Description { metadata, providers: vec!["cpu".into()], threads, ..Description::default() };
+    let description = Description {
+        metadata,
+        engine: "tensorflow".into(),
+        engine_reason: "it is a TensorFlow model".into(),
+        providers: vec!["cpu".into()],
+        threads,
+        ..Description::default()
+    };
     let mut engine = TensorFlow { session, description, inputs: Vec::new(), outputs: Vec::new() };
     for port in &code.inputs {
         let (at, mut spec) = engine.resolve("input", port)?;

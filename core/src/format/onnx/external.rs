@@ -190,7 +190,7 @@ fn read_file(
 }
 
 /// The tensor's part of its file.
-fn slice(tensor: &Tensor, file: &Bytes) -> Result<Bytes> {
+pub(super) fn slice(tensor: &Tensor, file: &Bytes) -> Result<Bytes> {
     let name = text(&tensor.name);
     let number = |key: &str| match entry(tensor, key) {
         None => Ok(0),

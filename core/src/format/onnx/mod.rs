@@ -4,13 +4,16 @@ mod classes;
 mod declared_shapes;
 mod document;
 mod external;
+pub(crate) mod forest;
 mod locale;
+mod outline;
 mod overrides;
-pub(super) mod proto;
+pub(crate) mod proto;
 mod prune;
 mod rows;
 mod skim;
 mod static_shapes;
+mod tensor_data;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -19,11 +22,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 pub(super) use document::{Document, MAX_BYTES};
 pub(super) use external::save;
+pub(crate) use outline::{Outline, operator_name};
 use prost::Message;
 use proto::{Attribute, Graph, Model, Node, Port, SequenceType, ValueType, text};
 pub(crate) use prune::prune;
 
 pub(crate) use rows::is_pure_ort_format;
+pub(crate) use tensor_data::Elements;
 
 use super::{FormatInfo, OnnxCode, RowIndependence};
 use crate::error::{Result, bail, suggest};
@@ -68,6 +73,7 @@ pub(super) fn leave_in_file(file: &Arc<OpenFile>, config: &SessionConfig) -> Opt
             OnnxCode {
                 file: Some(file.clone()),
                 has_static_shapes: static_shapes::holds(&model),
+                outline: Outline::of(&model),
                 ..OnnxCode::default()
             },
             format,
@@ -133,9 +139,17 @@ pub(super) fn load_with_inner_names(
         classes::make_dense(&mut document)?;
     }
     let files = external::gather(&mut document, path, config, reader)?;
-    let has_static_shapes = static_shapes::holds(document.model());
+    let (has_static_shapes, outline) =
+        (static_shapes::holds(document.model()), Outline::of(document.model()));
     Ok((
-        OnnxCode { model: document.into_bytes(), files, exposed, has_static_shapes, ..OnnxCode::default() },
+        OnnxCode {
+            model: document.into_bytes(),
+            files,
+            exposed,
+            has_static_shapes,
+            outline,
+            ..OnnxCode::default()
+        },
         format,
     ))
 }

@@ -80,6 +80,27 @@ impl Node {
         self.attribute(name).map(Attribute::int)
     }
 
+    pub fn float(&self, name: &str) -> Option<f32> {
+        self.attribute(name).map(Attribute::float)
+    }
+
+    pub fn text(&self, name: &str) -> Option<&[u8]> {
+        self.attribute(name).map(Attribute::text)
+    }
+
+    /// Empty if the node lacks the attribute, as are the two below.
+    pub fn integers(&self, name: &str) -> &[i64] {
+        self.attribute(name).map_or(&[], |attribute| &attribute.ints)
+    }
+
+    pub fn floats(&self, name: &str) -> &[f32] {
+        self.attribute(name).map_or(&[], |attribute| &attribute.floats)
+    }
+
+    pub fn texts(&self, name: &str) -> &[Bytes] {
+        self.attribute(name).map_or(&[], |attribute| &attribute.texts)
+    }
+
     pub fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
         self.attributes.iter().flat_map(|attribute| attribute.graph.iter().chain(&attribute.graphs))
     }

@@ -135,6 +135,8 @@ final class Native {
 
   static native byte[] sessionMetadata(long session);
 
+  static native byte[] sessionEngine(long session);
+
   static native byte[] sessionProviders(long session);
 
   static native byte[] sessionInnerNames(long session);

@@ -107,6 +107,19 @@ public final class Session implements AutoCloseable {
     return Maps.fromReply(handle.get(Native::sessionMetadata), String.class);
   }
 
+  /**
+   * Returns the engine that runs the model: {@code builtin}, {@code onnxruntime} or {@code
+   * tensorflow}, or {@code none} for a package that cannot run here.
+   */
+  public String engine() {
+    return Strings.fromReply(handle.get(Native::sessionEngine)).get(0);
+  }
+
+  /** Returns why the built-in engine does not run the model, or an empty string if it does. */
+  public String engineReason() {
+    return Strings.fromReply(handle.get(Native::sessionEngine)).get(1);
+  }
+
   /** Returns the providers that execute the model's operators. */
   public List<String> providers() {
     return Strings.fromReply(handle.get(Native::sessionProviders));

@@ -17,6 +17,13 @@ public final class SessionOptions implements Serializable {
     PARALLEL
   }
 
+  /** Which engine runs an ONNX graph. */
+  public enum Engine {
+    AUTO,
+    BUILTIN,
+    ONNXRUNTIME
+  }
+
   /** How far the engine rewrites the graph at load. */
   public enum Optimization {
     NONE,
@@ -88,6 +95,11 @@ public final class SessionOptions implements Serializable {
   /** Sets whether independent operators of one run may overlap. */
   public SessionOptions executionMode(ExecutionMode mode) {
     return set("execution_mode", mode);
+  }
+
+  /** Sets which engine runs an ONNX graph. By default it is the faster one. */
+  public SessionOptions engine(Engine engine) {
+    return set("engine", engine);
   }
 
   /** Sets how far the engine rewrites the graph at load. */

@@ -1,0 +1,192 @@
+//! Runs a forest: finds each row's leaves, and combines their weights.
+//!
+//! The weights are always combined in the order of the trees, so a result is the same to the last bit whether its
+//! row ran alone or in a batch.
+
+mod keys;
+mod scan;
+mod walk;
+
+pub(super) use keys::Key;
+use keys::Keys;
+use scan::Scan;
+use walk::{Depth, Nodes, WALKS};
+
+use super::block::{Block, Real, Temporary};
+use super::kernels::{Kernels, SCAN_LANES};
+use crate::error::Result;
+use crate::format::onnx::forest::{Aggregate, Forest};
+
+pub(super) struct CompiledForest<T: Real> {
+    kernels: Kernels,
+    keys: Keys<T::Key>,
+    nodes: Nodes<T::Key>,
+    trees: Vec<CompiledTree>,
+    /// The roots and the depth of each [`WALKS`] trees. The last group repeats a root to fill up.
+    groups: Vec<([u32; WALKS], Depth)>,
+    weights: Vec<T>,
+    targets: usize,
+    aggregate: Aggregate,
+    small: Option<SmallTrees<T>>,
+}
+
+struct CompiledTree {
+    root: u32,
+    depth: Depth,
+    targets: Vec<usize>,
+}
+
+struct SmallTrees<T: Real> {
+    scan: Scan<T::Key>,
+    /// For each target of each tree, the weights of its leaves from left to right.
+    weights: Vec<Vec<T>>,
+    /// Walking is faster for fewer rows than this.
+    least_rows: usize,
+}
+
+impl<T: Real> CompiledForest<T> {
+    /// `places` says where each feature is in a block.
+    pub fn new(kernels: Kernels, forest: &Forest, places: &[usize]) -> Result<Self> {
+        let (mut keys, mut nodes, mut trees, mut weights) =
+            (Keys::new(), Nodes::new(), Vec::new(), Vec::new());
+        for tree in &forest.trees {
+            let (root, depth) = nodes.add::<T>(tree, &forest.members, places, weights.len(), &mut keys)?;
+            weights.extend(tree.weights.iter().map(|&weight| T::from_f64(weight)));
+            trees.push(CompiledTree { root, depth, targets: tree.targets.clone() });
+        }
+        keys.finish()?;
+        let group = |trees: &[CompiledTree]| {
+            let least = trees.iter().map(|tree| tree.depth.least).max().unwrap_or(0);
+            let depth = Depth { least, is_even: trees.iter().all(|tree| tree.depth.is_even) };
+            (std::array::from_fn(|at| trees.get(at).unwrap_or(&trees[0]).root), depth)
+        };
+        let groups = trees.chunks(WALKS).map(group).collect();
+        let (targets, aggregate) = (forest.targets, forest.aggregate);
+        let mut compiled =
+            Self { kernels, keys, nodes, trees, groups, weights, targets, aggregate, small: None };
+        compiled.small = compiled.as_small_trees();
+        Ok(compiled)
+    }
+
+    /// `None` if scanning would never be faster than walking.
+    fn as_small_trees(&self) -> Option<SmallTrees<T>> {
+        let scan = Scan::new(&self.nodes, self.trees.iter().map(|tree| tree.root), &self.keys)?;
+        // Estimates in cycles. A scan costs the same for any number of rows, apart from ranking them.
+        let walk_of_row: usize = scan.leaves.iter().map(|leaves| 3 * leaves.len().ilog2() as usize + 3).sum();
+        let scan_of_block = scan.split_count() * (3 + SCAN_LANES / self.kernels.vector_size());
+        let gain_of_row = walk_of_row.checked_sub(3 * scan.search_steps() / 2 + self.trees.len())?;
+        let least_rows = scan_of_block / gain_of_row.max(1);
+        let mut weights = Vec::new();
+        for (tree, leaves) in self.trees.iter().zip(&scan.leaves) {
+            let of_target = |at: usize| leaves.iter().map(|first| self.weights[first + at]).collect();
+            weights.extend((0..tree.targets.len()).map(of_target));
+        }
+        (least_rows <= SCAN_LANES).then_some(SmallTrees { scan, weights, least_rows })
+    }
+
+    /// The memory that [`Self::run`] needs after its results.
+    pub fn temporary(&self) -> Temporary {
+        let bytes = self.small.as_ref().map_or(0, |small| small.scan.columns() * SCAN_LANES);
+        Temporary { per_lane: self.keys.columns * size_of::<T>(), per_block: bytes }
+    }
+
+    /// Roughly how many nanoseconds a row takes in a large batch.
+    pub fn cost(&self) -> usize {
+        self.keys.columns / 4 + self.trees.len() * if self.small.is_some() { 1 } else { 8 }
+    }
+
+    /// Writes a column for each target at the start of `memory`.
+    pub fn run(&self, block: Block<'_>, memory: &mut [T]) {
+        let (results, rest) = memory.split_at_mut(self.targets * block.lanes);
+        let (keys, rest) = rest.split_at_mut(self.keys.columns * block.lanes);
+        let keys: &mut [T::Key] = bytemuck::cast_slice_mut(keys);
+        self.keys.compute::<T>(self.kernels, block, keys);
+        results.fill(T::from_f64(self.aggregate.neutral()));
+        match self.aggregate {
+            Aggregate::Sum | Aggregate::Average => self.combine(block, keys, rest, results, |a, b| a + b),
+            Aggregate::Min => self.combine(block, keys, rest, results, |a, b| if b < a { b } else { a }),
+            Aggregate::Max => self.combine(block, keys, rest, results, |a, b| if b > a { b } else { a }),
+        }
+    }
+
+    fn combine(
+        &self,
+        block: Block<'_>,
+        keys: &[T::Key],
+        spare: &mut [T],
+        results: &mut [T],
+        combine: impl Fn(T, T) -> T + Copy,
+    ) {
+        match &self.small {
+            _ if block.lanes == 1 => self.walk_one_row(keys, results, combine),
+            Some(small) if block.rows >= small.least_rows => {
+                let bytes =
+                    &mut bytemuck::cast_slice_mut::<T, i8>(spare).as_chunks_mut().0[..small.scan.columns()];
+                small.scan.compute_bytes(self.kernels, keys, block.lanes, bytes);
+                self.scan_block(small, block, bytes, results, combine);
+            }
+            _ => self.walk_block(block, keys, results, combine),
+        }
+    }
+
+    #[inline(never)]
+    fn walk_one_row(&self, keys: &[T::Key], results: &mut [T], combine: impl Fn(T, T) -> T) {
+        // A lone result stays in a register, which shortens the chain of additions.
+        let mut only = results[0];
+        for ((roots, depth), trees) in self.groups.iter().zip(self.trees.chunks(WALKS)) {
+            let leaves = self.nodes.walk_trees(roots, *depth, keys);
+            if self.targets == 1 {
+                only = leaves[..trees.len()]
+                    .iter()
+                    .fold(only, |result, &leaf| combine(result, self.weights[leaf]));
+                continue;
+            }
+            for (tree, leaf) in trees.iter().zip(leaves) {
+                for (&target, &weight) in tree.targets.iter().zip(&self.weights[leaf..]) {
+                    results[target] = combine(results[target], weight);
+                }
+            }
+        }
+        if self.targets == 1 {
+            results[0] = only;
+        }
+    }
+
+    #[inline(never)]
+    fn walk_block(&self, block: Block<'_>, keys: &[T::Key], results: &mut [T], combine: impl Fn(T, T) -> T) {
+        for tree in &self.trees {
+            for first in (0..block.rows).step_by(WALKS) {
+                let leaves = self.nodes.walk_rows(tree.root, tree.depth, &keys[first..], block.lanes);
+                for (at, &target) in tree.targets.iter().enumerate() {
+                    for (result, leaf) in
+                        results[target * block.lanes + first..][..WALKS].iter_mut().zip(leaves)
+                    {
+                        *result = combine(*result, self.weights[leaf + at]);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn scan_block(
+        &self,
+        small: &SmallTrees<T>,
+        block: Block<'_>,
+        bytes: &[[i8; SCAN_LANES]],
+        results: &mut [T],
+        combine: impl Fn(T, T) -> T + Copy,
+    ) {
+        let (mut leaves, mut weights) = ([0; SCAN_LANES], small.weights.iter());
+        for (number, tree) in self.trees.iter().enumerate() {
+            small.scan.find_leaves(self.kernels, number, bytes, block.rows, &mut leaves);
+            for (&target, weights) in tree.targets.iter().zip(&mut weights) {
+                let results = &mut results[target * block.lanes..][..block.rows];
+                for (result, &leaf) in results.iter_mut().zip(&leaves) {
+                    // SAFETY: a scan gives the number of one of the tree's leaves.
+                    *result = combine(*result, unsafe { *weights.get_unchecked(usize::from(leaf)) });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! A dense layer: a product with a constant matrix, a bias and an optional Relu, in one pass.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Simd, dispatch};
+
+use super::{Kernels, WIDEST_VECTOR};
+
+/// How many outputs one pass over a block computes.
+const GROUP: usize = 4;
+
+pub(in super::super) struct Dense<T> {
+    inputs: usize,
+    outputs: usize,
+    /// The weights as `[output / GROUP][input][output % GROUP]`, for blocks.
+    grouped: Vec<[T; GROUP]>,
+    /// The weights for one row: `[output][input]` if there is one group, and else `[input][output]` with each line
+    /// padded to whole vectors. They start at `aligned`.
+    for_row: Vec<T>,
+    aligned: usize,
+    /// Padded to whole vectors.
+    bias: Vec<T>,
+    /// Results below this become it: zero for Relu, or else minus infinity.
+    floor: T,
+}
+
+impl<T: SimdFloatElement> Dense<T> {
+    /// How many columns past its outputs a run may overwrite.
+    pub const OVERRUN: usize = WIDEST_VECTOR;
+
+    /// `weight` takes an input and an output.
+    pub fn new(inputs: usize, weight: impl Fn(usize, usize) -> T, mut bias: Vec<T>, floor: T) -> Self {
+        let (outputs, padded) = (bias.len(), bias.len().next_multiple_of(WIDEST_VECTOR));
+        let weight = &|input, output| if output < outputs { weight(input, output) } else { T::default() };
+        let group = |first| (0..inputs).map(move |input| std::array::from_fn(|at| weight(input, first + at)));
+        let grouped = (0..outputs).step_by(GROUP).flat_map(group).collect();
+        // A load that straddles two cache lines takes twice as long.
+        let mut for_row: Vec<T> =
+            Vec::with_capacity(inputs * if outputs <= GROUP { outputs } else { padded } + 16);
+        let aligned = for_row.as_ptr().align_offset(64).min(16);
+        for_row.resize(aligned, T::default());
+        if outputs <= GROUP {
+            for_row.extend((0..outputs * inputs).map(|at| weight(at % inputs, at / inputs)));
+        } else {
+            for_row.extend((0..inputs * padded).map(|at| weight(at / padded, at % padded)));
+        }
+        bias.resize(padded, T::default());
+        Self { inputs, outputs, grouped, for_row, aligned, bias, floor }
+    }
+
+    /// Computes the first `rows` of the `lanes` of each column.
+    #[inline]
+    pub fn run(&self, kernels: Kernels, input: &[T], output: &mut [T], lanes: usize, rows: usize) {
+        match (lanes, self.outputs) {
+            (1, ..=GROUP) => dispatch!(kernels.0, simd => self.row_by_dot_products(simd, input, output)),
+            (1, _) => dispatch!(kernels.0, simd => self.row(simd, input, output)),
+            _ => dispatch!(kernels.0, simd => self.block(simd, input, output, lanes, rows)),
+        }
+    }
+
+    #[inline(always)]
+    fn activate<S: Simd>(&self, simd: S, sum: T::Native<S>) -> T::Native<S> {
+        let floor = T::Native::splat(simd, self.floor);
+        sum.simd_lt(floor).select(floor, sum)
+    }
+
+    #[inline(always)]
+    fn row_by_dot_products<S: Simd>(&self, simd: S, input: &[T], output: &mut [T]) {
+        let length = T::Native::<S>::LEN;
+        let (vectors, tail) = input.split_at(self.inputs / length * length);
+        for (at, result) in output[..self.outputs].iter_mut().enumerate() {
+            let weights = &self.for_row[self.aligned + at * self.inputs..][..self.inputs];
+            let mut sums = [T::Native::<S>::splat(simd, T::default()); 2];
+            for (x, w) in vectors.chunks_exact(length).zip(weights.chunks_exact(length)) {
+                // Two sums take turns, so that each addition need not wait for the one before.
+                sums = [
+                    sums[1],
+                    T::Native::from_slice(simd, x).mul_add(T::Native::from_slice(simd, w), sums[0]),
+                ];
+            }
+            let mut sum = self.bias[at];
+            tail.iter().zip(&weights[vectors.len()..]).for_each(|(&x, &w)| sum += x * w);
+            sum += (sums[0] + sums[1]).reduce_sum();
+            *result = if sum < self.floor { self.floor } else { sum };
+        }
+    }
+
+    #[inline(always)]
+    fn row<S: Simd>(&self, simd: S, input: &[T], output: &mut [T]) {
+        let (length, mut first) = (T::Native::<S>::LEN, 0);
+        // Eight independent sums keep the multipliers busy.
+        while first < self.outputs {
+            first += length
+                * match (self.outputs - first).div_ceil(length) {
+                    8.. => self.part_of_row::<S, 8, 1>(simd, input, output, first),
+                    4.. => self.part_of_row::<S, 4, 2>(simd, input, output, first),
+                    2.. => self.part_of_row::<S, 2, 4>(simd, input, output, first),
+                    _ => self.part_of_row::<S, 1, 8>(simd, input, output, first),
+                };
+        }
+    }
+
+    /// Computes `VECTORS` vectors of outputs from `first`, each as `PARTS` partial sums, and returns `VECTORS`.
+    #[inline(always)]
+    fn part_of_row<S: Simd, const VECTORS: usize, const PARTS: usize>(
+        &self,
+        simd: S,
+        input: &[T],
+        output: &mut [T],
+        first: usize,
+    ) -> usize {
+        let (length, stride) = (T::Native::<S>::LEN, self.bias.len());
+        let load = |from: &[T], at: usize| T::Native::from_slice(simd, &from[at * length..][..length]);
+        let mut sums = [[T::Native::<S>::splat(simd, T::default()); VECTORS]; PARTS];
+        let add = |sums: &mut [T::Native<S>; VECTORS], index: usize, x: T| {
+            let start = self.aligned + index * stride + first;
+            // SAFETY: `input` is cut to the number of lines below, and each line is padded to whole vectors.
+            let weights = unsafe { self.for_row.get_unchecked(start..start + VECTORS * length) };
+            for (at, sum) in sums.iter_mut().enumerate() {
+                *sum = load(weights, at).mul_add(T::Native::splat(simd, x), *sum);
+            }
+        };
+        let (groups, tail) = input[..self.inputs].as_chunks::<PARTS>();
+        for (number, group) in groups.iter().enumerate() {
+            for part in 0..PARTS {
+                add(&mut sums[part], number * PARTS + part, group[part]);
+            }
+        }
+        for (at, &x) in tail.iter().enumerate() {
+            add(&mut sums[0], groups.len() * PARTS + at, x);
+        }
+        for at in 0..VECTORS {
+            let sum = sums.iter().fold(load(&self.bias[first..], at), |sum, part| sum + part[at]);
+            self.activate(simd, sum).store_slice(&mut output[first + at * length..][..length]);
+        }
+        VECTORS
+    }
+
+    #[inline(always)]
+    fn block<S: Simd>(&self, simd: S, input: &[T], output: &mut [T], lanes: usize, rows: usize) {
+        let (length, mut first) = (T::Native::<S>::LEN, 0);
+        // AVX-512 and NEON have 32 registers, and the others 16.
+        let has_many_registers = S::u8s::LEN == 64 || cfg!(target_arch = "aarch64");
+        while first < rows {
+            first += length
+                * match (rows - first).div_ceil(length) {
+                    4.. if has_many_registers => {
+                        self.part_of_block::<S, 4>(simd, input, output, lanes, first)
+                    }
+                    3 | 5.. => self.part_of_block::<S, 3>(simd, input, output, lanes, first),
+                    2.. => self.part_of_block::<S, 2>(simd, input, output, lanes, first),
+                    _ => self.part_of_block::<S, 1>(simd, input, output, lanes, first),
+                };
+        }
+    }
+
+    /// Computes every output for `VECTORS` vectors of rows from `first`, and returns `VECTORS`.
+    #[inline(always)]
+    fn part_of_block<S: Simd, const VECTORS: usize>(
+        &self,
+        simd: S,
+        input: &[T],
+        output: &mut [T],
+        lanes: usize,
+        first: usize,
+    ) -> usize {
+        let length = T::Native::<S>::LEN;
+        assert!(first + VECTORS * length <= lanes && input.len() == self.inputs * lanes);
+        for group in 0..self.outputs.div_ceil(GROUP) {
+            let mut sums = [[T::Native::<S>::splat(simd, T::default()); VECTORS]; GROUP];
+            for (index, weights) in self.grouped[group * self.inputs..][..self.inputs].iter().enumerate() {
+                let start = index * lanes + first;
+                // SAFETY: the assertion above shows this to be within column `index`.
+                let column = unsafe { input.get_unchecked(start..start + VECTORS * length) };
+                for at in 0..VECTORS {
+                    let x = T::Native::from_slice(simd, &column[at * length..][..length]);
+                    for member in 0..GROUP {
+                        sums[member][at] =
+                            x.mul_add(T::Native::splat(simd, weights[member]), sums[member][at]);
+                    }
+                }
+            }
+            for (member, sums) in sums.into_iter().enumerate() {
+                let index = group * GROUP + member;
+                let column = &mut output[index * lanes + first..][..VECTORS * length];
+                for (sum, target) in sums.into_iter().zip(column.chunks_exact_mut(length)) {
+                    self.activate(simd, sum + self.bias[index]).store_slice(target);
+                }
+            }
+        }
+        VECTORS
+    }
+}
