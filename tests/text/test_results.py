@@ -2,6 +2,7 @@
 
 import ferrule
 import numpy as np
+import pandas
 import pytest
 
 from tests.models import minilm, text
@@ -178,3 +179,10 @@ def test_files_with_a_byte_order_mark_and_windows_line_ends_give_the_same(varian
     for path in folder.rglob("*.json"):
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes() + b"\r\n")
     assert_close(embed(folder), expected)
+
+
+def test_a_tables_columns_are_matched_by_name(models):
+    folder, pairs = models / "text/classifier", TEXTS[::-1]
+    session, frame = ferrule.Session(folder), pandas.DataFrame({"id": 7, "text_pair": pairs, "text": TEXTS})
+    assert_close(session.run(frame)["logits"], oracle.run(folder, TEXTS, pairs))
+    assert_close(session.run(frame[["id", "text"]])["logits"], oracle.run(folder, TEXTS))

@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 import sys
+import time
 
 import ferrule
 import numpy as np
@@ -71,7 +72,16 @@ def test_max_batch_joins_callers_with_texts_of_any_length_and_with_pairs(models)
         assert session.stats()["batches"] - before < 30
 
 
-def test_a_deadline_stops_a_run_between_its_groups(models, tmp_path):
+def test_a_deadline_stops_a_run_of_many_groups(real_folder):
+    session = ferrule.Session(real_folder, threads=1)
+    started = time.thread_time()
+    # Tokenizing these is quick, and their 500 groups would take half a minute.
+    with pytest.raises(ferrule.DeadlineError):
+        session.run({"text": ["cat " * 254] * 1000}, timeout=0.5)
+    assert time.thread_time() - started < 5
+
+
+def test_a_deadline_stops_the_tokenizing_of_many_rows(models, tmp_path):
     trace = tmp_path / "trace.json"
     session = ferrule.Session(models / "text/wordpiece", threads=1, profile=trace)
     with pytest.raises(ferrule.DeadlineError):
