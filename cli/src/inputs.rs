@@ -1,13 +1,14 @@
 //! Reads a model's inputs from the command line's arguments.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::fmt;
 use std::path::Path;
 
 use ferrule_core::{Blob, DType, Kind, Request, Result, Session, Spec, Status, Type};
 
-use crate::error::{bail, caused_by, error};
+use crate::error::{bail, error};
 use crate::images::Images;
+use crate::table::{Detected, Source, TableFile, TableFlags};
 use crate::terminal::Terminal;
 use crate::values::from_json::Json;
 use crate::values::from_numpy;
@@ -17,7 +18,7 @@ pub type Named = Vec<(String, Blob)>;
 
 #[derive(clap::Args)]
 pub struct Inputs {
-    /// A .npy, .npz, JSON, JPEG or PNG file, - for standard input, or JSON itself. Write NAME= before it
+    /// A CSV, .npy, .npz, JSON, JPEG or PNG file, - for standard input, or JSON itself. Write NAME= before it
     /// unless it holds names or the model has one input. Several images make a batch
     #[arg(value_name = "INPUT")]
     words: Vec<String>,
@@ -33,6 +34,68 @@ pub struct Reading {
     cast: bool,
     #[command(flatten)]
     pub images: Images,
+    #[command(flatten)]
+    tables: TableFlags,
+}
+
+/// What the arguments give.
+pub enum Given<'a> {
+    Values(Named),
+    /// A table, which may be too large to read at once.
+    Table(TableFile<'a>),
+}
+
+impl Given<'_> {
+    pub fn read_whole(self, session: &Session, terminal: &Terminal) -> Result<Named> {
+        match self {
+            Self::Values(values) => Ok(values),
+            Self::Table(table) => table.read_whole(session, terminal),
+        }
+    }
+}
+
+/// Where an input comes from.
+#[derive(Clone)]
+pub enum Origin {
+    StandardInput,
+    Literal(String),
+    File(String),
+}
+
+impl Origin {
+    fn new(source: &str) -> Self {
+        match source {
+            "-" => Self::StandardInput,
+            _ if is_literal(source) => Self::Literal(source.into()),
+            _ => Self::File(source.into()),
+        }
+    }
+
+    fn open(&self) -> Result<Source> {
+        match self {
+            Self::StandardInput => Source::open("-"),
+            Self::Literal(text) => Ok(Source::literal(text)),
+            Self::File(path) => Source::open(path),
+        }
+    }
+
+    /// The same error, naming this origin as its cause.
+    pub fn blame(&self, error: ferrule_core::Error) -> ferrule_core::Error {
+        match self {
+            Self::File(path) => error.context(self).with_file(path),
+            _ => error.context(self),
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::StandardInput => f.write_str("standard input"),
+            Self::Literal(_) => f.write_str("the command line"),
+            Self::File(path) => write!(f, "\"{path}\""),
+        }
+    }
 }
 
 pub fn request(inputs: &Named) -> Request<'_> {
@@ -54,21 +117,25 @@ impl Inputs {
     }
 
     pub fn read(&self, session: &Session, terminal: &Terminal) -> Result<Named> {
-        self.reading.read("input", &self.words, &session.inputs(), session, terminal)
+        self.open(session, terminal)?.read_whole(session, terminal)
+    }
+
+    pub fn open(&self, session: &Session, terminal: &Terminal) -> Result<Given<'_>> {
+        self.reading.open("input", &self.words, &session.inputs(), session, terminal)
     }
 }
 
 impl Reading {
     /// Reads the values that the arguments `words` give for `specs`. A name that has no spec is passed on, so
     /// that the session reports it with a suggestion. `noun` is "input" or "output".
-    pub fn read(
+    pub fn open(
         &self,
         noun: &str,
         words: &[String],
         specs: &[Spec],
         session: &Session,
         terminal: &Terminal,
-    ) -> Result<Named> {
+    ) -> Result<Given<'_>> {
         let (mut values, mut images) = (Named::new(), BTreeMap::<_, (_, Vec<_>)>::new());
         for word in words {
             terminal.step(format!("reading {word}"));
@@ -78,16 +145,19 @@ impl Reading {
                 }
                 _ => (None, word.as_str()),
             };
-            let origin = match source {
-                "-" => "standard input".into(),
-                _ if is_literal(source) => "the command line".into(),
-                _ => format!("\"{source}\""),
-            };
-            let in_source = |error: ferrule_core::Error| match source == "-" || is_literal(source) {
-                true => error.context(&origin),
-                false => error.context(&origin).with_file(source),
-            };
-            for (name, item) in items(name, source).map_err(in_source)? {
+            let origin = Origin::new(source);
+            let in_source = |error| origin.blame(error);
+            let mut contents = origin.open().map_err(in_source)?;
+            if noun == "input" {
+                contents = match self.tables.detect(contents, &origin, name, session).map_err(in_source)? {
+                    Detected::Table(table) if words.len() == 1 => return Ok(Given::Table(table)),
+                    Detected::Table(_) => bail!("{origin} is a table, so it must be the only input"),
+                    Detected::Other(contents) => contents,
+                };
+            }
+            for (name, item) in
+                contents.into_bytes().and_then(|bytes| items(name, bytes)).map_err(in_source)?
+            {
                 let name =
                     name.map_or_else(|| only_name(specs).map_err(|error| error.context(&origin)), Ok)?;
                 let Some(spec) = specs.iter().find(|spec| spec.name == name) else {
@@ -98,7 +168,11 @@ impl Reading {
                     Item::Array(array) => self.match_dtype(array, &spec.ty),
                     Item::Json(json) => json.to_blob(&spec.ty),
                     Item::Image(file) => {
-                        images.entry(name).or_insert((&spec.ty, Vec::new())).1.push((origin.clone(), file));
+                        images
+                            .entry(name)
+                            .or_insert((&spec.ty, Vec::new()))
+                            .1
+                            .push((origin.to_string(), file));
                         continue;
                     }
                 };
@@ -111,7 +185,7 @@ impl Reading {
         for (name, (ty, files)) in images {
             values.push((name, self.images.batch(session, ty, files, terminal)?));
         }
-        Ok(values)
+        Ok(Given::Values(values))
     }
 
     fn match_dtype(&self, array: Blob, ty: &Type) -> Result<Blob> {
@@ -135,15 +209,9 @@ fn is_literal(word: &str) -> bool {
     !Path::new(word).exists() && (word.starts_with(['[', '{', '"']) || Json::parse(word).is_ok())
 }
 
-/// Reads a source, whose contents decide its format. Each value gets `name` if that is given, and otherwise
+/// Reads a source's contents, which decide its format. Each value gets `name` if that is given, and otherwise
 /// the name that the source has for it, if any.
-fn items(name: Option<&str>, source: &str) -> Result<Vec<(Option<String>, Item)>> {
-    let mut bytes = Vec::new();
-    match source {
-        "-" => _ = std::io::stdin().read_to_end(&mut bytes).map_err(caused_by)?,
-        _ if is_literal(source) => bytes = source.into(),
-        _ => bytes = std::fs::read(source).map_err(caused_by)?,
-    }
+fn items(name: Option<&str>, bytes: Vec<u8>) -> Result<Vec<(Option<String>, Item)>> {
     let item = match bytes.as_slice() {
         [] => bail!("it is empty"),
         [0x93, b'N', b'U', b'M', ..] => Item::Array(from_numpy::array(&bytes)?),

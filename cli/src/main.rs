@@ -6,6 +6,7 @@ mod images;
 mod inputs;
 mod model;
 mod sample;
+mod table;
 mod terminal;
 mod values;
 
@@ -31,7 +32,7 @@ struct Arguments {
 enum Command {
     /// Show a model's inputs, outputs, metadata, files, options and inner blobs
     Inspect(inspect::Arguments),
-    /// Run a model once, and show or save its outputs
+    /// Run a model on some inputs or on a table, and show or save its outputs
     Run(run::Arguments),
     /// Measure a model's latency
     Bench(bench::Arguments),

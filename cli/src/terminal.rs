@@ -1,6 +1,6 @@
 //! Results on standard output; progress, notes and errors on standard error.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -41,6 +41,27 @@ impl Terminal {
     /// Shows what is being done, until the next step or the result.
     pub fn step(&self, doing: impl AsRef<str>) {
         self.spinner.set_message(printable(doing.as_ref()));
+    }
+
+    /// Turns the spinner into a bar that shows how much of `input` has been read. A pipe has no `size`.
+    pub fn track<R: Read>(&self, input: R, size: Option<u64>) -> impl Read + use<R> {
+        let template = match size {
+            Some(_) => "{spinner} {elapsed} [{bar:30}] {percent}%, {eta} left, {wide_msg}",
+            None => "{spinner} {elapsed} {bytes}, {wide_msg}",
+        };
+        let style = self.spinner.style().template(template).expect("it is well formed");
+        self.spinner.set_style(style.progress_chars("=> "));
+        size.inspect(|&size| self.spinner.set_length(size));
+        self.spinner.wrap_read(input)
+    }
+
+    /// Hides the progress while `print` writes, as both may go to the same terminal.
+    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
+        self.spinner.suspend(print)
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.json
     }
 
     pub fn note(&self, message: &str) {

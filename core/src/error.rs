@@ -169,8 +169,16 @@ impl Error {
     }
 
     /// The same error with `text` after its message.
-    pub(crate) fn followed_by(mut self, text: impl fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn followed_by(mut self, text: impl fmt::Display) -> Self {
         self.0.message = format!("{}{text}", self.0.message);
+        self
+    }
+
+    /// The same status and fields, with another message.
+    #[doc(hidden)]
+    pub fn with_message(mut self, message: String) -> Self {
+        self.0.message = message;
         self
     }
 

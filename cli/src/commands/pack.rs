@@ -6,7 +6,7 @@ use ferrule_core::{Options, Result, Scope, Spec};
 use serde::Serialize;
 
 use crate::error::bail;
-use crate::inputs::Reading;
+use crate::inputs::{Given, Reading};
 use crate::model::{Model, pair, set_all};
 use crate::terminal::{Report, Terminal, counted, printable};
 
@@ -54,7 +54,14 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
     let (inputs, outputs) = (arguments.renamed(session.inputs()), arguments.renamed(session.outputs()));
     for (noun, words, specs) in [("input", tests, &inputs), ("output", expected, &outputs)] {
         for (case, word) in words.iter().enumerate() {
-            for (name, blob) in reading.read(noun, std::slice::from_ref(word), specs, &session, terminal)? {
+            let values = match reading.open(noun, std::slice::from_ref(word), specs, &session, terminal)? {
+                Given::Values(values) => values,
+                Given::Table(table) => {
+                    let values = table.read_whole(&session, terminal)?.into_iter();
+                    values.map(|(name, blob)| (arguments.new_name(name), blob)).collect()
+                }
+            };
+            for (name, blob) in values {
                 package.set_blob(&format!("test_{noun}.{case}.{name}"), &blob)?;
             }
         }
@@ -83,10 +90,12 @@ impl Report for Packed {
 impl Arguments {
     fn renamed(&self, mut specs: Vec<Spec>) -> Vec<Spec> {
         for spec in &mut specs {
-            if let Some((_, new)) = self.rename.iter().rfind(|(old, _)| *old == spec.name) {
-                spec.name.clone_from(new);
-            }
+            spec.name = self.new_name(std::mem::take(&mut spec.name));
         }
         specs
+    }
+
+    fn new_name(&self, name: String) -> String {
+        self.rename.iter().rfind(|(old, _)| *old == name).map_or(name, |(_, new)| new.clone())
     }
 }

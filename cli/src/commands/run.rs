@@ -10,8 +10,9 @@ use serde::{Serialize, Serializer};
 
 use super::{Written, describe};
 use crate::error::{bail, caused_by};
-use crate::inputs::{Inputs, Named, request};
+use crate::inputs::{Given, Inputs, Named, request};
 use crate::model::{Model, seconds};
+use crate::table::{Job, ResultFlags};
 use crate::terminal::{Report, Terminal, printable};
 use crate::values::{to_json, to_numpy, to_text};
 
@@ -24,12 +25,14 @@ pub struct Arguments {
     /// Give only this output; may be repeated
     #[arg(long, value_name = "NAME")]
     only: Vec<String>,
-    /// Save the outputs as .npz or .json, or a single one as .npy
+    /// Save the outputs as .csv, .tsv, .npz or .json, or a single one as .npy
     #[arg(short = 'o', long, value_name = "FILE", value_parser = destination)]
     save: Option<(PathBuf, Format)>,
     /// Stop the run after this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    #[command(flatten)]
+    results: ResultFlags,
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +40,7 @@ enum Format {
     Npz,
     Npy,
     Json,
+    Csv,
 }
 
 fn destination(text: &str) -> Result<(PathBuf, Format), &'static str> {
@@ -44,7 +48,8 @@ fn destination(text: &str) -> Result<(PathBuf, Format), &'static str> {
         Some((_, "npz")) => Format::Npz,
         Some((_, "npy")) => Format::Npy,
         Some((_, "json")) => Format::Json,
-        _ => return Err("its name must end in .npz, .npy or .json"),
+        Some((_, "csv" | "tsv")) => Format::Csv,
+        _ => return Err("its name must end in .csv, .tsv, .npz, .npy or .json"),
     };
     // Check this now, so that the results of a long run are not lost.
     if !folder_of(Path::new(text)).is_dir() {
@@ -59,10 +64,22 @@ fn folder_of(path: &Path) -> &Path {
 
 pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
     let session = arguments.model.open(terminal)?;
-    let inputs = arguments.inputs.read(&session, terminal)?;
+    let given = arguments.inputs.open(&session, terminal)?;
     let names = match arguments.only.is_empty() {
         true => session.outputs().into_iter().map(|spec| spec.name).collect(),
         false => arguments.only.clone(),
+    };
+    let destination = arguments.save.as_ref().map(|(path, _)| path.as_path());
+    let job = Job { session: &session, outputs: &names, destination, flags: &arguments.results, terminal };
+    let saves_csv = matches!(arguments.save, Some((_, Format::Csv)));
+    let inputs = match given {
+        Given::Table(table) if saves_csv || destination.is_none() && !terminal.is_json() => {
+            return job.run_table(table, arguments.timeout);
+        }
+        _ if arguments.results.keeps_columns() => {
+            bail!("columns are kept only when the input is a table and the results are CSV")
+        }
+        _ => given.read_whole(&session, terminal)?,
     };
     let mut request = request(&inputs);
     request.outputs(names.iter().map(String::as_str));
@@ -71,6 +88,9 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
     }
     terminal.step("running");
     let results = session.execute(&request)?;
+    if saves_csv {
+        return job.write_values(&results);
+    }
     let outputs = Outputs(names.iter().cloned().zip(results).collect());
 
     let Some((path, format)) = &arguments.save else { return terminal.show(&outputs) };
@@ -93,6 +113,7 @@ impl Outputs {
             (Format::Npz, _) => to_numpy::archive(&self.0, &mut out)?,
             (Format::Npy, [(_, blob)]) => to_numpy::array(blob, &mut out)?,
             (Format::Npy, _) => bail!("a .npy file holds one output; choose it with --only, or save as .npz"),
+            (Format::Csv, _) => unreachable!("CSV is written as a table"),
             (Format::Json, _) => {
                 serde_json::to_writer(&mut out, self).map_err(caused_by)?;
                 writeln!(out).map_err(caused_by)?;

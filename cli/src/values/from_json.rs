@@ -4,8 +4,9 @@ use std::fmt;
 
 use ferrule_core::{Blob, DType, Dim, MAX_RANK, Result, Type};
 use serde::de::{self, DeserializeSeed};
+use serde::{Serialize, Serializer};
 
-use super::scalar::is_float;
+use super::scalar::{Scalar, is_float};
 use crate::error::{bail, error};
 
 /// Room for a tensor of the highest rank inside a few sequences.
@@ -151,6 +152,20 @@ impl fmt::Display for Json {
             Self::Text(text) => write!(f, "the text {:?}", text.chars().take(40).collect::<String>()),
             Self::List(items) => write!(f, "a list of {}", items.len()),
             Self::Object(_) => f.write_str("an object"),
+        }
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => out.serialize_unit(),
+            Self::Bool(value) => value.serialize(out),
+            Self::Integer(value) => value.serialize(out),
+            Self::Float(value) => Scalar::Double(*value).serialize(out),
+            Self::Text(text) => text.serialize(out),
+            Self::List(items) => items.serialize(out),
+            Self::Object(entries) => out.collect_map(entries.iter().map(|(key, value)| (key, value))),
         }
     }
 }

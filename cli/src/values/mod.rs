@@ -2,7 +2,7 @@
 
 pub mod from_json;
 pub mod from_numpy;
-mod scalar;
+pub mod scalar;
 pub mod to_json;
 pub mod to_numpy;
 pub mod to_text;

@@ -45,11 +45,20 @@ pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> io::Result<File> {
 
 /// Replaces `path` with `bytes`, or leaves it as it was.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let draft = Draft::new_in(folder_of(path))?;
-        let written = draft.path().join("file");
-        write_new(&written, bytes)?.sync_all()?;
-        fs::rename(written, path)
-    };
-    write().map_err(|cause| Error::io("write", path, &cause))
+    stream_atomically(path, |append| append(bytes))
+}
+
+/// Replaces `path` with the pieces that `produce` appends, or leaves it as it was if either fails.
+pub fn stream_atomically(
+    path: &Path,
+    produce: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>,
+) -> Result<()> {
+    let failed = |cause| Error::io("write", path, &cause);
+    let draft = Draft::new_in(folder_of(path)).map_err(failed)?;
+    let written = draft.path().join("file");
+    let mut file = File::create_new(&written).map_err(failed)?;
+    produce(&mut |bytes| sys::without_file_size_signal(|| file.write_all(bytes)).map_err(failed))?;
+    file.sync_all().map_err(failed)?;
+    drop(file);
+    fs::rename(written, path).map_err(failed)
 }
