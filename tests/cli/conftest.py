@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.models._build import write
+
 
 class Command:
     def __init__(self, program):
@@ -46,3 +48,17 @@ def ferrule(tmp_path, monkeypatch):
 def convnet(models):
     """The words that open the generated Caffe net."""
     return models / "convnet.prototxt", "--weights", models / "convnet.caffemodel"
+
+
+@pytest.fixture(scope="session")
+def echo(tmp_path_factory):
+    """A model that gives back its three columns: a float, an integer and a text."""
+    folder = tmp_path_factory.mktemp("echo")
+    graph = """(double[n,1] fare_paid, int64[n,1] seats, string[n,1] port)
+        => (double[n,1] fare, int64[n,1] count, string[n,1] city) {
+        fare = Identity(fare_paid)
+        count = Identity(seats)
+        city = Identity(port)
+    }"""
+    write(folder, "echo", graph)
+    return folder / "echo.onnx"

@@ -27,6 +27,7 @@ def test_the_examples_print_what_the_page_shows(ferrule, models):
     np.save("pixels.npy", np.loadtxt(models / "digits.txt", np.float32)[:3, 1:])
     for name, colour in (("cat.jpg", "orange"), ("dog.png", "brown")):
         Image.new("RGB", (64, 48), colour).save(name)
+    Path("flowers.csv").write_text(re.findall(r"```csv\n(.*?)```", PAGE, re.DOTALL)[0])
     environment = {**os.environ, "PATH": f"{ferrule.program.parent}:{os.environ['PATH']}"}
 
     for command, shown in EXAMPLES:

@@ -6,7 +6,7 @@ use ferrule_core::{Result, Status};
 
 use super::columns::{Chooser, Features, listed};
 use super::csv_records::{CsvRecords, NO_DELIMITER, trimmed};
-use super::numbers::is_number;
+use super::numbers::{is_missing, is_number};
 use super::rows::Rows;
 use super::{Header, TableFlags};
 use crate::error::{bail, error};
@@ -52,9 +52,11 @@ pub fn find(sample: &[u8], flags: &TableFlags, chooser: &Chooser<'_>) -> Result<
     }
     for split in splits.iter().filter(|_| flags.header != Some(Header::None)) {
         // The names may follow a row that groups them, as a spreadsheet's merged cells do.
-        let candidates = if flags.header.is_some() { 1 } else { split.first_full_row() + 2 };
+        let first_full = split.first_full_row();
+        let candidates = if flags.header.is_some() { 1 } else { first_full + 2 };
         for (at, row) in split.rows.iter().enumerate().take(candidates) {
-            if (at <= split.first_full_row() || row.number_count() == 0)
+            let has_names = if at <= first_full { !row.has_only_numbers() } else { row.number_count() == 0 };
+            if (has_names || flags.header.is_some())
                 && let Ok(features) = chooser.features(&row.fields, &Rows::default())
                 && features.are_named
             {
@@ -98,9 +100,8 @@ impl Split {
     /// Whether these whole lines are a name above numbers, whose commas are then no delimiters.
     fn is_number_list(&self) -> bool {
         let [header, rows @ ..] = &self.rows[..] else { return false };
-        !header.fields[0].contains([',', '#'])
-            && rows.iter().all(|row| row.number_count() == 1)
-            && !header.fields[0].bytes().any(|byte| DELIMITERS.contains(&byte))
+        rows.iter().all(|row| row.number_count() == 1)
+            && !header.fields[0].bytes().any(|byte| DELIMITERS.contains(&byte) || byte == b'#')
     }
 
     /// The first row that is no title or comment: it fills more than half of the columns that are in use.
@@ -111,7 +112,8 @@ impl Split {
             let is_comment = row.fields[0].starts_with("# ") || row.fields[0].starts_with("sep=");
             // The index that pandas writes has no name.
             let filled = row.filled_count() + usize::from(row.fields[0].is_empty());
-            !is_comment && 2 * filled > in_use.unwrap_or(1)
+            let is_sparse_row = row.fields.len() == width && row.has_only_numbers();
+            is_sparse_row || !is_comment && 2 * filled > in_use.unwrap_or(1)
         };
         self.rows.iter().position(is_full).unwrap_or(0)
     }
@@ -130,18 +132,20 @@ impl Split {
         };
         let features = chooser.features(&names, &Rows::default()).map_err(|error| {
             let line = row.line;
-            let found = match has_header {
-                true => format!("the header on line {line} has {}", listed(&names)),
-                false if flags.header.is_some() => format!("the columns are named {}", listed(&names)),
-                false => format!("line {line} holds numbers, so the file seems to have no header"),
+            let advice = "--columns chooses, orders and renames columns";
+            let found = match (has_header, flags.header) {
+                (true, _) => format!("the header on line {line} has {}; {advice}", listed(&names)),
+                (false, Some(_)) => format!("the columns are named {}; {advice}", listed(&names)),
+                (false, None) => {
+                    format!("line {line} holds only numbers; add --header {line} or --header none")
+                }
             };
-            let advice = "--columns chooses, orders and renames them";
             match error.status() {
-                Status::SpecMismatch => error.followed_by(format_args!("\n{found}; {advice}")),
+                Status::SpecMismatch => error.followed_by(format_args!("\n{found}")),
                 _ => error,
             }
         });
-        if flags.header.is_none() && !has_header && row.number_count() < row.filled_count() {
+        if flags.header.is_none() && !has_header && !row.has_only_numbers() {
             bail!(
                 "line {0} has both names and numbers, so it may be the header or a row; \
                  add --header {0} or --header none",
@@ -192,6 +196,10 @@ impl Row {
 
     fn number_count(&self) -> usize {
         self.fields.iter().filter(|field| is_number(field)).count()
+    }
+
+    fn has_only_numbers(&self) -> bool {
+        self.fields.iter().all(|field| field.is_empty() || is_number(field) || is_missing(field))
     }
 
     /// Whether it is the header that pandas gives to columns without names: 0, 1, 2 and so on.

@@ -7,7 +7,7 @@ use ferrule_core::{Error, Result, Session, Status};
 
 use super::columns::{Chooser, Features, listed};
 use super::convert::to_table;
-use super::csv_records::{CsvRecords, NO_DELIMITER, trimmed};
+use super::csv_records::{CsvRecords, trimmed};
 use super::detect::Format;
 use super::json_records::JsonRecords;
 use super::numbers::Decimals;
@@ -51,7 +51,6 @@ struct Csv {
     records: Box<CsvRecords<Box<dyn BufRead>>>,
     /// Records that start before this line are the header, or above it.
     first_row_line: u64,
-    has_one_column: bool,
     trims: bool,
     /// The first line that has delimiters but no values, and the number of such lines.
     empty_rows: Option<(u64, usize)>,
@@ -77,14 +76,12 @@ impl<'a> Reader<'a> {
         }
         let layout = layout::find(&sample, flags, &chooser)?;
         let line = layout.first_line;
-        match (flags.header, layout.has_header) {
-            (None, false) => terminal.note(&format!(
-                "line {line} holds only numbers, so it is read as a row; if it is the header, add --header {line}"
-            )),
-            (None, true) if layout.has_preamble => {
-                terminal.note(&format!("the header is on line {line}, and what is above it is skipped"));
-            }
-            _ => {}
+        if layout.has_preamble {
+            terminal.note(&format!("the table starts on line {line}, and what is above it is skipped"));
+        }
+        if flags.header.is_none() && !layout.has_header {
+            let advice = format!("if it is the header, add --header {line}");
+            terminal.note(&format!("line {line} holds only numbers, so it is read as a row; {advice}"));
         }
         if layout.has_header {
             note_order(&layout.features, terminal);
@@ -92,7 +89,6 @@ impl<'a> Reader<'a> {
         let records = Records::Csv(Csv {
             records: CsvRecords::new(text, layout.delimiter).into(),
             first_row_line: line + u64::from(layout.has_header),
-            has_one_column: layout.delimiter == NO_DELIMITER,
             trims: !flags.no_trim,
             empty_rows: None,
             totals_line: None,
@@ -140,8 +136,8 @@ impl<'a> Reader<'a> {
     /// Rewords an error about a row of the batch, so that it names the file's line and column.
     pub fn locate(&self, error: Error, rows: &Rows) -> Error {
         let Some(row) = error.index().filter(|&row| row < rows.len()) else { return error };
-        let features = self.features.iter().flat_map(|features| &features.list);
-        let feature = features.into_iter().find(|feature| Some(&*feature.name) == error.column());
+        let mut features = self.features.iter().flat_map(|features| &features.list);
+        let feature = features.find(|feature| Some(&*feature.name) == error.column());
         let column = feature.map(|feature| format!(", column \"{}\"", self.names[feature.column]));
         let detail = error.detail().unwrap_or(error.message());
         let own_prefix = format!("column \"{}\": ", error.column().unwrap_or_default());
@@ -172,7 +168,7 @@ impl Csv {
             return Ok(true);
         }
         // In a table of one column, `""` is a row with a missing value.
-        let is_missing_value = self.has_one_column && record.fields().all(str::is_empty);
+        let is_missing_value = width == 1 && record.len() == 1 && record.fields().all(str::is_empty);
         if !record.fields().any(is_filled) && !is_missing_value {
             if record.len() > 1 {
                 self.empty_rows.get_or_insert((line, 0)).1 += 1;

@@ -118,7 +118,9 @@ pub(crate) struct FormatInfo {
     pub declared: Option<Declared>,
     /// Class labels, by the engine's name for the output that holds the scores.
     pub labels: BTreeMap<String, Labels>,
-    /// Whether the engine gives those outputs as tensors, so that a stage must make their maps.
+    /// The same, for outputs that are a tensor of scores in the graph itself.
+    pub score_labels: BTreeMap<String, Labels>,
+    /// Whether the engine gives the outputs in `labels` as tensors, so that a stage must make their maps.
     pub defers_maps: bool,
     /// The class labels of a model folder. They go to the output `logits`, or to the only output, if it fits them.
     pub logit_labels: Option<Labels>,

@@ -62,7 +62,7 @@ impl ModelInfo {
         for (spec, port) in &mut outputs {
             let own = &engine.outputs[*port];
             let labels = format.named_classes.get(&own.name).or_else(|| format.labels.get(&own.name));
-            spec.labels = labels.or(own.labels.as_ref()).cloned();
+            spec.labels = labels.or(own.labels.as_ref()).or(format.score_labels.get(&own.name)).cloned();
         }
         if let Some(labels) = &format.logit_labels {
             label_logits(&mut outputs, labels);

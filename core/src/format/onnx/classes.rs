@@ -59,6 +59,23 @@ pub fn of_outputs(graph: &Graph) -> BTreeMap<String, Labels> {
     graph.outputs.iter().filter_map(|port| Some((text(&port.name), labels(&port.name)?))).collect()
 }
 
+/// The labels of each output that holds a classifier's scores as a tensor, as in an export without ZipMap.
+pub fn of_scores(graph: &Graph) -> BTreeMap<String, Labels> {
+    let mut scores: HashMap<&Bytes, Labels> = HashMap::new();
+    for node in &graph.nodes {
+        let (found, output) = match node.op() {
+            // An SVM is left out, because its scores may be those of pairs of classes.
+            "LinearClassifier" | "TreeEnsembleClassifier" => (labels(node), node.outputs.get(1)),
+            "Identity" | "Cast" | "Normalizer" | "Softmax" => {
+                (node.inputs.first().and_then(|input| scores.get(input)).cloned(), node.outputs.first())
+            }
+            _ => continue,
+        };
+        scores.extend(output.zip(found));
+    }
+    graph.outputs.iter().filter_map(|port| Some((text(&port.name), scores.remove(&port.name)?))).collect()
+}
+
 /// Makes each output that a ZipMap feeds a `[rows, classes]` tensor.
 pub fn make_dense(document: &mut Document) -> Result<()> {
     let before = document.clone();

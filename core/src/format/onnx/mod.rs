@@ -95,6 +95,7 @@ fn analyze(model: &Model, inner_names: Vec<String>) -> FormatInfo {
     let output_shapes = model.graph.as_ref().map(|graph| declared_shapes::compare(graph, output_dims));
     FormatInfo {
         labels,
+        score_labels: model.graph.as_ref().map(classes::of_scores).unwrap_or_default(),
         classes: classes::all(model),
         rows,
         output_shapes: output_shapes.unwrap_or_default(),
