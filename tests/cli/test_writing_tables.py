@@ -8,10 +8,12 @@ import pty
 import subprocess
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import onnx
 import pandas as pd
 import pytest
+import xgboost
 from skl2onnx import to_onnx
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
@@ -186,3 +188,21 @@ def test_a_terminal_gets_a_progress_bar_and_no_control_characters(ferrule, echo)
                 shown += piece
     assert b"%, " in shown
     assert rb"\u{1b}]0;title" in shown
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_booster_scores_a_file_by_its_feature_names_and_categories(ferrule, library):
+    rng = np.random.default_rng(0)
+    ports = pd.Categorical(rng.choice(["Cobh", "Le Havre", "NA"], 200))
+    frame = pd.DataFrame({"fare paid": rng.normal(size=200).round(2), "port": ports})
+    target = frame["fare paid"] + ports.codes
+    frame.loc[::7, "fare paid"] = np.nan
+    if library == "xgboost":
+        model = xgboost.XGBRegressor(n_estimators=5, n_jobs=1, enable_categorical=True).fit(frame, target)
+        model.save_model(path := "model.json")
+    else:
+        model = lightgbm.LGBMRegressor(n_estimators=5, n_jobs=1, verbose=-1).fit(frame, target)
+        model.booster_.save_model(path := "model.txt")
+    frame.iloc[:, ::-1].to_csv("rows.csv", sep=";", decimal=",")
+    found = pd.read_csv(io.StringIO(ferrule.text("run", path, "rows.csv")))
+    np.testing.assert_allclose(found["prediction"], model.predict(frame), atol=1e-5)
