@@ -25,6 +25,8 @@ def peer_session(source: Path | bytes, threads: int = 0, *, memory_pattern: bool
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.enable_mem_pattern = memory_pattern
+    # An exporter's wrong output shape would make it spend time on a warning in each run.
+    options.log_severity_level = 3
     return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
