@@ -58,7 +58,7 @@ pub(super) trait Stored: Pod + Default + PartialOrd + Send + Sync {
 }
 
 pub(super) trait Real: Stored + Into<f64> + Float + SimdFloatElement {
-    /// The integer of the same size.
+    /// The unsigned integer of the same size.
     type Key: Key;
     /// Like `exp`, but for `f32` a loop over it vectorises.
     fn quick_exp(self) -> Self;
@@ -83,7 +83,7 @@ macro_rules! stored {
 stored!(f32, f64, i64);
 
 impl Real for f32 {
-    type Key = i32;
+    type Key = u32;
 
     #[inline(always)]
     fn quick_exp(self) -> Self {
@@ -92,7 +92,7 @@ impl Real for f32 {
 }
 
 impl Real for f64 {
-    type Key = i64;
+    type Key = u64;
 
     #[inline(always)]
     fn quick_exp(self) -> Self {

@@ -2,35 +2,40 @@
 //!
 //! A number's key sorts as the number does. Each numeric feature has two columns of keys: in one a missing value is
 //! the lowest key, and in the other the highest. For a categorical feature, the keys hold a bit for each set of
-//! categories that a split tests, which the shift moves into the sign.
+//! categories that a split tests, which the shift moves to the top. It is set if the value is not in the set.
 
 use std::hash::Hash;
+use std::hint::select_unpredictable;
 
 use foldhash::HashMap;
-use num_traits::{Bounded, PrimInt};
+use num_traits::PrimInt;
 
 use crate::engine::builtin::block::{Block, Real};
-use crate::engine::builtin::kernels::Kernels;
+use crate::engine::builtin::kernels::{Kernels, WIDEST_VECTOR};
 use crate::error::{Result, bail};
 
+/// The keys of a block are stored in tiles of this many rows, so that all the keys of a row are close together.
+pub(super) const TILE: usize = WIDEST_VECTOR;
 /// The most keys in the table of one categorical feature.
 const MAX_TABLE: usize = 1 << 25;
 
 pub(in super::super) trait Key:
-    PrimInt + Hash + Default + bytemuck::Pod + From<i32> + Into<i64> + Send + Sync
+    PrimInt + Hash + Default + bytemuck::Pod + From<u32> + Into<u64> + Send + Sync
 {
     const BITS: usize = 8 * size_of::<Self>();
 }
 
-impl Key for i32 {}
-impl Key for i64 {}
+impl Key for u32 {}
+impl Key for u64 {}
 
 /// The key of a number. Both zeros have the same one.
 #[inline(always)]
 pub(super) fn key_of<T: Real>(value: T) -> T::Key {
-    let bits: T::Key = bytemuck::cast(value);
-    let zero = T::Key::default();
-    if bits < zero { zero - (bits & T::Key::max_value()) } else { bits }
+    fn ordered<K: Key>(bits: K) -> K {
+        let sign = K::one() << (K::BITS - 1);
+        if bits >= sign { sign - (bits - sign) } else { sign + bits }
+    }
+    ordered(bytemuck::cast(value))
 }
 
 /// A row goes right if its key in `column`, shifted left, is above `threshold`.
@@ -104,7 +109,7 @@ impl<K: Key> Keys<K> {
             self.columns += 1;
         }
         let (column, shift) = (feature.columns[bit / K::BITS], K::BITS - 1 - bit % K::BITS);
-        Comparison { column, shift, threshold: <K as From<i32>>::from(-1) }
+        Comparison { column, shift, threshold: K::max_value() >> 1 }
     }
 
     /// Builds the tables, once all comparisons are known.
@@ -117,12 +122,12 @@ impl<K: Key> Keys<K> {
             if (categories.len() + 2).saturating_mul(width) > MAX_TABLE {
                 bail!(Unsupported, "it tests too many sets of {} categories", categories.len());
             }
-            feature.table = vec![K::zero(); (categories.len() + 2) * width];
+            feature.table = vec![K::max_value(); (categories.len() + 2) * width];
             for ((members, has_missing), bit) in sets {
                 let lines = members.iter().map(|member| categories.partition_point(|other| other < member));
                 for line in lines.chain(has_missing.then_some(categories.len() + 1)) {
                     let key = &mut feature.table[line * width + bit / K::BITS];
-                    *key = *key | K::one() << (bit % K::BITS);
+                    *key = *key & !(K::one() << (bit % K::BITS));
                 }
             }
             feature.categories = categories;
@@ -130,30 +135,41 @@ impl<K: Key> Keys<K> {
         Ok(())
     }
 
-    /// Fills `keys`, which has the block's lanes for each column.
+    /// Fills `keys`: a key for each column if the block has one lane, and else tiles.
     #[inline]
     pub fn compute<T: Real<Key = K>>(&self, kernels: Kernels, block: Block<'_>, keys: &mut [K]) {
-        let lanes = block.lanes;
-        let key_or = |missing: K| move |value: T| if value.is_nan() { missing } else { key_of(value) };
-        let (low, high) = (key_or(K::min_value()), key_or(K::max_value()));
-        keys[..lanes].fill(K::min_value());
-        for &(place, column) in &self.numeric {
-            let values = block.column::<T>(place);
-            if lanes == 1 {
-                (keys[column], keys[column + 1]) = (low(values[0]), high(values[0]));
-            } else {
-                kernels.map(values, &mut keys[column * lanes..][..lanes], low);
-                kernels.map(values, &mut keys[(column + 1) * lanes..][..lanes], high);
-            }
+        if block.lanes == 1 {
+            return self.fill::<T, 1>(block, keys);
         }
-        for feature in &self.categorical {
-            let (count, width) = (feature.categories.len(), feature.columns.len());
-            for (row, &value) in block.column::<T>(feature.place)[..block.rows].iter().enumerate() {
-                let category = if feature.truncates { T::from_i64(value.into() as i64) } else { value };
-                let found = feature.categories.binary_search(&key_of(category)).unwrap_or(count);
-                let line = if value.is_nan() { count + 1 } else { found };
-                for (&column, &key) in feature.columns.iter().zip(&feature.table[line * width..]) {
-                    keys[column * lanes + row] = key;
+        kernels.vectorize(
+            #[inline(always)]
+            || self.fill::<T, TILE>(block, keys),
+        );
+    }
+
+    #[inline(always)]
+    fn fill<T: Real<Key = K>, const ROWS: usize>(&self, block: Block<'_>, keys: &mut [K]) {
+        for (tile, keys) in keys.as_chunks_mut::<ROWS>().0.chunks_exact_mut(self.columns).enumerate() {
+            let values = |place: usize| block.column::<T>(place).as_chunks::<ROWS>().0[tile];
+            keys[0] = [K::zero(); ROWS];
+            for &(place, column) in &self.numeric {
+                let (values, mut pair) = (values(place), [[K::zero(); ROWS]; 2]);
+                for (row, value) in values.into_iter().enumerate() {
+                    let key = select_unpredictable(value.is_nan(), K::zero(), key_of(value));
+                    (pair[0][row], pair[1][row]) =
+                        (key, select_unpredictable(value.is_nan(), K::max_value(), key));
+                }
+                keys[column..column + 2].copy_from_slice(&pair);
+            }
+            for feature in &self.categorical {
+                let (count, width) = (feature.categories.len(), feature.columns.len());
+                for (row, value) in values(feature.place).into_iter().enumerate() {
+                    let category = if feature.truncates { T::from_i64(value.into() as i64) } else { value };
+                    let found = feature.categories.binary_search(&key_of(category)).unwrap_or(count);
+                    let line = if value.is_nan() { count + 1 } else { found };
+                    for (&column, &key) in feature.columns.iter().zip(&feature.table[line * width..]) {
+                        keys[column][row] = key;
+                    }
                 }
             }
         }

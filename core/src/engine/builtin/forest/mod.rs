@@ -7,8 +7,10 @@ mod keys;
 mod scan;
 mod walk;
 
+use std::ops::Range;
+
 pub(super) use keys::Key;
-use keys::Keys;
+use keys::{Keys, TILE};
 use scan::Scan;
 use walk::{Depth, Nodes, WALKS};
 
@@ -17,6 +19,9 @@ use super::kernels::{Kernels, SCAN_LANES};
 use crate::error::Result;
 use crate::format::onnx::forest::{Aggregate, Forest};
 
+/// The most bytes of nodes to prefetch during one round of walks.
+const MAX_PREFETCH: usize = 2048;
+
 pub(super) struct CompiledForest<T: Real> {
     kernels: Kernels,
     keys: Keys<T::Key>,
@@ -24,14 +29,19 @@ pub(super) struct CompiledForest<T: Real> {
     trees: Vec<CompiledTree>,
     /// The roots and the depth of each [`WALKS`] trees. The last group repeats a root to fill up.
     groups: Vec<([u32; WALKS], Depth)>,
+    /// A leaf's payload is the index of its first weight here. If every tree has one target, this is empty, and
+    /// the payload is the weight itself.
     weights: Vec<T>,
+    /// The target of all trees, if they have only one.
+    only_target: Option<usize>,
     targets: usize,
     aggregate: Aggregate,
     small: Option<SmallTrees<T>>,
 }
 
 struct CompiledTree {
-    root: u32,
+    /// The first is its root.
+    positions: Range<usize>,
     depth: Depth,
     targets: Vec<usize>,
 }
@@ -49,28 +59,49 @@ impl<T: Real> CompiledForest<T> {
     pub fn new(kernels: Kernels, forest: &Forest, places: &[usize]) -> Result<Self> {
         let (mut keys, mut nodes, mut trees, mut weights) =
             (Keys::new(), Nodes::new(), Vec::new(), Vec::new());
+        let has_lone_weights = forest.trees.iter().all(|tree| tree.targets.len() == 1);
         for tree in &forest.trees {
-            let (root, depth) = nodes.add::<T>(tree, &forest.members, places, weights.len(), &mut keys)?;
-            weights.extend(tree.weights.iter().map(|&weight| T::from_f64(weight)));
-            trees.push(CompiledTree { root, depth, targets: tree.targets.clone() });
+            let payload = |leaf: usize| match has_lone_weights {
+                true => bytemuck::cast(T::from_f64(tree.weights[leaf])),
+                false => ((weights.len() + leaf * tree.targets.len()) as u32).into(),
+            };
+            let (positions, depth) = nodes.add::<T>(tree, &forest.members, places, payload, &mut keys)?;
+            if !has_lone_weights {
+                weights.extend(tree.weights.iter().map(|&weight| T::from_f64(weight)));
+            }
+            trees.push(CompiledTree { positions, depth, targets: tree.targets.clone() });
         }
+        let shares_target =
+            has_lone_weights && trees.windows(2).all(|pair| pair[0].targets == pair[1].targets);
+        let only_target = trees.first().filter(|_| shares_target).map(|tree| tree.targets[0]);
         keys.finish()?;
         let group = |trees: &[CompiledTree]| {
-            let least = trees.iter().map(|tree| tree.depth.least).max().unwrap_or(0);
-            let depth = Depth { least, is_even: trees.iter().all(|tree| tree.depth.is_even) };
-            (std::array::from_fn(|at| trees.get(at).unwrap_or(&trees[0]).root), depth)
+            let deepest =
+                |a: Depth, b: Depth| Depth { usual: a.usual.max(b.usual), most: a.most.max(b.most) };
+            let depth = trees.iter().map(|tree| tree.depth).fold(Depth::default(), deepest);
+            (std::array::from_fn(|at| trees.get(at).unwrap_or(&trees[0]).positions.start as u32), depth)
         };
         let groups = trees.chunks(WALKS).map(group).collect();
         let (targets, aggregate) = (forest.targets, forest.aggregate);
-        let mut compiled =
-            Self { kernels, keys, nodes, trees, groups, weights, targets, aggregate, small: None };
+        let mut compiled = Self {
+            kernels,
+            keys,
+            nodes,
+            trees,
+            groups,
+            weights,
+            only_target,
+            targets,
+            aggregate,
+            small: None,
+        };
         compiled.small = compiled.as_small_trees();
         Ok(compiled)
     }
 
     /// `None` if scanning would never be faster than walking.
     fn as_small_trees(&self) -> Option<SmallTrees<T>> {
-        let scan = Scan::new(&self.nodes, self.trees.iter().map(|tree| tree.root), &self.keys)?;
+        let scan = Scan::new(&self.nodes, self.trees.iter().map(|tree| tree.positions.start), &self.keys)?;
         // Estimates in cycles. A scan costs the same for any number of rows, apart from ranking them.
         let walk_of_row: usize = scan.leaves.iter().map(|leaves| 3 * leaves.len().ilog2() as usize + 3).sum();
         let scan_of_block = scan.split_count() * (3 + SCAN_LANES / self.kernels.vector_size());
@@ -78,10 +109,20 @@ impl<T: Real> CompiledForest<T> {
         let least_rows = scan_of_block / gain_of_row.max(1);
         let mut weights = Vec::new();
         for (tree, leaves) in self.trees.iter().zip(&scan.leaves) {
-            let of_target = |at: usize| leaves.iter().map(|first| self.weights[first + at]).collect();
+            let of_target = |at: usize| leaves.iter().map(|&leaf| self.weight(leaf, at)).collect();
             weights.extend((0..tree.targets.len()).map(of_target));
         }
         (least_rows <= SCAN_LANES).then_some(SmallTrees { scan, weights, least_rows })
+    }
+
+    /// A leaf's weight for one of its tree's targets.
+    #[inline(always)]
+    fn weight(&self, payload: T::Key, at: usize) -> T {
+        if self.weights.is_empty() {
+            bytemuck::cast(payload)
+        } else {
+            self.weights[payload.into() as usize + at]
+        }
     }
 
     /// The memory that [`Self::run`] needs after its results.
@@ -122,7 +163,7 @@ impl<T: Real> CompiledForest<T> {
             Some(small) if block.rows >= small.least_rows => {
                 let bytes =
                     &mut bytemuck::cast_slice_mut::<T, i8>(spare).as_chunks_mut().0[..small.scan.columns()];
-                small.scan.compute_bytes(self.kernels, keys, block.lanes, bytes);
+                small.scan.compute_bytes(keys, self.keys.columns, bytes);
                 self.scan_block(small, block, bytes, results, combine);
             }
             _ => self.walk_block(block, keys, results, combine),
@@ -134,34 +175,42 @@ impl<T: Real> CompiledForest<T> {
         // A lone result stays in a register, which shortens the chain of additions.
         let mut only = results[0];
         for ((roots, depth), trees) in self.groups.iter().zip(self.trees.chunks(WALKS)) {
-            let leaves = self.nodes.walk_trees(roots, *depth, keys);
-            if self.targets == 1 {
+            // SAFETY: these are the roots of the trees.
+            let leaves = unsafe { self.nodes.walk_trees(roots, *depth, keys) };
+            if self.only_target.is_some() {
                 only = leaves[..trees.len()]
                     .iter()
-                    .fold(only, |result, &leaf| combine(result, self.weights[leaf]));
+                    .fold(only, |result, &leaf| combine(result, bytemuck::cast(leaf)));
                 continue;
             }
             for (tree, leaf) in trees.iter().zip(leaves) {
-                for (&target, &weight) in tree.targets.iter().zip(&self.weights[leaf..]) {
-                    results[target] = combine(results[target], weight);
+                for (at, &target) in tree.targets.iter().enumerate() {
+                    results[target] = combine(results[target], self.weight(leaf, at));
                 }
             }
         }
-        if self.targets == 1 {
-            results[0] = only;
+        if let Some(target) = self.only_target {
+            results[target] = only;
         }
     }
 
     #[inline(never)]
     fn walk_block(&self, block: Block<'_>, keys: &[T::Key], results: &mut [T], combine: impl Fn(T, T) -> T) {
-        for tree in &self.trees {
-            for first in (0..block.rows).step_by(WALKS) {
-                let leaves = self.nodes.walk_rows(tree.root, tree.depth, &keys[first..], block.lanes);
+        let rounds = block.rows.div_ceil(WALKS);
+        for (number, tree) in self.trees.iter().enumerate() {
+            // Each round loads a part of the next tree, unless that would take longer than the round does.
+            let next = self.trees.get(number + 1).map_or(0..0, |next| next.positions.clone());
+            let part = (next.len() / rounds).min(MAX_PREFETCH / size_of::<T>());
+            for round in 0..rounds {
+                self.nodes.prefetch(next.start + round * part..next.start + (round + 1) * part);
+                let first = round * WALKS;
+                let keys = &keys[first / TILE * TILE * self.keys.columns + first % TILE..];
+                let leaves = self.nodes.walk_rows(tree.positions.start, tree.depth, keys);
                 for (at, &target) in tree.targets.iter().enumerate() {
                     for (result, leaf) in
                         results[target * block.lanes + first..][..WALKS].iter_mut().zip(leaves)
                     {
-                        *result = combine(*result, self.weights[leaf + at]);
+                        *result = combine(*result, self.weight(leaf, at));
                     }
                 }
             }

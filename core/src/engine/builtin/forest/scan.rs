@@ -5,11 +5,12 @@
 //! bytes are those of its keys.
 
 use std::collections::BTreeMap;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::keys::{Comparison, Key, Keys};
+use super::keys::{Comparison, Key, Keys, TILE};
 use super::walk::{Found, Nodes};
 use crate::engine::builtin::kernels::{Kernels, SCAN_LANES, ScanSplit};
 
@@ -27,8 +28,8 @@ pub(super) struct Scan<K> {
     splits: Vec<ScanSplit>,
     /// Each tree's range of `splits`.
     trees: Vec<Range<usize>>,
-    /// For each leaf of each tree, from left to right, the index of its first weight.
-    pub leaves: Vec<Vec<usize>>,
+    /// For each leaf of each tree, from left to right, its payload.
+    pub leaves: Vec<Vec<K>>,
 }
 
 /// Two columns of bytes: a feature's rank with missing values lowest, and with them highest.
@@ -43,11 +44,11 @@ type Unrolled<K> = (Comparison<K>, usize, usize);
 
 impl<K: Key> Scan<K> {
     /// `None` if a tree has too many leaves.
-    pub fn new(nodes: &Nodes<K>, roots: impl Iterator<Item = u32>, keys: &Keys<K>) -> Option<Self> {
+    pub fn new(nodes: &Nodes<K>, roots: impl Iterator<Item = usize>, keys: &Keys<K>) -> Option<Self> {
         let (mut unrolled, mut trees, mut leaves) = (Vec::new(), Vec::new(), Vec::new());
         for root in roots {
             let (start, mut own) = (unrolled.len(), Vec::new());
-            unroll(nodes, root as usize, 0, &mut unrolled, &mut own)?;
+            unroll(nodes, root, 0, &mut unrolled, &mut own)?;
             trees.push(start..unrolled.len());
             leaves.push(own);
         }
@@ -84,7 +85,7 @@ impl<K: Key> Scan<K> {
                         bit_columns.push((column, byte));
                         bit_columns.len() - 1
                     });
-                    // A row goes right if its bit is clear. See `compute_bytes`.
+                    // A row goes right if its bit is set. See `compute_bytes`.
                     (2 * ranked.len() + index, (1_u8 << bit) as i8, if bit == 7 { -1 } else { 0 })
                 };
                 let (first_leaf, first_leaf_on_right) = (first_leaf as u8, first_leaf_on_right as u8);
@@ -107,21 +108,25 @@ impl<K: Key> Scan<K> {
         self.ranked.iter().map(|ranked| (ranked.thresholds.len() + 1).ilog2() as usize).sum()
     }
 
-    /// Fills `bytes` from `keys`, whose columns are `lanes` apart.
-    pub fn compute_bytes(&self, kernels: Kernels, keys: &[K], lanes: usize, bytes: &mut [[i8; SCAN_LANES]]) {
+    /// Fills `bytes` from tiles of keys that have this many columns.
+    pub fn compute_bytes(&self, keys: &[K], columns: usize, bytes: &mut [[i8; SCAN_LANES]]) {
         let (pairs, bits) = bytes.split_at_mut(2 * self.ranked.len());
+        let tiles = |column: usize| keys.as_chunks::<TILE>().0[column..].iter().step_by(columns);
         for (ranked, [low, high]) in self.ranked.iter().zip(pairs.as_chunks_mut().0) {
-            let keys = &keys[ranked.key_column * lanes..][..lanes];
-            for (keys, ranks) in keys.as_chunks().0.iter().zip(low.as_chunks_mut().0) {
-                *ranks = ranked.ranks(keys).map(signed);
+            let targets = low.as_chunks_mut::<TILE>().0.iter_mut().zip(high.as_chunks_mut::<TILE>().0);
+            for (keys, (low, high)) in tiles(ranked.key_column).zip(targets) {
+                for (keys, ranks) in keys.as_chunks().0.iter().zip(low.as_chunks_mut().0) {
+                    *ranks = ranked.ranks(keys).map(signed);
+                }
+                *high =
+                    std::array::from_fn(|row| select_unpredictable(keys[row].is_zero(), i8::MAX, low[row]));
             }
-            kernels.map(keys, high, |key| if key == K::min_value() { i8::MAX } else { i8::MIN });
-            high.iter_mut().zip(low).for_each(|(high, low)| *high = (*high).max(*low));
         }
         for (&(column, byte), bits) in self.bit_columns.iter().zip(bits) {
-            // With the low bits inverted, a clear bit makes the masked byte greater, as a clear sign bit does.
-            kernels
-                .map(&keys[column * lanes..][..lanes], bits, |key| (key >> (8 * byte)).into() as i8 ^ 0x7f);
+            for (keys, bits) in tiles(column).zip(bits.as_chunks_mut().0) {
+                // With the sign inverted, setting any bit makes the masked byte greater.
+                *bits = keys.map(|key| signed((key >> (8 * byte)).into() as usize));
+            }
         }
     }
 
@@ -151,7 +156,7 @@ impl<K: Key> Ranked<K> {
             for (rank, &key) in ranks.iter_mut().zip(keys) {
                 // SAFETY: the steps add up to the number of thresholds.
                 let is_above = key > unsafe { *self.thresholds.get_unchecked(*rank + step - 1) };
-                *rank = std::hint::select_unpredictable(is_above, *rank + step, *rank);
+                *rank = select_unpredictable(is_above, *rank + step, *rank);
             }
             step /= 2;
         }
@@ -169,13 +174,13 @@ fn unroll<K: Key>(
     position: usize,
     depth: usize,
     splits: &mut Vec<Unrolled<K>>,
-    leaves: &mut Vec<usize>,
+    leaves: &mut Vec<K>,
 ) -> Option<()> {
     if depth.max(leaves.len()) >= MAX_LEAVES {
         return None;
     }
     match nodes.at(position) {
-        Found::Leaf(weight) => leaves.push(weight),
+        Found::Leaf(payload) => leaves.push(payload),
         Found::Split(comparison, left) => {
             let own = splits.len();
             splits.push((comparison, leaves.len(), 0));

@@ -56,11 +56,31 @@ impl Kernels {
         dispatch!(self.0, simd => size(simd))
     }
 
+    /// Compiles `work`, which must be inlined, for each instruction set, so that its loops are vectorised.
+    #[inline]
+    pub fn vectorize(self, work: impl FnOnce()) {
+        dispatch!(self.0, _ => work());
+    }
+
     /// Applies `function` to each element, in a loop that the compiler vectorises.
     #[inline]
     pub fn map<T: Copy, U>(self, input: &[T], output: &mut [U], function: impl Fn(T) -> U) {
         dispatch!(self.0, _ => for (result, &value) in output.iter_mut().zip(input) {
             *result = function(value);
         });
+    }
+}
+
+/// Starts loading `data` into the cache, on processors that have an instruction for that in stable Rust.
+#[inline(always)]
+pub(super) fn prefetch<T>(data: &[T]) {
+    for _line in data.iter().step_by(64 / size_of::<T>()) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has the instruction, and it changes no memory.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
+                std::ptr::from_ref(_line).cast(),
+            );
+        }
     }
 }

@@ -36,6 +36,7 @@ pub(crate) enum Aggregate {
 /// A decision tree. Splits may share children, but form no cycle.
 pub(crate) struct Tree {
     pub root: Child,
+    /// Children come before their parents.
     pub splits: Vec<Split>,
     /// The targets for which any leaf has a weight, in ascending order.
     pub targets: Vec<usize>,
