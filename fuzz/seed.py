@@ -8,6 +8,9 @@ from pathlib import Path
 
 from PIL import Image
 
+from tests.builtin import forests
+from tests.builtin.graphs import Graph
+
 
 def package(model: bytes) -> bytes:
     def spec(name: str) -> list[object]:
@@ -33,7 +36,10 @@ def main(models: Path, corpus: Path) -> None:
     words = -(-len(net) // 8)
     caffe = bytes([4, words]) + net.ljust(8 * words) + (models / "convnet.caffemodel").read_bytes()
     modes = {"JPEG": ("L", "RGB", "CMYK"), "PNG": ("P", "LA", "RGBA", "I;16")}
+    makers = (forests.regressor, forests.ensemble, forests.classifier)
+    tabular = [make(seed)[0] for make in makers for seed in range(60)] + [Graph(seed, True).model() for seed in range(30)]
     seeds = {
+        "builtin": [model.SerializeToString() for model in tabular if model.ByteSize() < 8192],
         "model": [caffe, *(b"\1\0" + graph for graph in graphs)],
         "image": [picture(mode, kind) for kind in modes for mode in modes[kind]],
         "wire": [b"\0"],

@@ -5,7 +5,11 @@
 bench: bench-rust bench-python bench-java bench-spark ## Run the benchmarks, and print one table of ratios
 	$(PYTHON) benches/report.py
 
-bench-rust: native minilm
+.PHONY: bench-models
+bench-models: models
+	$(PYTHON) -m benches.python._tree_models
+
+bench-rust: native minilm bench-models
 	FERRULE_NATIVE=$(abspath $(NATIVE)) cargo bench --locked -p ferrule-benches -- $(ARGS)
 
 bench-python: venv native models bench-peers

@@ -56,7 +56,7 @@ soak: venv native models jar ## Race calls in each language, and inject faults; 
 	$(IN_TREE) $(PYTHON) -m tests.soak $(if $(CALLS),--calls $(CALLS)) $(if $(KILLS),--kills $(KILLS)) $(ARGS)
 
 FUZZ_SECONDS ?= 60
-FUZZ_TARGETS ?= wire model image option
+FUZZ_TARGETS ?= wire model builtin image option
 # The instrumentation that libFuzzer reads. Naming the target keeps it out of build scripts.
 FUZZ_FLAGS := --cfg fuzzing -C debug-assertions -C passes=sancov-module \
 	$(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
@@ -64,7 +64,7 @@ FUZZ_PLATFORM := x86_64-unknown-linux-gnu
 
 fuzz: models ## Fuzz each of our decoders for FUZZ_SECONDS
 	$(call need,cargo cc c++)
-	$(PYTHON) fuzz/seed.py $(MODELS) build/fuzz
+	PYTHONPATH=. $(PYTHON) fuzz/seed.py $(MODELS) build/fuzz
 	test -e fuzz/Cargo.lock || cp Cargo.lock fuzz/
 	RUSTFLAGS="$(FUZZ_FLAGS)" cargo build --release --manifest-path fuzz/Cargo.toml --target $(FUZZ_PLATFORM)
 	for target in $(FUZZ_TARGETS); do \

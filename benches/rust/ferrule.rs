@@ -113,6 +113,12 @@ impl Session {
         Self { session, request, _names: names, inputs }
     }
 
+    /// Asks for this output alone, for a model that has several.
+    pub fn giving(mut self, output: &'static CStr) -> Self {
+        (self.request.output_names, self.request.output_count) = (Box::leak(Box::new(output.as_ptr())), 1);
+        self
+    }
+
     #[inline]
     pub fn run(&self) -> Blob {
         self.run_on(self)

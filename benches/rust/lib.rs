@@ -28,6 +28,13 @@ impl Tensor {
         Self { name: CString::new(name).unwrap(), is_int64: true, shape: shape.into(), words }
     }
 
+    /// Overwrites the elements in place, so that the sessions that have this input see them.
+    pub fn set_floats(&mut self, values: &[f32]) {
+        assert_eq!(size_of_val(values), self.size());
+        // SAFETY: the words hold that many bytes.
+        unsafe { self.words.as_mut_ptr().cast::<f32>().copy_from_nonoverlapping(values.as_ptr(), values.len()) };
+    }
+
     pub fn data(&self) -> *mut std::ffi::c_void {
         self.words.as_ptr().cast_mut().cast()
     }

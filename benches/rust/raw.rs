@@ -83,6 +83,12 @@ impl Session {
         }
     }
 
+    /// Gives this output instead.
+    pub fn giving(mut self, output: &CStr) -> Self {
+        self.output = output.to_owned().into_raw();
+        self
+    }
+
     #[inline]
     pub fn run(&self) -> Value {
         self.run_on(self)

@@ -5,6 +5,7 @@ zipmap        x float32[?,4] -> output_label string[?], output_probability seque
 zipmap_other  the same specs with the labels a, b and c
 logistic      x float32[?,30] -> output_label int64[?], output_probability sequence<map<int64,float32>>;
               classes 0 and 1 of the standardised breast cancer data
+logistic_dense  the same without ZipMap: -> label int64[?], probabilities float32[?,2]
 """
 
 from pathlib import Path
@@ -30,3 +31,5 @@ def generate(folder: Path) -> None:
         classifier = LogisticRegression(max_iter=500).fit(features, labels)
         inputs = [("x", FloatTensorType([None, features.shape[1]]))]
         onnx.save(convert_sklearn(classifier, name, inputs, target_opset=OPSET), folder / f"{name}.onnx")
+    dense = convert_sklearn(classifier, name, inputs, target_opset=OPSET, options={"zipmap": False})
+    onnx.save(dense, folder / "logistic_dense.onnx")

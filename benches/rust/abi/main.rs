@@ -1,5 +1,6 @@
 //! The C rows of the benchmark table. Arguments name the groups to run; none is all.
 
+mod builtin;
 mod calls;
 mod harness;
 mod isolation;
@@ -10,7 +11,8 @@ use harness::Bench;
 
 type Group = (&'static str, fn(&mut Bench));
 
-const GROUPS: [Group; 5] = [
+const GROUPS: [Group; 6] = [
+    ("builtin", builtin::run),
     ("calls", calls::small),
     ("scaling", calls::scaling),
     ("large", large::run),

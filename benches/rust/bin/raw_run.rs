@@ -1,5 +1,5 @@
-//! `raw-run MODEL fresh|preallocated SECONDS` prints the median nanoseconds of a bare `OrtApi::Run` on
-//! `x` of float32[1, 16], with one thread. It is the peer of the Java benchmarks.
+//! `raw-run MODEL fresh|preallocated WIDTH OUTPUT SECONDS` prints the median nanoseconds of a bare
+//! `OrtApi::Run` on `x` of float32[1, WIDTH], with one thread. It is the peer of the Java benchmarks.
 
 use std::ffi::CString;
 use std::time::Instant;
@@ -10,11 +10,11 @@ const CALLS: u32 = 1000;
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [model, mode, seconds] = &arguments[..] else {
-        panic!("usage: raw-run MODEL fresh|preallocated SECONDS")
+    let [model, mode, width, output, seconds] = &arguments[..] else {
+        panic!("usage: raw-run MODEL fresh|preallocated WIDTH OUTPUT SECONDS")
     };
-    let inputs = [Tensor::floats("x", &[1, 16])];
-    let session = raw::Session::open(&CString::new(model.as_str()).unwrap(), 1, &inputs);
+    let inputs = [Tensor::floats("x", &[1, width.parse().unwrap()])];
+    let session = raw::Session::open(&CString::new(model.as_str()).unwrap(), 1, &inputs).giving(&CString::new(output.as_str()).unwrap());
     let (mut output, is_fresh, seconds) = (session.run(), mode == "fresh", seconds.parse().unwrap());
     let (begun, mut samples) = (Instant::now(), Vec::new());
     while samples.is_empty() || begun.elapsed().as_secs_f64() < seconds {

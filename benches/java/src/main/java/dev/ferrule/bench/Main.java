@@ -91,7 +91,7 @@ public final class Main {
           paired(ours, raw),
           median(DoubleStream.of(raw)),
           "µs",
-          isFresh ? 1.6 : 1.15,
+          work.rawTarget(),
           "lower");
     }
   }

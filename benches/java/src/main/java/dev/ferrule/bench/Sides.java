@@ -49,7 +49,7 @@ final class Sides {
     return OrtEnvironment.getEnvironment();
   }
 
-  private static OrtSession theirs(String model) throws OrtException {
+  static OrtSession theirs(String model) throws OrtException {
     OrtEnvironment environment = ort();
     try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
       options.setIntraOpNumThreads(1);
@@ -57,14 +57,14 @@ final class Sides {
     }
   }
 
-  private static float[] random(int count, long seed) {
+  static float[] random(int count, long seed) {
     Random random = new Random(seed);
     float[] values = new float[count];
     IntStream.range(0, count).forEach(i -> values[i] = random.nextFloat() - 0.5f);
     return values;
   }
 
-  private static FloatBuffer direct(int count) {
+  static FloatBuffer direct(int count) {
     return ByteBuffer.allocateDirect(4 * count).order(ByteOrder.nativeOrder()).asFloatBuffer();
   }
 

@@ -10,6 +10,11 @@ import java.util.concurrent.Callable;
 
 /** The comparisons that JMH times. A null target means that the row is only for information. */
 public enum Work {
+  XGBOOST("XGBoost 500×6 as ONNX, one row", 0.2, ours -> Tabular.forest(ours, "xgboost_500x6")),
+  LIGHTGBM("LightGBM 500×31 as ONNX, one row", 0.2, ours -> Tabular.forest(ours, "lightgbm_500x31")),
+  FOREST("random forest 100×14 as ONNX, one row", 0.2, ours -> Tabular.forest(ours, "forest_100x14")),
+  BUILTIN_MLP("bound call on the built-in engine, small MLP", null, ours -> Tabular.bound(ours, "mlp", 16, "y", 16)),
+  BUILTIN_LOGISTIC("bound call on the built-in engine, logistic regression", null, ours -> Tabular.bound(ours, "logistic_dense", 30, "probabilities", 2)),
   RELU("float[] to float[], Relu 1×16", 0.5, ours -> Sides.flat(ours, "relu", 16)),
   MLP("float[] to float[], small MLP", 0.5, ours -> Sides.flat(ours, "mlp", 16)),
   BOUND_RELU("bound call, Relu 1×16", null, ours -> Sides.bound(ours, "relu")),
@@ -44,7 +49,7 @@ public enum Work {
 
   String against() {
     return switch (this) {
-      case BOUND_RELU, BOUND_MLP -> "ONNX Runtime Java, pinned outputs";
+      case BOUND_RELU, BOUND_MLP, BUILTIN_MLP, BUILTIN_LOGISTIC -> "ONNX Runtime Java, pinned outputs";
       case LOGISTIC -> "ONNX Runtime Java with ZipMap";
       case LONE -> "an unbatched session";
       case JPEG -> "Java ImageIO";
@@ -52,14 +57,24 @@ public enum Work {
     };
   }
 
-  /** The model and mode with which {@code raw-run} does the same work, or an empty list. */
+  /** The model, mode, width and output with which {@code raw-run} does the same work, or an empty list. */
   List<String> raw() {
     return switch (this) {
-      case RELU -> List.of("relu", "fresh");
-      case MLP -> List.of("mlp", "fresh");
-      case BOUND_RELU -> List.of("relu", "preallocated");
-      case BOUND_MLP -> List.of("mlp", "preallocated");
+      case RELU -> List.of("relu", "fresh", "16", "y");
+      case MLP -> List.of("mlp", "fresh", "16", "y");
+      case BOUND_RELU -> List.of("relu", "preallocated", "16", "y");
+      case BUILTIN_LOGISTIC -> List.of("logistic_dense", "preallocated", "30", "probabilities");
+      case BOUND_MLP, BUILTIN_MLP -> List.of("mlp", "preallocated", "16", "y");
       default -> List.of();
+    };
+  }
+
+  /** The bound on the ratio to {@code raw-run}. */
+  double rawTarget() {
+    return switch (this) {
+      case BUILTIN_MLP, BUILTIN_LOGISTIC -> 0.15;
+      case RELU, MLP -> 1.6;
+      default -> 1.15;
     };
   }
 
