@@ -12,7 +12,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FERRU
     Ok("builtin") => fuzzing::builtin,
     Ok("image") => fuzzing::image,
     Ok("option") => fuzzing::option,
-    _ => panic!("set FERRULE_FUZZ to wire, model, image or option"),
+    _ => panic!("set FERRULE_FUZZ to wire, model, builtin, image or option"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));

@@ -41,7 +41,7 @@ def models() -> dict[str, tuple[bytes, dict[str, np.ndarray]]]:
         "a linear model of 1,000 features": net(1000, 1, activation="Identity"),
         "logistic regression": (model("classifiers", "logistic_dense").read_bytes(), {"x": floats(1000, 30)}),
         "the small MLP": net(16, 64, 64, 16),
-        "an MLP of 30,000 weights with tanh": net(100, 150, 100, activation="Tanh"),
+        "an MLP of 16,000 weights with tanh": net(100, 80, 100, activation="Tanh"),
         "an MLP with normalisation and GELU": export("pytorch"),
         "one small decision tree": export("decision_tree"),
         "a pipeline with one-hot strings": export("one_hot"),

@@ -32,7 +32,9 @@ impl Tensor {
     pub fn set_floats(&mut self, values: &[f32]) {
         assert_eq!(size_of_val(values), self.size());
         // SAFETY: the words hold that many bytes.
-        unsafe { self.words.as_mut_ptr().cast::<f32>().copy_from_nonoverlapping(values.as_ptr(), values.len()) };
+        unsafe {
+            self.words.as_mut_ptr().cast::<f32>().copy_from_nonoverlapping(values.as_ptr(), values.len())
+        };
     }
 
     pub fn data(&self) -> *mut std::ffi::c_void {

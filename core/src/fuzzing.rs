@@ -1,6 +1,8 @@
 //! Entry points into Ferrule's own decoders, for the targets in `fuzz/`. None of them loads ONNX Runtime.
 
-use crate::{Blob, Dim, ImageTransform, Key, OPTIONS, Options, Request, Scope, Session, Source, element_count};
+use crate::{
+    Blob, Dim, ImageTransform, Key, OPTIONS, Options, Request, Scope, Session, Source, element_count,
+};
 
 /// The messages between a host and its worker.
 pub fn wire(bytes: &[u8]) {
@@ -25,12 +27,15 @@ pub fn model(bytes: &[u8]) {
 /// Graphs and forests on the built-in engine: compiling, then one row and a block of rows.
 pub fn builtin(bytes: &[u8]) {
     let options = Options::default().with("engine", "builtin").and_then(|options| options.with("threads", 1));
-    let Ok(session) = Session::open(Source::Bytes(bytes), &options.expect("the options are valid")) else { return };
+    let Ok(session) = Session::open(Source::Bytes(bytes), &options.expect("the options are valid")) else {
+        return;
+    };
     for rows in [1, 100] {
         let mut request = Request::new();
         for (position, spec) in session.inputs().iter().enumerate() {
             let dims = spec.ty.dims().unwrap_or_default().iter();
-            let shape: Vec<i64> = dims.map(|dim| if let Dim::Size(size) = dim { *size } else { rows }).collect();
+            let shape: Vec<i64> =
+                dims.map(|dim| if let Dim::Size(size) = dim { *size } else { rows }).collect();
             let (Some(dtype), Ok(..10_000)) = (spec.ty.dtype(), element_count(&shape)) else { return };
             let Ok(zeros) = Blob::zeros(dtype, &shape) else { return };
             request.input(Key::Position(position), zeros);

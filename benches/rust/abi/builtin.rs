@@ -20,13 +20,17 @@ fn open_both(file: &str, inputs: &[Tensor], output: &'static CStr) -> (ferrule::
 /// Rows that are distributed as the training data is: normal, with 5% missing.
 fn pool() -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(2);
-    let mut value = || if random.f32() < 0.05 { f32::NAN } else { (0..12).map(|_| random.f32()).sum::<f32>() - 6.0 };
+    let mut value =
+        || if random.f32() < 0.05 { f32::NAN } else { (0..12).map(|_| random.f32()).sum::<f32>() - 6.0 };
     (0..POOL * FEATURES).map(|_| value()).collect()
 }
 
 pub fn run(bench: &mut Bench) {
-    let forests =
-        [("XGBoost 500×6", "xgboost_500x6"), ("LightGBM 500×31", "lightgbm_500x31"), ("random forest 100×14", "forest_100x14")];
+    let forests = [
+        ("XGBoost 500×6", "xgboost_500x6"),
+        ("LightGBM 500×31", "lightgbm_500x31"),
+        ("random forest 100×14", "forest_100x14"),
+    ];
     let pool = pool();
     for (label, name) in forests {
         for (amount, rows, target) in [("one row", 1, 0.2), ("1,024 rows", 1024, 0.1)] {
@@ -42,13 +46,19 @@ pub fn run(bench: &mut Bench) {
         }
     }
 
-    let small = [("small MLP", "mlp", 16, c"y"), ("logistic regression", "logistic_dense", 30, c"probabilities")];
+    let small =
+        [("small MLP", "mlp", 16, c"y"), ("logistic regression", "logistic_dense", 30, c"probabilities")];
     for (label, name, width, output) in small {
         let inputs = [Tensor::floats("x", &[1, width])];
         let (ours, peer) = open_both(&format!("{name}.onnx"), &inputs, output);
         let (buffer, mut preallocated) = (ours.run(), peer.run());
         let call = ours.bind(&buffer);
-        let times = bench.compare(&format!("builtin {name}"), 0.7, || call.run(), || peer.run_into(&mut preallocated));
+        let times = bench.compare(
+            &format!("builtin {name}"),
+            0.7,
+            || call.run(),
+            || peer.run_into(&mut preallocated),
+        );
         check_equal(&buffer, &preallocated);
         let work = format!("C bound call on the built-in engine, {label}");
         bench.times(&work, "raw Run, preallocated", times, Target::AtMost(0.15));

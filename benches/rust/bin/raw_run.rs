@@ -14,7 +14,8 @@ fn main() {
         panic!("usage: raw-run MODEL fresh|preallocated WIDTH OUTPUT SECONDS")
     };
     let inputs = [Tensor::floats("x", &[1, width.parse().unwrap()])];
-    let session = raw::Session::open(&CString::new(model.as_str()).unwrap(), 1, &inputs).giving(&CString::new(output.as_str()).unwrap());
+    let session = raw::Session::open(&CString::new(model.as_str()).unwrap(), 1, &inputs)
+        .giving(&CString::new(output.as_str()).unwrap());
     let (mut output, is_fresh, seconds) = (session.run(), mode == "fresh", seconds.parse().unwrap());
     let (begun, mut samples) = (Instant::now(), Vec::new());
     while samples.is_empty() || begun.elapsed().as_secs_f64() < seconds {

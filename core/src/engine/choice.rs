@@ -8,7 +8,7 @@ use crate::format::OnnxCode;
 use crate::options::{EngineChoice, SessionConfig};
 
 /// With more multiplications for one row than this, ONNX Runtime's matrix products are as fast.
-const MAX_PRODUCTS: usize = 1 << 15;
+const MAX_PRODUCTS: usize = 1 << 14;
 /// ONNX Runtime vectorises logarithms and powers, so it is faster with more of them than this for one row.
 const MAX_SLOW_CALLS: usize = 16;
 
@@ -71,7 +71,7 @@ fn compile(code: &OnnxCode, config: &SessionConfig) -> Result<Builtin> {
         bail!(Unsupported, "the built-in engine lacks {}", unknown.join(", "));
     }
     let is_auto = config.engine == EngineChoice::Auto;
-    if is_auto && outline.weights > 8 * MAX_PRODUCTS {
+    if is_auto && outline.weights > 16 * MAX_PRODUCTS {
         bail!(Unsupported, "ONNX Runtime is as fast on a net of {} weights", outline.weights);
     }
     let (engine, profile) = Builtin::compile(&code.model_with_data()?, config)?;

@@ -12,9 +12,6 @@ use crate::blob::Shape;
 use crate::error::{Error, Result, error};
 use crate::{DType, Strings};
 
-/// Fewer rows than this run faster one at a time than as a block.
-const LEAST_BLOCK_ROWS: usize = 8;
-
 /// Computes a result from the block so far, into the memory that follows it.
 pub(super) type Compute = Box<dyn Fn(Block<'_>, &mut [Word]) -> Result<(), Rejection> + Send + Sync>;
 
@@ -53,6 +50,8 @@ pub(super) struct Plan {
     /// The places that inputs and results take.
     pub places: usize,
     pub temporary: Temporary,
+    /// Fewer rows than this run faster one at a time than as a block.
+    pub least_block_rows: usize,
     /// The most rows in a block.
     pub block_rows: usize,
     /// Roughly how many nanoseconds a row takes in a large batch.
@@ -102,14 +101,14 @@ impl Port {
 impl Plan {
     /// The lanes of a block that holds `rows`.
     #[inline]
-    fn lanes(rows: usize) -> usize {
-        if rows < LEAST_BLOCK_ROWS { 1 } else { rows.next_multiple_of(WIDEST_VECTOR) }
+    fn lanes(&self, rows: usize) -> usize {
+        if rows < self.least_block_rows { 1 } else { rows.next_multiple_of(WIDEST_VECTOR) }
     }
 
     /// The words of memory that a run of this many rows needs.
     #[inline]
     pub fn memory_size(&self, rows: usize) -> usize {
-        let lanes = Self::lanes(rows.min(self.block_rows));
+        let lanes = self.lanes(rows.min(self.block_rows));
         let per_block = if lanes > 1 { self.temporary.per_block } else { 0 };
         self.places * lanes + (self.temporary.per_lane * lanes + per_block).div_ceil(size_of::<u64>()) * 2
     }
@@ -128,7 +127,7 @@ impl Plan {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            match Self::lanes(rows.len()) {
+            match self.lanes(rows.len()) {
                 1 => rows.try_for_each(|row| self.run_block(buffers, row..row + 1, 1, memory)),
                 lanes => self.run_block(buffers, rows, lanes, memory),
             }

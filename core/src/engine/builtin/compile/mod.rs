@@ -270,8 +270,22 @@ fn finish(
         if forest_cost > 0 { (16 << 20, WIDEST_VECTOR) } else { (48 << 10, 4 * WIDEST_VECTOR) };
     let least = if row_size * least > 16 << 20 { WIDEST_VECTOR } else { least };
     let block_rows = (wanted / row_size / least * least).clamp(least, SCAN_LANES);
+    // If steps are wide and light, a row fills the vectors by itself, and turning rows into columns would not pay.
+    let is_wide = forest_cost == 0 && places >= 128 * steps.len() && profile.products <= 4 * places;
+    let least_block_rows = if is_wide { usize::MAX } else { 8 };
     let cost = 1 + places / 16 + profile.products / 100 + forest_cost;
     let places = places.next_multiple_of(2);
-    let plan = Plan { kernels, inputs, outputs, steps, dictionary, places, temporary, block_rows, cost };
+    let plan = Plan {
+        kernels,
+        inputs,
+        outputs,
+        steps,
+        dictionary,
+        places,
+        temporary,
+        least_block_rows,
+        block_rows,
+        cost,
+    };
     Compiled { plan, input_rows, output_rows, profile }
 }

@@ -108,31 +108,45 @@ impl<T: SimdFloatElement> Dense<T> {
         output: &mut [T],
         first: usize,
     ) -> usize {
-        let (length, stride) = (T::Native::<S>::LEN, self.bias.len());
-        let load = |from: &[T], at: usize| T::Native::from_slice(simd, &from[at * length..][..length]);
+        let length = T::Native::<S>::LEN;
         let mut sums = [[T::Native::<S>::splat(simd, T::default()); VECTORS]; PARTS];
-        let add = |sums: &mut [T::Native<S>; VECTORS], index: usize, x: T| {
-            let start = self.aligned + index * stride + first;
-            // SAFETY: `input` is cut to the number of lines below, and each line is padded to whole vectors.
-            let weights = unsafe { self.for_row.get_unchecked(start..start + VECTORS * length) };
-            for (at, sum) in sums.iter_mut().enumerate() {
-                *sum = load(weights, at).mul_add(T::Native::splat(simd, x), *sum);
-            }
-        };
         let (groups, tail) = input[..self.inputs].as_chunks::<PARTS>();
         for (number, group) in groups.iter().enumerate() {
-            for part in 0..PARTS {
-                add(&mut sums[part], number * PARTS + part, group[part]);
+            for (part, sums) in sums.iter_mut().enumerate() {
+                self.add_line(simd, sums, number * PARTS + part, first, group[part]);
             }
         }
         for (at, &x) in tail.iter().enumerate() {
-            add(&mut sums[0], groups.len() * PARTS + at, x);
+            self.add_line(simd, &mut sums[0], groups.len() * PARTS + at, first, x);
         }
         for at in 0..VECTORS {
-            let sum = sums.iter().fold(load(&self.bias[first..], at), |sum, part| sum + part[at]);
-            self.activate(simd, sum).store_slice(&mut output[first + at * length..][..length]);
+            let place = first + at * length..first + (at + 1) * length;
+            let mut sum = T::Native::from_slice(simd, &self.bias[place.clone()]);
+            for part in &sums {
+                sum += part[at];
+            }
+            self.activate(simd, sum).store_slice(&mut output[place]);
         }
         VECTORS
+    }
+
+    /// Adds `x` times the weights of input `index`, for the outputs from `first`.
+    #[inline(always)]
+    fn add_line<S: Simd, const VECTORS: usize>(
+        &self,
+        simd: S,
+        sums: &mut [T::Native<S>; VECTORS],
+        index: usize,
+        first: usize,
+        x: T,
+    ) {
+        let (length, start) = (T::Native::<S>::LEN, self.aligned + index * self.bias.len() + first);
+        // SAFETY: `index` is an input's, and each line is padded to whole vectors.
+        let weights = unsafe { self.for_row.get_unchecked(start..start + VECTORS * length) };
+        for (at, sum) in sums.iter_mut().enumerate() {
+            *sum = T::Native::from_slice(simd, &weights[at * length..][..length])
+                .mul_add(T::Native::splat(simd, x), *sum);
+        }
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! All vector instructions. Each kernel is written once, and compiled for AVX-512, AVX2, NEON and the
 //! architecture's baseline.
+//!
+//! All that a kernel calls must be `#[inline(always)]`, closures too, or it is compiled for the baseline alone.
 
 mod dense;
 pub(super) mod math;
