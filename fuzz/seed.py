@@ -37,7 +37,9 @@ def main(models: Path, corpus: Path) -> None:
     caffe = bytes([4, words]) + net.ljust(8 * words) + (models / "convnet.caffemodel").read_bytes()
     modes = {"JPEG": ("L", "RGB", "CMYK"), "PNG": ("P", "LA", "RGBA", "I;16")}
     makers = (forests.regressor, forests.ensemble, forests.classifier)
-    tabular = [make(seed)[0] for make in makers for seed in range(60)] + [Graph(seed, True).model() for seed in range(30)]
+    tabular = [make(seed)[0] for make in makers for seed in range(60)] + [
+        Graph(seed, True).model() for seed in range(30)
+    ]
     seeds = {
         "builtin": [model.SerializeToString() for model in tabular if model.ByteSize() < 8192],
         "model": [caffe, *(b"\1\0" + graph for graph in graphs)],

@@ -51,7 +51,9 @@ def names(models, tmp_path, monkeypatch):
         }
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/caffe.md", "docs/images.md", "docs/packages.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/caffe.md", "docs/engines.md", "docs/images.md", "docs/packages.md"]
+)
 def test_the_examples_give_results(names, page):
     blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"))
     assert blocks

@@ -50,7 +50,9 @@ def models() -> dict[str, tuple[bytes, dict[str, np.ndarray]]]:
 
 def worst(name: str, source: bytes, inputs: dict[str, np.ndarray]) -> Iterator[tuple[float, float, str]]:
     """The two times and a note, for each number of rows."""
-    sessions = [ferrule.Session(source, threads=1, dense_maps=True, engine=e) for e in ("auto", "onnxruntime")]
+    sessions = [
+        ferrule.Session(source, threads=1, dense_maps=True, engine=e) for e in ("auto", "onnxruntime")
+    ]
     assert sessions[0].engine == "builtin", f"{name}: {sessions[0].engine_reason}"
     for count in COUNTS:
         rows = {key: np.resize(value, (count, *value.shape[1:])) for key, value in inputs.items()}
@@ -78,7 +80,9 @@ def with_avx2(name: str, path: os.PathLike[str]) -> Iterator[Row]:
     rows = _tree_models.features(1024, seed=2)[:, : ours.inputs[0].dims[1]]
     rows = {"x": np.nan_to_num(rows) if rows.shape[1] < 50 else rows}
     runs = partial(ours.run, rows), partial(peer.run, rows)
-    yield harness.compare(f"Python {name}, 1,024 rows, AVX2 kernels", AGAINST, *runs, target=None, seconds=0.5)
+    yield harness.compare(
+        f"Python {name}, 1,024 rows, AVX2 kernels", AGAINST, *runs, target=None, seconds=0.5
+    )
 
 
 def rows() -> Iterator[Row]:
@@ -89,7 +93,11 @@ def rows() -> Iterator[Row]:
     small, folder = models(), _tree_models.ensure()
     for name, (source, inputs) in small.items():
         yield row(f"Python auto, {name}", worst(name, source, inputs))
-    files = {"XGBoost 500×6": "xgboost_500x6", "LightGBM 500×31": "lightgbm_500x31", "random forest 100×14": "forest_100x14"}
+    files = {
+        "XGBoost 500×6": "xgboost_500x6",
+        "LightGBM 500×31": "lightgbm_500x31",
+        "random forest 100×14": "forest_100x14",
+    }
     forests = {name: folder / f"{file}.onnx" for name, file in files.items()}
     sources = {name: source for name, (source, _) in small.items()} | forests
     yield row("Python auto, load time", (load_time(*pair) for pair in sources.items()))

@@ -1,6 +1,6 @@
-/* Usage: bound_call MODEL OUTPUT ROWS COLUMNS. Runs a bound call 100 times on the float32[ROWS, 4] in the file
- * "x", and writes the output to the file "y". It fails if those calls allocate. They lie between two calls of
- * getppid, so that a trace shows their system calls.
+/* Usage: bound_call MODEL OUTPUT ROWS COLUMNS. Runs a bound call 100 times on the float32[ROWS, 4] in the
+ * file "x", and writes the output to the file "y". It fails if those calls allocate. They lie between two
+ * calls of getppid, so that a trace shows their system calls.
  */
 #include <ferrule.h>
 #include <stdio.h>

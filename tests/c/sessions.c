@@ -238,6 +238,18 @@ TEST(a_missing_provider_is_an_error_unless_a_fallback_is_listed) {
   OK(ferrule_session_release, session);
 }
 
+TEST(a_session_names_its_engine_and_why_it_is_not_the_built_in_one) {
+  ferrule_session chosen = open_model("mlp.onnx", ""), asked = open_model("mlp.onnx", "engine=onnxruntime");
+  ferrule_blob first, second;
+  OK(ferrule_session_engine, chosen, &first);
+  OK(ferrule_session_engine, asked, &second);
+  CHECK(position_of(first, "builtin") == 0 && position_of(first, "") == 1);
+  CHECK(position_of(second, "onnxruntime") == 0 && position_of(second, "") < 0);
+  RELEASE(first, second);
+  OK(ferrule_session_release, chosen);
+  OK(ferrule_session_release, asked);
+}
+
 TEST(tuning_gives_options_that_open_the_model) {
   ferrule_blob x = ROW(1, 2, 3, 4), report;
   ferrule_request sample = REQUEST(x);

@@ -57,6 +57,7 @@ TEST(misuse_throws) {
 TEST(a_session_describes_its_model) {
   Session session(model("metadata.onnx"), {{"profile", std::filesystem::path(scratch("trace.json"))}});
   CHECK(session.metadata().at("custom.author") == "Zoë 😀" && session.providers() == Strings{"cpu"});
+  CHECK(session.engine() == "onnxruntime" && !session.engine_reason().empty());
   CHECK(!session.transform() && session.check() == 0);
   session.run(session.sample());
   session.end_profiling();

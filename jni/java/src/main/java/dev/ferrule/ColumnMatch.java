@@ -33,7 +33,9 @@ public final class ColumnMatch implements Serializable {
     this.fill = fill.kind() == Kind.OPTIONAL ? null : values(fill)[0];
   }
 
-  /** The reply has a tensor of three integers for each match, then each one's categories and fill. */
+  /**
+   * The reply has a tensor of three integers for each match, then each one's categories and fill.
+   */
   static List<ColumnMatch> fromReply(byte[] reply, List<String> inputs) {
     Blob[] blobs = Reply.all(reply);
     try {
@@ -43,7 +45,11 @@ public final class ColumnMatch implements Serializable {
         String input = inputs.get((int) facts[3 * i + 1]);
         matches.add(
             new ColumnMatch(
-                (int) facts[3 * i], input, facts[3 * i + 2] != 0, blobs[2 * i + 1], blobs[2 * i + 2]));
+                (int) facts[3 * i],
+                input,
+                facts[3 * i + 2] != 0,
+                blobs[2 * i + 1],
+                blobs[2 * i + 2]));
       }
       return List.copyOf(matches);
     } finally {

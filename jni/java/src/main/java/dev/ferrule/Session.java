@@ -319,7 +319,9 @@ public final class Session implements AutoCloseable {
     return run(table, null, null, null);
   }
 
-  /** Runs the model on a table, with the arguments of {@link #run(Map, List, RunOptions, Duration)}. */
+  /**
+   * Runs the model on a table, with the arguments of {@link #run(Map, List, RunOptions, Duration)}.
+   */
   public Outputs run(Table table, List<String> outputs, RunOptions options, Duration timeout) {
     Signature outputSignature = this.outputs;
     List<String> names = outputSignature.choose(outputs);
@@ -342,7 +344,9 @@ public final class Session implements AutoCloseable {
     return new Outputs(outputSignature, names, reply);
   }
 
-  /** Returns the columns that the model looks for: its feature names, or else its required inputs. */
+  /**
+   * Returns the columns that the model looks for: its feature names, or else its required inputs.
+   */
   public List<String> columnNames() {
     return Strings.fromReply(handle.get(Native::sessionColumnNames));
   }

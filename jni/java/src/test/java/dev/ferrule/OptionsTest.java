@@ -203,6 +203,10 @@ class OptionsTest extends FerruleTest {
   @Test
   void aMissingProviderIsAnErrorUnlessAFallbackIsListed() {
     assertTrue(Ferrule.providers().contains("cpu"));
+    assertEquals("builtin", open("mlp", oneThread()).engine());
+    Session asked = open("mlp", oneThread().engine(SessionOptions.Engine.ONNXRUNTIME));
+    assertEquals("onnxruntime", asked.engine());
+    assertEquals("the option \"engine\" asks for ONNX Runtime", asked.engineReason());
     fails(FerruleException.class, () -> open("relu", oneThread().provider("cuda")), "cuda");
     assertEquals(List.of("cpu"), open("relu", oneThread().provider("cuda", "cpu")).providers());
   }

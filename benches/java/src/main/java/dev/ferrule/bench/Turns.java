@@ -38,7 +38,14 @@ public class Turns {
             Objects.requireNonNullElse(System.getenv("FERRULE_RAW_RUN"), "target/release/raw-run");
         nanoseconds =
             Double.parseDouble(
-                Main.output(List.of(program, Sides.path(raw.get(0)).toString(), raw.get(1), raw.get(2), raw.get(3), "0.04")));
+                Main.output(
+                    List.of(
+                        program,
+                        Sides.path(raw.get(0)).toString(),
+                        raw.get(1),
+                        raw.get(2),
+                        raw.get(3),
+                        "0.04")));
       }
     }
 

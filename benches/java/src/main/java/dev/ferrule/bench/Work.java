@@ -11,10 +11,18 @@ import java.util.concurrent.Callable;
 /** The comparisons that JMH times. A null target means that the row is only for information. */
 public enum Work {
   XGBOOST("XGBoost 500×6 as ONNX, one row", 0.2, ours -> Tabular.forest(ours, "xgboost_500x6")),
-  LIGHTGBM("LightGBM 500×31 as ONNX, one row", 0.2, ours -> Tabular.forest(ours, "lightgbm_500x31")),
-  FOREST("random forest 100×14 as ONNX, one row", 0.2, ours -> Tabular.forest(ours, "forest_100x14")),
-  BUILTIN_MLP("bound call on the built-in engine, small MLP", null, ours -> Tabular.bound(ours, "mlp", 16, "y", 16)),
-  BUILTIN_LOGISTIC("bound call on the built-in engine, logistic regression", null, ours -> Tabular.bound(ours, "logistic_dense", 30, "probabilities", 2)),
+  LIGHTGBM(
+      "LightGBM 500×31 as ONNX, one row", 0.2, ours -> Tabular.forest(ours, "lightgbm_500x31")),
+  FOREST(
+      "random forest 100×14 as ONNX, one row", 0.2, ours -> Tabular.forest(ours, "forest_100x14")),
+  BUILTIN_MLP(
+      "bound call on the built-in engine, small MLP",
+      null,
+      ours -> Tabular.bound(ours, "mlp", 16, "y", 16)),
+  BUILTIN_LOGISTIC(
+      "bound call on the built-in engine, logistic regression",
+      null,
+      ours -> Tabular.bound(ours, "logistic_dense", 30, "probabilities", 2)),
   RELU("float[] to float[], Relu 1×16", 0.5, ours -> Sides.flat(ours, "relu", 16)),
   MLP("float[] to float[], small MLP", 0.5, ours -> Sides.flat(ours, "mlp", 16)),
   BOUND_RELU("bound call, Relu 1×16", null, ours -> Sides.bound(ours, "relu")),
@@ -49,7 +57,8 @@ public enum Work {
 
   String against() {
     return switch (this) {
-      case BOUND_RELU, BOUND_MLP, BUILTIN_MLP, BUILTIN_LOGISTIC -> "ONNX Runtime Java, pinned outputs";
+      case BOUND_RELU, BOUND_MLP, BUILTIN_MLP, BUILTIN_LOGISTIC ->
+          "ONNX Runtime Java, pinned outputs";
       case LOGISTIC -> "ONNX Runtime Java with ZipMap";
       case LONE -> "an unbatched session";
       case JPEG -> "Java ImageIO";
@@ -57,7 +66,10 @@ public enum Work {
     };
   }
 
-  /** The model, mode, width and output with which {@code raw-run} does the same work, or an empty list. */
+  /**
+   * The model, mode, width and output with which {@code raw-run} does the same work, or an empty
+   * list.
+   */
   List<String> raw() {
     return switch (this) {
       case RELU -> List.of("relu", "fresh", "16", "y");
