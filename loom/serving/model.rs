@@ -83,6 +83,7 @@ pub struct Config {
 #[derive(Default)]
 pub struct Format {
     pub is_loop_free: bool,
+    pub optional_inputs_have_rows: bool,
 }
 
 #[derive(Default)]

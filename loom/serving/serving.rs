@@ -8,6 +8,8 @@ mod job;
 mod limits;
 #[path = "../../core/src/serving/queue.rs"]
 mod queue;
+#[path = "../../core/src/serving/signal.rs"]
+mod signal;
 #[path = "../../core/src/serving/terminate.rs"]
 mod terminate;
 #[path = "../../core/src/serving/waiting.rs"]
@@ -33,6 +35,20 @@ pub type Current = Arc<Model>;
 pub struct Shared {
     pub model: ModelSlot,
     pub stats: Stats,
+    pub policy: BatchPolicy,
+}
+
+/// The real one only decides whether a run reaches the queue at all.
+pub struct BatchPolicy;
+
+impl BatchPolicy {
+    pub fn is_cheap(&self) -> bool {
+        false
+    }
+
+    pub fn note_run_time(&self, _time: Duration) {}
+
+    pub fn note_wait(&self) {}
 }
 
 pub struct ModelSlot {

@@ -18,14 +18,15 @@ impl<T> Mutex<T> {
     }
 }
 
-/// No time passes in a model, so a lost wake-up shows as a deadlock. Only a timeout of zero ever ends.
+/// No time passes in a model, so a lost wake-up shows as a deadlock. Only a timeout of under a second ever ends, as
+/// when a worker gathers a batch, and it ends at once.
 pub fn wait_until<'a, T>(
     signal: &Condvar,
     mut guard: MutexGuard<'a, T>,
     timeout: Option<Duration>,
     is_ready: impl Fn(&T) -> bool,
 ) -> MutexGuard<'a, T> {
-    while !is_ready(&guard) && timeout != Some(Duration::ZERO) {
+    while !is_ready(&guard) && timeout.is_none_or(|timeout| timeout.as_secs() > 0) {
         guard = signal.wait(guard).unwrap();
     }
     guard

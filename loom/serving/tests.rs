@@ -12,7 +12,9 @@ use crate::blob::{Blob, ReadGuard};
 use crate::engine::{Feed, Results};
 use crate::error::Result;
 use crate::model::{BLOCKING, CheckedRun, FAILING, Model, ModelInfo, RowIndependence};
-use crate::serving::{Future, Limits, ModelSlot, Queue, QueueConfig, RunOptions, Shared, Stopwatch, timer};
+use crate::serving::{
+    BatchPolicy, Future, Limits, ModelSlot, Queue, QueueConfig, RunOptions, Shared, Stopwatch, timer,
+};
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::{Status, sys};
 
@@ -89,7 +91,7 @@ fn explore(config: QueueConfig, info: fn() -> ModelInfo, race: fn(&Arc<Session>)
         model.info = info();
         let model = Arc::new(model);
         let slot = ModelSlot { model: model.clone(), is_closed: AtomicBool::new(false) };
-        let shared = Arc::new(Shared { model: slot, stats: Default::default() });
+        let shared = Arc::new(Shared { model: slot, stats: Default::default(), policy: BatchPolicy });
         let queue = Queue::new(shared.clone(), config);
         let session =
             Arc::new(Session { model, shared, queue, submitted: 0.into(), notified: Arc::default() });
@@ -200,6 +202,24 @@ fn a_run_on_its_callers_thread_wakes_a_worker_when_it_ends() {
     check(BATCHING, |session| {
         let other = session.spawn(|session| session.run(1, &NO_LIMITS));
         assert_eq!((session.run(2, &NO_LIMITS), other.join().unwrap()), (Ok(4), Ok(2)));
+    });
+}
+
+#[test]
+fn callers_who_share_a_signal_are_woken_whether_they_run_together_or_apart() {
+    check_batch(loop_free, |session| {
+        session.submit_all([1]);
+        let other = session.spawn(|session| session.run(FAILING, &NO_LIMITS));
+        assert_eq!((session.run(2, &NO_LIMITS), other.join().unwrap()), (Ok(4), Err(Engine)));
+    });
+}
+
+#[test]
+fn a_caller_who_comes_back_while_a_worker_gathers_does_not_wait_for_one_who_never_does() {
+    check_batch(loop_free, |session| {
+        let [first, _] = session.submit_all([1, 2]);
+        assert_eq!(outcome(first.results()), Ok(2));
+        assert_eq!(session.run(3, &NO_LIMITS), Ok(6));
     });
 }
 

@@ -119,6 +119,20 @@ def test_blocking_callers_each_get_their_own_rows(isolated):
     assert stats["runs"] == 640 > stats["batches"] and 2 < stats["batch_size.max"] <= 16
 
 
+@pytest.mark.parametrize(("name", "width"), [("relu", 16), ("mlp_wide", 256)])
+def test_callers_get_their_own_rows_while_the_session_finds_the_faster_way(name, width):
+    session, x = Session(model(name), max_batch=16, threads=1), floats(16, width)
+    (expected,) = peer(model(name)).run(None, {"x": x})
+
+    def work(index):
+        results = [session.run({"x": x[index : index + 1]})["y"] for _ in range(150)]
+        close(np.concatenate(results), np.tile(expected[index], (150, 1)), 1e-4)
+
+    in_threads(16, work)
+    stats = session.stats()
+    assert (stats["runs"], stats["errors"], stats["queue_depth"]) == (2400, 0, 0)
+
+
 def test_one_callers_output_shares_no_memory_with_anothers(session):
     with gathering(session):
         futures = [session.submit(request(index, width=20_000)) for index in (1, 2)]

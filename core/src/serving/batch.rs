@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Instant;
 
 use smallvec::SmallVec;
 
-use super::job::{Group, Job};
+use super::Shared;
+use super::job::{Group, Job, Outcomes};
 use super::waiting::WaitingJobs;
-use super::{Shared, Stats};
 use crate::blob::{ReadGuard, rows};
 use crate::engine::{Control, Feed, Results, RunSettings};
 use crate::error::{Error, Result};
@@ -17,7 +18,7 @@ use crate::{Blob, RowIndependence, log};
 
 /// How a run fits into a batch.
 pub(super) struct BatchShape {
-    rows: usize,
+    pub rows: usize,
     /// For each input, the complement of its position, which no size equals, and then its dims after the
     /// first. Runs are joined only if these are equal. A run that is pinned to a model adds its generation.
     key: SmallVec<[i64; 12]>,
@@ -82,7 +83,7 @@ pub(super) fn take(waiting: &mut WaitingJobs, max_batch: usize, most_jobs: usize
                     && job.shape.as_ref().is_some_and(|shape| shape.rows <= room && shape.key == lead.key)
             })
         {
-            room -= job.shape.as_ref().map_or(0, |shape| shape.rows);
+            room -= job.rows();
             after = job.serial;
             jobs.push(job);
         }
@@ -90,8 +91,9 @@ pub(super) fn take(waiting: &mut WaitingJobs, max_batch: usize, most_jobs: usize
     jobs
 }
 
-/// Runs jobs that [`take`] put together, and finishes each of them whatever happens.
-pub(super) fn execute(shared: &Shared, jobs: Vec<Arc<Job>>, is_batching: bool) {
+/// Runs jobs that [`take`] put together. Jobs that end at the same moment are returned, for the caller to finish.
+/// The others are finished here, whatever happens.
+pub(super) fn execute<'a>(shared: &Shared, jobs: &'a [Arc<Job>], is_batching: bool) -> Outcomes<'a> {
     let claimed: Vec<(&Job, Feeds)> = jobs.iter().filter_map(|job| Some((&**job, job.claim()?))).collect();
     // A job that another thread claimed, in order to fail it, is finished by that thread, which has its inputs.
     let own_jobs: SmallVec<[&Job; 8]> = claimed.iter().map(|(job, _)| *job).collect();
@@ -100,29 +102,28 @@ pub(super) fn execute(shared: &Shared, jobs: Vec<Arc<Job>>, is_batching: bool) {
         let pinned = claimed.first().and_then(|(job, _)| job.pinned_model());
         let model = pinned.as_ref().unwrap_or(&current);
         let may_join = claimed.len() > 1 && model.info.probes.disagreement().is_none();
-        match may_join.then(|| join(&claimed)) {
-            Some(Ok(joined)) => {
-                let jobs = claimed.into_iter().map(|(job, _)| job).collect();
-                Batch { model, stats: &shared.stats, jobs, joined }.run();
-            }
-            _ => {
-                for (job, mut feeds) in claimed {
-                    if is_batching {
-                        shared.stats.note_batch(rows_of(&feeds));
-                    }
-                    let result = model.run(&mut feeds, &job.outputs, job.control());
-                    drop(feeds);
-                    job.finish(result);
-                }
-            }
+        if let Some(Ok(joined)) = may_join.then(|| join(&claimed)) {
+            let jobs = claimed.into_iter().map(|(job, _)| job).collect();
+            return Ok(Batch { model, shared, jobs, joined }.run());
         }
-        Ok(())
+        let mut last = Outcomes::new();
+        for (job, mut feeds) in claimed {
+            Job::finish_all(std::mem::take(&mut last));
+            let rows = rows_of(&feeds);
+            let mut run = || model.run(&mut feeds, &job.outputs, job.control());
+            last.push((job, if is_batching { record(shared, rows, run) } else { run() }));
+        }
+        Ok(last)
     };
-    if let Err(error) =
-        catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
-    {
-        own_jobs.iter().for_each(|job| job.finish(Err(Error::clone(&error))));
-    }
+    let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
+    outcome.unwrap_or_else(|error| own_jobs.iter().map(|&job| (job, Err(error.clone()))).collect())
+}
+
+/// Does one run of the engine under `max_batch`, and records its rows and its time.
+pub(super) fn record(shared: &Shared, rows: usize, run: impl FnOnce() -> Result<Results>) -> Result<Results> {
+    shared.stats.note_batch(rows);
+    let start = Instant::now();
+    run().inspect(|_| shared.policy.note_run_time(start.elapsed()))
 }
 
 fn with_blob(feed: &Feed, blob: Blob) -> Result<Feed> {
@@ -141,33 +142,35 @@ fn join(claimed: &[(&Job, Feeds)]) -> Result<Feeds> {
 }
 
 /// Jobs whose inputs have been copied into one set.
-struct Batch<'a> {
-    model: &'a Model,
-    stats: &'a Stats,
+struct Batch<'a, 'm> {
+    model: &'m Model,
+    shared: &'m Shared,
     jobs: Vec<&'a Job>,
     joined: Feeds,
 }
 
-impl<'a> Batch<'a> {
-    fn run(mut self) {
+impl<'a> Batch<'a, '_> {
+    fn run(mut self) -> Outcomes<'a> {
         let (info, total) = (&self.model.info, rows_of(&self.joined));
         let is_trusted = info.rows == RowIndependence::Independent
             || info.probes.trusts(&self.joined, &self.jobs[0].outputs);
-        if is_trusted {
-            self.stats.note_batch(total);
-        }
-        let results = run_for(self.model, &self.jobs, &mut self.joined);
+        let mut run = || run_for(self.model, &self.jobs, &mut self.joined);
         if !is_trusted {
-            return self.probe(results);
+            let together = run();
+            self.probe(together);
+            return Outcomes::new();
         }
-        let results =
-            results.ok().filter(|results| results.iter().all(|blob| rows::count(blob) == Some(total)));
-        for (job, own) in self.members() {
-            job.finish(match &results {
-                Some(results) => results.iter().map(|blob| rows::slice(blob, own.clone())).collect(),
+        match record(self.shared, total, run) {
+            Ok(results) if results.iter().all(|blob| rows::count(blob) == Some(total)) => {
+                let split =
+                    |own: Range<usize>| results.iter().map(|blob| rows::slice(blob, own.clone())).collect();
+                self.members().map(|(job, own)| (job, split(own))).collect()
+            }
+            _ => {
                 // The fault may be any one caller's, so each runs again alone.
-                None => self.run_alone(job, own),
-            });
+                self.members().for_each(|(job, own)| job.finish(self.run_alone(job, own)));
+                Outcomes::new()
+            }
         }
     }
 
@@ -175,7 +178,7 @@ impl<'a> Batch<'a> {
     fn members(&self) -> impl Iterator<Item = (&'a Job, Range<usize>)> {
         self.jobs.iter().scan(0, |end, &job| {
             let start = *end;
-            *end += job.shape.as_ref().map_or(0, |shape| shape.rows);
+            *end += job.rows();
             Some((job, start..*end))
         })
     }
@@ -214,7 +217,7 @@ impl<'a> Batch<'a> {
         match disagreement {
             None if is_conclusive => {
                 info.probes.note_agreement(&self.joined, &self.jobs[0].outputs);
-                return self.stats.note_batch(rows_of(&self.joined));
+                return self.shared.stats.note_batch(rows_of(&self.joined));
             }
             Some(reason) if is_conclusive && info.probes.note_disagreement(reason) => {
                 let message = format!("max_batch: this model's runs will not be joined, because of {reason}");
@@ -222,7 +225,7 @@ impl<'a> Batch<'a> {
             }
             _ => {}
         }
-        self.members().for_each(|(_, own)| self.stats.note_batch(own.len()));
+        self.members().for_each(|(_, own)| self.shared.stats.note_batch(own.len()));
     }
 }
 

@@ -6,16 +6,20 @@ use std::time::Duration;
 use super::batch::BatchShape;
 use super::limits::{LimitGuard, Limits, Stop};
 use super::queue::Queue;
+use super::signal::Signal;
 use super::stats::Stopwatch;
 use crate::engine::{Control, Results, RunSettings};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{CheckedRun, Feeds, Model, Positions};
+use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicUsize, Ordering};
-use crate::sync::{Condvar, Mutex, wait_until};
 use crate::{Blob, Status};
 
 type Listener = Box<dyn FnOnce() + Send>;
+
+/// Jobs that have run, with the results that they are yet to be given.
+pub(super) type Outcomes<'a> = Vec<(&'a Job, Result<Results>)>;
 
 pub(super) struct Job {
     /// Counts up within a queue, so a lower number is an older job.
@@ -29,7 +33,7 @@ pub(super) struct Job {
     /// Set only for an async run, because a blocking caller records its own statistics.
     stopwatch: Option<Stopwatch>,
     state: Mutex<State>,
-    finished: Condvar,
+    finished: Arc<Signal>,
 }
 
 struct State {
@@ -86,6 +90,7 @@ impl Job {
         shape: Option<BatchShape>,
         limits: &Limits,
         stopwatch: Option<Stopwatch>,
+        finished: Arc<Signal>,
     ) -> Arc<Self> {
         Arc::new(Self {
             serial: queue.next_serial(),
@@ -101,7 +106,7 @@ impl Job {
                 listeners: Vec::new(),
                 pinned: work.pinned,
             }),
-            finished: Condvar::new(),
+            finished,
         })
     }
 
@@ -168,8 +173,29 @@ impl Job {
         }
     }
 
+    /// The job's rows, or 0 if it cannot be batched.
+    pub fn rows(&self) -> usize {
+        self.shape.as_ref().map_or(0, |shape| shape.rows)
+    }
+
     /// Gives the job its result, unless it has one.
     pub fn finish(&self, result: Result<Results>) {
+        self.finish_without_waking(result);
+        self.finished.wake_all();
+    }
+
+    /// Finishes the jobs of a batch, with one wake-up for all that share a signal.
+    pub fn finish_all(outcomes: Outcomes<'_>) {
+        let mut signals = Vec::new();
+        for (job, result) in outcomes {
+            job.finish_without_waking(result);
+            signals.push(&job.finished);
+        }
+        signals.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        signals.iter().for_each(|signal| signal.wake_all());
+    }
+
+    fn finish_without_waking(&self, result: Result<Results>) {
         let mut state = self.state.lock();
         if matches!(state.stage, Stage::Done(_)) {
             return;
@@ -182,7 +208,6 @@ impl Job {
         let (limit_guard, listeners) = (state.limit_guard.take(), std::mem::take(&mut state.listeners));
         let _pinned = state.pinned.take();
         drop(state);
-        self.finished.notify_all();
         drop(limit_guard);
         if let (Stage::Joined(group), Some(reason)) = (before, failure) {
             group.note_stopped_member(reason);
@@ -205,8 +230,8 @@ impl Job {
 
     /// Whether the job is done, after waiting for at most `timeout`.
     pub fn wait(&self, timeout: Option<Duration>) -> bool {
-        let is_done = |state: &State| matches!(state.stage, Stage::Done(_));
-        is_done(&wait_until(&self.finished, self.state.lock(), timeout, is_done))
+        let is_done = || matches!(self.state.lock().stage, Stage::Done(_));
+        self.finished.wait(timeout, is_done)
     }
 
     /// Waits for the result. With `take`, the outputs are moved out of the job rather than shared with it.

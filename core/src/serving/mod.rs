@@ -10,8 +10,10 @@ mod inbox;
 mod job;
 mod limits;
 mod outputs;
+mod policy;
 mod queue;
 mod run_options;
+mod signal;
 mod stats;
 mod terminate;
 mod timer;
@@ -25,12 +27,14 @@ pub use future::Future;
 pub use inbox::Inbox;
 pub(crate) use limits::Limits;
 pub use outputs::Outputs;
+pub(crate) use policy::BatchPolicy;
 pub(crate) use queue::{Queue, QueueConfig};
 pub use run_options::RunOptions;
-pub(crate) use stats::Stats;
+pub(crate) use stats::{Stats, Stopwatch};
 
+use crate::engine::Results;
 use crate::error::{Result, bail};
-use crate::model::Model;
+use crate::model::{CheckedRun, Model};
 
 /// What a session shares with its bound calls, streams and queue: the model that serves new runs, and statistics.
 pub(crate) struct Shared {
@@ -39,6 +43,7 @@ pub(crate) struct Shared {
     /// Streams read this rather than `model`, because each holds on to the model that it was made from.
     pub is_closed: std::sync::atomic::AtomicBool,
     pub stats: Stats,
+    pub policy: BatchPolicy,
 }
 
 /// A reference to the current model. It keeps that model loaded even if the session is closed or reloaded.
@@ -60,5 +65,30 @@ impl Shared {
         let Some(model) = &*guard else { bail!(Closed, "the session is closed") };
         model.check_process()?;
         Ok(Current(guard))
+    }
+
+    /// Does a blocking run of a session with `max_batch`: at once or through `queue`, as the policy says.
+    #[inline]
+    pub fn run_with_batching<'a>(
+        &self,
+        queue: impl FnOnce() -> &'a Arc<Queue>,
+        model: Current,
+        work: &mut CheckedRun,
+        limits: &Limits,
+        stopwatch: Stopwatch,
+    ) -> Result<Results> {
+        if let Stopwatch::Sampled { start, .. } = stopwatch {
+            self.policy.note_progress(start, self.stats.runs());
+        }
+        if !self.policy.runs_at_once() {
+            return queue().run(model, std::mem::take(work), limits);
+        }
+        let results = limits.apply(|control| model.run(&mut work.feeds, &work.outputs, control));
+        // Only the runs that the statistics sample are counted, so that the others write no shared memory here.
+        if let Stopwatch::Sampled { start, weight } = stopwatch {
+            self.policy.note_run_time(start.elapsed());
+            self.stats.note_batches(batch::rows_of(&work.feeds), weight);
+        }
+        results
     }
 }

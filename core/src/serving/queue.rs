@@ -1,15 +1,19 @@
 //! A session's bounded queue, and the threads that empty it.
 //!
-//! At most `concurrency` runs execute at once. Batches are made only of the jobs that are waiting when a run ends,
-//! so a lone caller is never delayed. A blocking caller that finds spare capacity runs on its own thread.
+//! At most `concurrency` runs execute at once. A blocking caller that finds spare capacity runs on its own thread, so
+//! a lone caller is never delayed, and a batch is made of the jobs that piled up meanwhile.
+//!
+//! Callers who have just had their results often come straight back. A worker that started its next batch at once
+//! would run it for the first few of them only, so it first *gathers*: it waits briefly for the rest.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::batch::{self, BatchShape};
 use super::job::Job;
+use super::signal::Signal;
 use super::stats::Stopwatch;
 use super::waiting::WaitingJobs;
 use super::{Current, Future, Limits, Shared};
@@ -19,6 +23,9 @@ use crate::model::{CheckedRun, Model};
 use crate::options::QueueOptions;
 use crate::sync::{Condvar, Mutex, MutexGuard, wait_until};
 use crate::sys::{self, ForkEpoch};
+
+/// How long a worker gathers for each caller that it expects. It never gathers for longer than its batch took.
+const GATHERING_TIME: Duration = Duration::from_micros(50);
 
 #[derive(Clone, Copy)]
 pub(crate) struct QueueConfig {
@@ -63,6 +70,12 @@ struct State {
     threads: usize,
     /// How many of `threads` are executing.
     busy_threads: usize,
+    /// How many of `threads` are gathering.
+    gathering_threads: usize,
+    /// How many callers those threads still expect. It is 0 when none is gathering.
+    expected: usize,
+    /// The signal of the blocking runs that have arrived since a batch was last taken, and how many they are.
+    signal: Option<(Arc<Signal>, usize)>,
     /// How many callers wait in `drain`.
     drainers: usize,
     is_closed: bool,
@@ -100,18 +113,27 @@ impl Queue {
     /// Does a blocking run: on this thread if there is spare capacity, and otherwise through the queue.
     pub fn run(self: &Arc<Self>, model: Current, mut work: CheckedRun, limits: &Limits) -> Result<Results> {
         let mut state = self.state.lock();
-        if state.waiting.is_empty() && state.executing < self.config.concurrency {
+        let has_company = state.expected > 1 && self.share(&state) > 1;
+        if state.waiting.is_empty() && state.executing < self.config.concurrency && !has_company {
             state.executing += 1;
+            state.expected = state.expected.saturating_sub(1);
             drop(state);
             let _permit = Permit(self);
-            self.shared.stats.note_batch(batch::rows_of(&work.feeds));
-            return limits.apply(|control| model.run(&mut work.feeds, &work.outputs, control));
+            return batch::record(&self.shared, batch::rows_of(&work.feeds), || {
+                limits.apply(|control| model.run(&mut work.feeds, &work.outputs, control))
+            });
         }
+        // The limit bounds how many callers a wake-up disturbs in vain.
+        state.signal.take_if(|(_, users)| *users == self.config.max_batch);
+        let (signal, users) = state.signal.get_or_insert_default();
+        *users += 1;
+        let signal = signal.clone();
         drop(state);
+        self.shared.policy.note_wait();
         let shape = BatchShape::of(&model, &work);
         // A waiting caller must not keep a replaced model loaded.
         drop(model);
-        let job = Job::new(self, work, shape, limits, None);
+        let job = Job::new(self, work, shape, limits, None, signal);
         self.enqueue(&job, limits, false)?;
         job.result(true)
     }
@@ -125,7 +147,7 @@ impl Queue {
         stopwatch: Stopwatch,
     ) -> Result<Future> {
         let shape = if self.config.max_batch > 0 { BatchShape::of(model, &work) } else { None };
-        let job = Job::new(self, work, shape, limits, Some(stopwatch));
+        let job = Job::new(self, work, shape, limits, Some(stopwatch), Arc::default());
         self.enqueue(&job, limits, true)?;
         Ok(Future(job))
     }
@@ -153,6 +175,7 @@ impl Queue {
             }
         }
         state.waiting.insert(job.clone());
+        state.expected = state.expected.saturating_sub(1);
         self.dispatch(state);
         Ok(())
     }
@@ -178,9 +201,23 @@ impl Queue {
         sys::spawn("ferrule-run", move || queue.serve()).map(|_| state.threads += 1)
     }
 
-    /// Wakes or starts a worker thread if a job is waiting and `concurrency` allows another run.
+    /// The most jobs for one batch. They are split evenly among the workers, because equal batches give more
+    /// throughput than one large and several small.
+    fn share(&self, state: &State) -> usize {
+        (state.waiting.len() + state.expected + state.jobs_in_batches).div_ceil(self.config.concurrency)
+    }
+
+    /// Whether a worker should take waiting jobs now.
+    fn can_start(&self, state: &State) -> bool {
+        let is_gathered = state.expected == 0
+            || state.waiting.len() >= self.share(state)
+            || state.waiting.rows() >= self.config.max_batch;
+        !state.waiting.is_empty() && state.executing < self.config.concurrency && is_gathered
+    }
+
+    /// Wakes or starts a worker thread if it would have work.
     fn dispatch(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
-        if state.waiting.is_empty() || state.executing >= self.config.concurrency {
+        if !self.can_start(&state) {
             return;
         }
         if state.threads == state.busy_threads {
@@ -195,27 +232,60 @@ impl Queue {
     fn serve(self: Arc<Self>) {
         let mut state = self.state.lock();
         loop {
-            let can_start =
-                |state: &State| !state.waiting.is_empty() && state.executing < self.config.concurrency;
-            state = wait_until(&self.has_work, state, None, |state| state.is_closed || can_start(state));
+            state = self.wait_for_work(state, None);
             if state.is_closed {
                 return;
             }
-            // Split the jobs evenly among the workers: equal batches give more throughput than one large and
-            // several small.
-            let share = (state.waiting.len() + state.jobs_in_batches).div_ceil(self.config.concurrency);
-            let jobs = batch::take(&mut state.waiting, self.config.max_batch, share);
-            let count = jobs.len();
-            state.executing += 1;
-            state.busy_threads += 1;
-            state.jobs_in_batches += count;
-            self.dispatch(state);
-            batch::execute(&self.shared, jobs, self.config.max_batch > 0);
-            state = self.state.lock();
-            state.executing -= 1;
-            state.busy_threads -= 1;
-            state.jobs_in_batches -= count;
+            state = self.run_batch(state);
         }
+    }
+
+    fn wait_for_work<'a>(
+        &self,
+        state: MutexGuard<'a, State>,
+        timeout: Option<Duration>,
+    ) -> MutexGuard<'a, State> {
+        wait_until(&self.has_work, state, timeout, |state| state.is_closed || self.can_start(state))
+    }
+
+    /// Takes jobs, runs them, gives them their results, and gathers the next batch.
+    fn run_batch<'a>(self: &'a Arc<Self>, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
+        let share = self.share(&state);
+        let jobs = batch::take(&mut state.waiting, self.config.max_batch, share);
+        state.signal = None;
+        state.executing += 1;
+        state.busy_threads += 1;
+        state.jobs_in_batches += jobs.len();
+        self.dispatch(state);
+
+        let start = Instant::now();
+        let outcomes = batch::execute(&self.shared, &jobs, self.config.max_batch > 0);
+        let is_worth_gathering = !self.shared.policy.is_cheap();
+        let expected = outcomes.iter().filter(|(job, _)| is_worth_gathering && job.shape.is_some()).count();
+        let timeout = start.elapsed().min(GATHERING_TIME * expected as u32);
+
+        // The state is updated before the callers wake, so that the first to come back waits for the others.
+        let mut state = self.state.lock();
+        state.executing -= 1;
+        state.busy_threads -= 1;
+        state.jobs_in_batches -= jobs.len();
+        state.expected += expected;
+        state.gathering_threads += usize::from(expected > 0);
+        drop(state);
+        Job::finish_all(outcomes);
+        drop(jobs);
+
+        let mut state = self.state.lock();
+        if expected > 0 {
+            state = self.wait_for_work(state, Some(timeout));
+            state.gathering_threads -= 1;
+            if state.gathering_threads == 0 {
+                state.expected = 0;
+            } else if !self.can_start(&state) {
+                state.expected = state.expected.saturating_sub(expected);
+            }
+        }
+        state
     }
 
     /// Takes a job out of the queue, if it is still there.

@@ -73,7 +73,15 @@ impl Stats {
     }
 
     pub fn note_batch(&self, rows: usize) {
-        self.batch_rows.add(rows as u64, 1);
+        self.note_batches(rows, 1);
+    }
+
+    pub fn note_batches(&self, rows: usize, count: u64) {
+        self.batch_rows.add(rows as u64, count);
+    }
+
+    pub fn runs(&self) -> u64 {
+        self.runs.load(Relaxed)
     }
 
     pub fn report(&self) -> Vec<(String, f64)> {
@@ -81,7 +89,7 @@ impl Stats {
             Status::ALL.iter().zip(&self.errors).map(|(status, count)| (status, count.load(Relaxed) as f64))
         };
         let mut report = vec![
-            ("runs".into(), self.runs.load(Relaxed) as f64),
+            ("runs".into(), self.runs() as f64),
             ("errors".into(), errors().map(|(_, count)| count).sum()),
             ("batches".into(), self.batch_rows.counts().iter().sum::<u64>() as f64),
         ];

@@ -23,7 +23,7 @@ pub use tune::{Candidate, Tuning, tune};
 use crate::blob::ReadGuard;
 use crate::error::Result;
 use crate::model::{CheckedRun, Model, ModelInfo};
-use crate::serving::{Queue, QueueConfig, Shared, Stats, check_batchable};
+use crate::serving::{BatchPolicy, Queue, QueueConfig, Shared, Stats, check_batchable};
 use crate::sync::Mutex;
 use crate::sys::PerProcess;
 use crate::{Blob, Future, Options, Outputs, Scope, Source};
@@ -57,6 +57,7 @@ impl Session {
         if config.max_batch > 0 {
             check_batchable(&model.info)?;
         }
+        let policy = BatchPolicy::new(model.info.config.queue.concurrency.is_none());
         Ok(Self(Box::new(Inner {
             info: ArcSwap::new(model.info.clone()),
             input_count: model.info.inputs.list.len(),
@@ -64,6 +65,7 @@ impl Session {
             shared: Arc::new(Shared {
                 model: ArcSwapOption::from_pointee(model),
                 stats: Stats::default(),
+                policy,
                 is_closed: false.into(),
             }),
             config,
@@ -90,15 +92,24 @@ impl Session {
     #[inline]
     pub fn execute_once(&self, request: &mut Request<'_>) -> Result<Outputs> {
         let shared = &*self.0.shared;
-        let results = shared.stats.record(|| {
+        let stopwatch = shared.stats.start();
+        let mut execute = || {
             let (model, mut run) = (shared.current()?, CheckedRun::default());
             request.convert_table(&model, &mut run)?;
             model.check(request.inputs.drain(..), request.outputs.as_deref(), &mut run)?;
             if self.0.config.max_batch > 0 {
-                return self.queue().run(model, run, &request.limits);
+                return shared.run_with_batching(
+                    || self.queue(),
+                    model,
+                    &mut run,
+                    &request.limits,
+                    stopwatch,
+                );
             }
             request.limits.apply(|control| model.run(&mut run.feeds, &run.outputs, control))
-        });
+        };
+        let results = execute();
+        shared.stats.finish(&stopwatch, results.as_ref().err().map(crate::Error::status));
         results.map(Outputs)
     }
 
