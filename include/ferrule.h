@@ -157,6 +157,8 @@ enum {
   FERRULE_INPUTS = 1, /* For a `side` parameter: the model's inputs. */
   FERRULE_OUTPUTS = 2, /* For a `side` parameter: the model's outputs. */
   FERRULE_READ_ONLY = 1, /* A blob flag: its elements cannot be written. */
+  FERRULE_COPY_STRINGS = 2, /* A flag of an output's view: strings may be copied into its buffer. */
+  FERRULE_COPY_SCORES = 4, /* A flag of an output's view: the values of a classifier's maps may be too. */
   FERRULE_VIEW_RANK = 8, /* The most axes that fit in a `ferrule_view`. */
 };
 
@@ -527,6 +529,12 @@ typedef struct ferrule_stream {
 } ferrule_stream;
 
 /**
+ * Returns the bytes of the string that `object` stands for, and writes their number to `size`. They must stay
+ * valid until the next call. Returns null if `object` is no string.
+ */
+typedef const char *(*ferrule_string_reader)(void *object, size_t *size);
+
+/**
  * A plain description of a value: its dtype, shape and memory. The struct never grows, because views are
  * passed in arrays.
  */
@@ -536,8 +544,8 @@ typedef struct ferrule_view {
    */
   struct ferrule_blob blob;
   /**
-   * The elements of a dense tensor, valid while the blob lives. It is null for strings and for other
-   * kinds. Ferrule cannot detect an access through this pointer that conflicts with a run.
+   * The elements of a dense tensor, valid while the blob lives. For a blob of strings or of another
+   * kind it is null. Ferrule cannot detect an access through this pointer that conflicts with a run.
    */
   void *data;
   /**
@@ -562,7 +570,8 @@ typedef struct ferrule_view {
    */
   ferrule_dtype dtype;
   /**
-   * 0 or `FERRULE_READ_ONLY`.
+   * `FERRULE_READ_ONLY` or not. For a run's output, the caller may set `FERRULE_COPY_STRINGS` and
+   * `FERRULE_COPY_SCORES`.
    */
   uint32_t flags;
   /**
@@ -1327,6 +1336,15 @@ ferrule_status ferrule_session_generation(struct ferrule_session session,
                                           struct ferrule_error *error);
 
 /**
+ * Sets `out` to 1 if blocking runs on inputs of equal shapes take about equally long, and otherwise to 0: if
+ * the graph may loop, if values decide the size of a tensor, or if a run may wait for a batch or a worker
+ * process. A binding can use it to skip precautions that only a long run needs. A reload may change it.
+ */
+ferrule_status ferrule_session_is_predictable(struct ferrule_session session,
+                                              int32_t *out,
+                                              struct ferrule_error *error);
+
+/**
  * Gives the model's metadata as a map blob from string to string. An ONNX model has the keys `producer`,
  * `graph_name`, `domain`, `description`, `graph_description` and `version`. The entries that its author
  * added appear as `custom.<key>`.
@@ -1598,6 +1616,30 @@ ferrule_status ferrule_stream_reset(struct ferrule_stream stream, struct ferrule
 ferrule_status ferrule_stream_release(struct ferrule_stream stream, struct ferrule_error *error);
 
 /**
+ * Makes a string tensor by copying the strings that `count` objects of the caller's stand for. It calls `read`
+ * for each, in order and on this thread, and fails at the first that is null or no string.
+ */
+ferrule_status ferrule_blob_gather_strings(const int64_t *shape,
+                                           size_t rank,
+                                           void *const *objects,
+                                           size_t count,
+                                           ferrule_string_reader read,
+                                           struct ferrule_blob *out,
+                                           struct ferrule_error *error);
+
+/**
+ * Finds the different strings of a string tensor, such as a classifier's labels. `out` receives them as a tensor
+ * of rank 1, and `indices`, which has room for `capacity` numbers, the position there of each element. Returns
+ * `FERRULE_LIMIT` as soon as it has found more than `most`, and may then have written to `indices`.
+ */
+ferrule_status ferrule_blob_distinct_strings(struct ferrule_blob blob,
+                                             size_t most,
+                                             size_t *indices,
+                                             size_t capacity,
+                                             struct ferrule_blob *out,
+                                             struct ferrule_error *error);
+
+/**
  * Fills in `out` with a blob's dtype, shape and data pointer. `out->blob` is the handle that was passed in,
  * not a new one.
  */
@@ -1611,12 +1653,19 @@ ferrule_status ferrule_blob_view(struct ferrule_blob blob,
  *
  * `views` holds the inputs and then the outputs. Set `position` in each; positions never change, even after
  * a reload. For an input, either set `blob`, or leave it zero and set `data`, `size`, `dtype`, `rank` and
- * `shape`. That memory is used only during the call. `options` and `timeout` are as in `ferrule_request`.
+ * `shape`. That memory is used only during the call. Strings are there one after another, each followed
+ * by the same terminator: a byte that none of them holds, such as NUL. `options` and `timeout` are as in `ferrule_request`.
  *
  * On success, each output's view is filled in, except that `position`, `buffer` and `capacity` are
  * unchanged. If the output is a tensor of numbers that fits in `buffer` and has at most `FERRULE_VIEW_RANK`
  * axes, it is copied there and `blob` is zero. Otherwise `blob` is a new handle, which the caller must
  * release.
+ *
+ * Two of an output's `flags`, which the run leaves set, let more be copied into `buffer`. With
+ * `FERRULE_COPY_STRINGS`, strings may be, each followed by the same ASCII terminator, which `size` counts.
+ * With `FERRULE_COPY_SCORES`, the values of a classifier's sequence of maps may be. `kind` is then
+ * `FERRULE_KIND_SEQUENCE`, and the rest of the view describes the values that `ferrule_blob_table` would give.
+ * The keys are the same in every run of the session.
  */
 ferrule_status ferrule_session_run_views(struct ferrule_session session,
                                          struct ferrule_view *views,
@@ -1625,6 +1674,28 @@ ferrule_status ferrule_session_run_views(struct ferrule_session session,
                                          struct ferrule_run_options options,
                                          double timeout,
                                          struct ferrule_error *error);
+
+/**
+ * Queues a run as `ferrule_session_submit` does, for views as `ferrule_session_run_views` takes them. The
+ * `data` of the inputs is copied, and only the `position` of each output is read.
+ */
+ferrule_status ferrule_session_submit_views(struct ferrule_session session,
+                                            struct ferrule_view *views,
+                                            size_t input_count,
+                                            size_t output_count,
+                                            struct ferrule_run_options options,
+                                            double timeout,
+                                            struct ferrule_future *out,
+                                            struct ferrule_error *error);
+
+/**
+ * Waits for a submitted run to end, and then gives its error, or fills in a view for each of its outputs as
+ * `ferrule_session_run_views` does. `views` has room for `capacity` views.
+ */
+ferrule_status ferrule_future_views(struct ferrule_future future,
+                                    struct ferrule_view *views,
+                                    size_t capacity,
+                                    struct ferrule_error *error);
 
 /* These comment marks hide the closing brace from the same tools.
 # */

@@ -24,6 +24,8 @@ mod values {
     pub const FERRULE_STRING: ferrule_dtype = DType::String as i32;
     pub const FERRULE_KIND_TENSOR: ferrule_kind = Kind::Tensor as i32;
     pub const FERRULE_READ_ONLY: u32 = 1;
+    pub const FERRULE_COPY_STRINGS: u32 = 2;
+    pub const FERRULE_COPY_SCORES: u32 = 4;
     pub const FERRULE_INPUTS: i32 = 1;
     pub const FERRULE_OUTPUTS: i32 = 2;
     pub const FERRULE_ROWS_UNKNOWN: i32 = 0;

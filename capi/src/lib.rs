@@ -26,6 +26,7 @@ mod run;
 mod session;
 mod spec;
 mod stream;
+mod strings;
 mod table;
 mod view;
 
@@ -49,4 +50,5 @@ pub use run::*;
 pub use session::*;
 pub use spec::*;
 pub use stream::*;
+pub use strings::*;
 pub use view::*;

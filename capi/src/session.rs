@@ -108,6 +108,23 @@ pub unsafe extern "C" fn ferrule_session_generation(
     }
 }
 
+/// Sets `out` to 1 if blocking runs on inputs of equal shapes take about equally long, and otherwise to 0: if
+/// the graph may loop, if values decide the size of a tensor, or if a run may wait for a batch or a worker
+/// process. A binding can use it to skip precautions that only a long run needs. A reload may change it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_session_is_predictable(
+    session: ferrule_session,
+    out: *mut i32,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        guard(error, || {
+            args::out(out, "out")?.write(get(session)?.is_predictable().into());
+            Ok(())
+        })
+    }
+}
+
 /// Gives the model's metadata as a map blob from string to string. An ONNX model has the keys `producer`,
 /// `graph_name`, `domain`, `description`, `graph_description` and `version`. The entries that its author
 /// added appear as `custom.<key>`.

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use ferrule::{FERRULE_ABI_VERSION, FERRULE_INPUTS, FERRULE_OUTPUTS, FERRULE_READ_ONLY, FERRULE_VIEW_RANK};
+use ferrule::{FERRULE_COPY_SCORES, FERRULE_COPY_STRINGS};
 use ferrule_core::{DType, Kind, LogLevel, Scope, Status};
 
 /// Constants are enumerators, not macros, so that a foreign-function interface sees them.
@@ -24,6 +25,16 @@ fn constants() -> String {
         ("INPUTS", FERRULE_INPUTS, "For a `side` parameter: the model's inputs."),
         ("OUTPUTS", FERRULE_OUTPUTS, "For a `side` parameter: the model's outputs."),
         ("READ_ONLY", FERRULE_READ_ONLY as i32, "A blob flag: its elements cannot be written."),
+        (
+            "COPY_STRINGS",
+            FERRULE_COPY_STRINGS as i32,
+            "A flag of an output's view: strings may be copied into its buffer.",
+        ),
+        (
+            "COPY_SCORES",
+            FERRULE_COPY_SCORES as i32,
+            "A flag of an output's view: the values of a classifier's maps may be too.",
+        ),
         ("VIEW_RANK", FERRULE_VIEW_RANK as i32, "The most axes that fit in a `ferrule_view`."),
     ];
     [

@@ -4,7 +4,9 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use ferrule::{ferrule_blob, ferrule_call, ferrule_run_options, ferrule_session, ferrule_view};
+use ferrule::{
+    FERRULE_COPY_STRINGS, ferrule_blob, ferrule_call, ferrule_run_options, ferrule_session, ferrule_view,
+};
 use jni::objects::{JByteArray, JLongArray, JObject, ReleaseMode};
 use jni::sys::{jdouble, jint, jlong};
 use smallvec::SmallVec;
@@ -55,7 +57,7 @@ natives! {
         let start = buffers.as_mut_ptr();
         for (at, &position) in rest.iter().enumerate() {
             let (buffer, capacity) = (start.wrapping_add(at * words_each).cast(), words_each * 8);
-            views.push(ferrule_view { position: position as usize, buffer, capacity, ..EMPTY_VIEW });
+            views.push(ferrule_view { position: position as usize, flags: FERRULE_COPY_STRINGS, buffer, capacity, ..EMPTY_VIEW });
         }
         call!(ferrule_session_run_views(session, views.as_mut_ptr(), input_count, rest.len(), options, timeout))?;
         // SAFETY: the only earlier JNI call read a valid region, so it threw nothing.

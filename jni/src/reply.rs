@@ -3,8 +3,9 @@
 //!
 //! Each blob is these 64-bit words: handle, size, count, generation, kind, dtype, flags, rank, parts, and the
 //! shape. A small tensor may be passed by value: its handle is zero and its bytes follow, padded to a whole word.
+//! Strings that are passed by value are each followed by the same terminator, which their size counts.
 
-use ferrule::{FERRULE_VIEW_RANK, ferrule_blob, ferrule_view};
+use ferrule::{FERRULE_READ_ONLY, FERRULE_VIEW_RANK, ferrule_blob, ferrule_view};
 use jni::Env;
 use jni::objects::JByteArray;
 
@@ -31,7 +32,7 @@ fn describe(view: &ferrule_view, words: &mut Words) -> Result<()> {
         view.generation as i64,
         view.kind.into(),
         view.dtype.into(),
-        view.flags.into(),
+        (view.flags & FERRULE_READ_ONLY).into(),
         view.rank.into(),
         view.parts as i64,
     ]);

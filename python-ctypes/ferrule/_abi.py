@@ -114,6 +114,8 @@ FERRULE_ABI_VERSION = 2
 FERRULE_INPUTS = 1
 FERRULE_OUTPUTS = 2
 FERRULE_READ_ONLY = 1
+FERRULE_COPY_STRINGS = 2
+FERRULE_COPY_SCORES = 4
 FERRULE_VIEW_RANK = 8
 
 class ferrule_error(Structure):
@@ -189,6 +191,8 @@ class ferrule_spec_info(Structure):
         ("optional", c_int32),
         ("label_count", c_size_t),
     )
+
+ferrule_string_reader = CFUNCTYPE(c_char_p, c_void_p, POINTER(c_size_t))
 
 class ferrule_view(Structure):
     _fields_ = (
@@ -293,6 +297,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_session_reload": (c_int32, c_uint64, c_char_p, c_uint64, POINTER(ferrule_request), POINTER(ferrule_error),),
     "ferrule_session_reload_bytes": (c_int32, c_uint64, c_void_p, c_size_t, c_uint64, POINTER(ferrule_request), POINTER(ferrule_error),),
     "ferrule_session_generation": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_session_is_predictable": (c_int32, c_uint64, POINTER(c_int32), POINTER(ferrule_error),),
     "ferrule_session_metadata": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_engine": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_providers": (c_int32, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
@@ -322,6 +327,10 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_stream_state": (c_int32, c_uint64, c_char_p, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_stream_reset": (c_int32, c_uint64, POINTER(ferrule_error),),
     "ferrule_stream_release": (c_int32, c_uint64, POINTER(ferrule_error),),
+    "ferrule_blob_gather_strings": (c_int32, POINTER(c_int64), c_size_t, POINTER(c_void_p), c_size_t, ferrule_string_reader, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_blob_distinct_strings": (c_int32, c_uint64, c_size_t, POINTER(c_size_t), c_size_t, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_blob_view": (c_int32, c_uint64, POINTER(ferrule_view), POINTER(ferrule_error),),
     "ferrule_session_run_views": (c_int32, c_uint64, POINTER(ferrule_view), c_size_t, c_size_t, c_uint64, c_double, POINTER(ferrule_error),),
+    "ferrule_session_submit_views": (c_int32, c_uint64, POINTER(ferrule_view), c_size_t, c_size_t, c_uint64, c_double, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_future_views": (c_int32, c_uint64, POINTER(ferrule_view), c_size_t, POINTER(ferrule_error),),
 }

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import collections
 import concurrent.futures
-import contextlib
 import logging
 import queue
 import threading
@@ -143,9 +142,13 @@ class BaseFuture(concurrent.futures.Future[T]):
     def _notify(self) -> None:
         for event in self._events.copy():
             event.set()
-        with contextlib.suppress(IndexError):
-            while self._callbacks:
-                self._call(self._callbacks.popleft())
+        while self._callbacks:
+            try:
+                callback = self._callbacks.popleft()
+            except IndexError:
+                # Another thread took the last one.
+                return
+            self._call(callback)
 
     def _call(self, callback: Callable[[Any], object]) -> None:
         try:

@@ -4,26 +4,60 @@ from __future__ import annotations
 
 import concurrent.futures
 import ctypes
+import functools
 import os
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
 from . import _abi
 from ._base_future import BaseFuture
 from ._errors import ForkedError
 from ._handle import Scope
-from ._library import call, failure, get, lib
-from ._read import Outputs, fetch_outputs
+from ._library import call, failure, get, import_lock, lib, lib_with_gil
+from ._output_views import OutputViews
+from ._read import Outputs
 from ._request import seconds_of
+
+# These have no argtypes, which makes them quicker, so each argument must be a ctypes object.
+_post = lib_with_gil["ferrule_future_post"]
+_views = lib_with_gil["ferrule_future_views"]
+_release = lib_with_gil["ferrule_future_release"]
+
+
+class Receiver:
+    """Reads the outputs of finished runs that asked for the same names. Only the dispatcher uses it."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        memory = bytearray(ctypes.sizeof(_abi.ferrule_view) * len(names))
+        views = (_abi.ferrule_view * len(names)).from_buffer(memory)
+        self._outputs, self._error = OutputViews(names, views[:], memory), _abi.ferrule_error()
+        self._arguments = ctypes.byref(views), ctypes.c_size_t(len(names)), ctypes.byref(self._error)
+
+    def receive(self, future: ctypes.c_uint64) -> Outputs:
+        try:
+            if status := _views(future, *self._arguments):
+                raise failure(status, self._error)
+            return self._outputs.read()
+        except BaseException:
+            self._outputs.release()
+            raise
+
+
+@functools.cache
+def _awaiter() -> Callable[[Future], Generator[Any, None, Outputs]]:
+    with import_lock:
+        from ._asyncio import wait_for
+    return wait_for
 
 
 class Future(BaseFuture[Outputs]):
     """A submitted run. It can be awaited, and `cancel` also stops a run that has started."""
 
     _id = 0
-    _names: tuple[str, ...]
+    _handle: ctypes.c_uint64
+    _receiver: Receiver
     _dispatcher: _Dispatcher
     # Keeps the session alive: dropping it would close it, and so fail the run.
     _session: object
@@ -42,9 +76,7 @@ class Future(BaseFuture[Outputs]):
             lib.ferrule_future_cancel(self._id, None)
 
     def __await__(self) -> Generator[Any, None, Outputs]:
-        import asyncio
-
-        return asyncio.wrap_future(self).__await__()
+        return _awaiter()(self)
 
     def _block(self, timeout: float | None) -> None:
         timeout = seconds_of(timeout)
@@ -60,10 +92,12 @@ class Future(BaseFuture[Outputs]):
         outcome: Outputs | Exception | None = None
         try:
             if not self.cancelled():
-                outcome = fetch_outputs(self._names, lib.ferrule_future_outputs, self._id)
+                outcome = self._receiver.receive(self._handle)
         except Exception as error:
             outcome = error.with_traceback(None)
-        lib.ferrule_future_release(self._id, None)
+        _release(self._handle, None)
+        # Its buffers need not live as long as the future.
+        del self._receiver
         self._blobs.clear()
         if isinstance(outcome, Outputs):
             self.set_result(outcome)
@@ -151,19 +185,25 @@ def own_handles() -> int:
     return _inherited_inboxes + bool(_dispatcher.inbox)
 
 
-def submit(session: Any, request: _abi.ferrule_request, names: tuple[str, ...], blobs: list[int]) -> Future:
-    """Queues a run. `blobs` are the caller's own among the request's inputs."""
+def submit(
+    session: Any, function: Any, arguments: tuple[Any, ...], receiver: Receiver, blobs: Iterable[int]
+) -> Future:
+    """Queues a run with `function`. `blobs` are the caller's own among the inputs."""
     dispatcher = _dispatcher
     if not dispatcher.is_started:
         dispatcher.start()
     future = Future.__new__(Future)
     BaseFuture.__init__(future)
-    future._names, future._dispatcher, future._session, future._blobs = names, dispatcher, session, Scope()
-    handle, error = ctypes.c_uint64(), _abi.ferrule_error()
+    future._receiver, future._dispatcher = receiver, dispatcher
+    future._session, future._blobs = session, Scope()
+    handle = future._handle = ctypes.c_uint64()
+    error = _abi.ferrule_error()
+    error_pointer = ctypes.byref(error)
     try:
         for blob in blobs:
             future._blobs.blob(lib.ferrule_blob_retain, blob)
-        call(lib.ferrule_session_submit, session._id, request, handle)
+        if status := function(*arguments, ctypes.byref(handle), error_pointer):
+            raise failure(status, error)
     except BaseException:
         lib.ferrule_future_cancel(handle, None)
         raise
@@ -172,7 +212,7 @@ def submit(session: Any, request: _abi.ferrule_request, names: tuple[str, ...], 
         if handle.value:
             future._id = handle.value
             dispatcher.pending[future._id] = future
-            if status := lib.ferrule_future_post(handle, dispatcher.inbox, future._id, error):
+            if status := _post(handle, dispatcher.inbox, handle, error_pointer):
                 future.cancel()
                 dispatcher._deliver(future._id)
                 raise failure(status, error)

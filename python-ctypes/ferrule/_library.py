@@ -43,6 +43,8 @@ def _load() -> ctypes.CDLL:
 
 
 lib = _load()
+lib_with_gil = ctypes.PyDLL(lib._name, handle=lib._handle)
+"""For calls that never wait and take far less time than handing the GIL to another thread and back."""
 
 import_lock = threading.RLock()
 """Held around an import that happens on first use. A fork waits for it, because a child that inherits a

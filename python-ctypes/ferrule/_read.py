@@ -17,6 +17,8 @@ SMALL = 32 * 1024
 """Up to this many bytes, copying a tensor costs less than sharing its memory."""
 _MANY_STRINGS = 200
 """Above this, one decode and one split are faster than a slice for each string."""
+_FEW_KEYS = 16
+"""Up to this many, filling dicts one key at a time is faster than building each from its row."""
 
 
 class Outputs(dict[str, Any]):
@@ -64,7 +66,7 @@ def array_of(view: _abi.ferrule_view, *, share: bool = False) -> Array:
     """A dense tensor as an array that outlives the handle. It shares memory if large, or with `share`."""
     code, shape = view.dtype, shape_of(view)
     if code == STRING:
-        return np.array(_strings(view), dtype=object).reshape(shape)
+        return np.array(strings_of(view), dtype=object).reshape(shape)
     if code not in PACKED and view.size > (0 if share else SMALL):
         return SharedMemory(get(lib.ferrule_blob_retain, view.blob)).array(view, shape)
     wide = PACKED.get(code, code)
@@ -73,7 +75,7 @@ def array_of(view: _abi.ferrule_view, *, share: bool = False) -> Array:
     return array if wide == code else array.astype(dtype_of(code))
 
 
-def _strings(view: _abi.ferrule_view) -> list[str]:
+def strings_of(view: _abi.ferrule_view) -> list[str]:
     buffer, lengths = ctypes.create_string_buffer(view.size), (ctypes.c_size_t * view.count)()
     call(lib.ferrule_blob_read_strings, view.blob, 0, view.count, buffer, view.size, lengths, None)
     data = buffer.raw
@@ -114,8 +116,18 @@ def _table(handle: int, scope: Scope) -> list[dict[Any, Any]] | None:
     except UnsupportedError:
         return None
     scope.blobs += (keys.value, values.value)
-    labels, rows = (array_of(view_of(part.value)).tolist() for part in (keys, values))
-    return list(map(dict, map(zip, itertools.repeat(labels), rows)))
+    return maps_of(array_of(view_of(keys.value)).tolist(), array_of(view_of(values.value)))
+
+
+def maps_of(keys: list[Any], values: Array) -> list[dict[Any, Any]]:
+    """A dict for each row of `values`, which has a column for each key."""
+    if len(keys) > min(len(values), _FEW_KEYS):
+        return list(map(dict, map(zip, itertools.repeat(keys), values.tolist())))
+    maps = list(map(dict.copy, itertools.repeat(dict.fromkeys(keys), len(values))))
+    for key, column in zip(keys, values.T.tolist(), strict=True):
+        for entries, value in zip(maps, column, strict=True):
+            entries[key] = value
+    return maps
 
 
 def fetch(function: Any, *arguments: object) -> Any:

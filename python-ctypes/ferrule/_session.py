@@ -199,10 +199,10 @@ class Session(Handle):
             idle = None
         if idle is None:
             idle, plan = self._new_plan(inputs, names)
-        if timeout is not None and _ctrl_c.could_delay_ctrl_c(timeout):
-            results = _ctrl_c.run(functools.partial(plan.run, inputs, timeout), options)
+        if timeout is None:
+            results = plan.run(inputs, None, options)
         else:
-            results = plan.run(inputs, timeout, options)
+            results = plan.run_with_timeout(inputs, timeout, options)
         idle.append(plan)
         return results
 
@@ -241,9 +241,8 @@ class Session(Handle):
     ) -> _future.Future:
         names = names_of(outputs) or tuple(self._specs()[1])
         with Scope() as scope:
-            return _future.submit(
-                self, table_request(table, self._id, scope, names, timeout, options), names, []
-            )
+            arguments = self._id, table_request(table, self._id, scope, names, timeout, options)
+            return _future.submit(self, lib.ferrule_session_submit, arguments, _future.Receiver(names), ())
 
     def convert_table(self, table: TableLike) -> dict[str, Any]:
         """The arrays that `run` would make of a table, by the names of their inputs."""
@@ -282,12 +281,17 @@ class Session(Handle):
         """Queues a run and returns at once. Arrays are copied, and a full queue raises `OverloadedError`."""
         if type(inputs) is not dict and is_table(inputs):
             return self._submit_table(inputs, outputs, timeout, options)
-        input_specs, output_specs = self._specs()
-        names = names_of(outputs) or tuple(output_specs)
-        with Scope(copies_dlpack=True) as scope:
-            what = request(blobs_of(inputs, input_specs, scope), names, timeout, options)
-            callers_blobs = [item._id for item in scope.kept if isinstance(item, Handle)]
-            return _future.submit(self, what, names, callers_blobs)
+        names = () if outputs is None else names_of(outputs)
+        try:
+            idle = self._idle_plans[(names, *inputs)]
+            plan = idle.pop()
+        except (LookupError, TypeError):
+            idle = None
+        if idle is None:
+            idle, plan = self._new_plan(inputs, names)
+        future = plan.submit(self, inputs, timeout, options)
+        idle.append(plan)
+        return future
 
     def drain(self, timeout: float | None = None) -> None:
         """Waits until every future that was submitted before is done, or raises `DeadlineError`."""

@@ -11,9 +11,16 @@ from . import _abi
 from ._dtypes import NAMES, PACKED, STRING, Array, address_of, code_of, dtype_of
 from ._errors import ArgumentError, SpecError
 from ._handle import Scope
-from ._library import c_array, lib
+from ._library import c_array, lib, lib_with_gil
 
 _EXACT_IN_A_FLOAT = 2**53
+MANY_STRINGS = 128
+"""From this many on, the library is faster at reading `str` objects itself than Python is at joining them."""
+
+# The library calls `_read_str`, which is in Python's stable ABI, for each object. That needs the GIL.
+_gather_strings = lib_with_gil["ferrule_blob_gather_strings"]
+_read_str = ctypes.pythonapi["PyUnicode_AsUTF8AndSize"]
+_integer = ctypes.c_size_t.from_param
 
 
 def c_shape(shape: Sequence[int]) -> tuple[Any, int]:
@@ -95,7 +102,25 @@ def _from_objects(array: Array) -> Array:
     return floats
 
 
+def gather_strings(array: Array, shape: Any, scope: Scope) -> int:
+    """A tensor of an array of `str` objects, or 0 for any other array. `shape` is a C array."""
+    if array.dtype.kind != "O":
+        return 0
+    flat, handle = array.ravel(), ctypes.c_uint64()
+    objects, out = _integer(address_of(flat)), ctypes.byref(handle)
+    try:
+        _gather_strings(shape, _integer(array.ndim), objects, _integer(flat.size), _read_str, out, None)
+    except (TypeError, UnicodeEncodeError):
+        # An element is no `str`, or has no UTF-8 form.
+        return 0
+    finally:
+        scope.blobs.append(handle.value)
+    return handle.value
+
+
 def _strings(array: Array, scope: Scope) -> int:
+    if array.size >= MANY_STRINGS and (handle := gather_strings(array, c_shape(array.shape)[0], scope)):
+        return handle
     items = array.ravel().tolist()
     try:
         text = "".join(items)

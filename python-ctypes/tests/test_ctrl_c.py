@@ -199,3 +199,29 @@ def test_ctrl_c_stops_only_the_main_threads_run_while_terminate_stops_all(host):
         options.close()
         raises(ferrule.ClosedError, lambda: session.run(AT_ONCE, timeout=20, options=options))
     """)
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_ctrl_c_stops_a_long_run_of_a_model_whose_other_runs_were_brief(host):
+    run(f"""
+        {HOSTS[host]}
+        import onnx.parser
+        steps = " ".join(f"m{{at + 1}} = MatMul(m{{at}}, m0)" for at in range(300))
+        def session_of(graph):
+            text = f'<ir_version: 8, opset_import: ["": 18]> g {{graph}} {{steps}} y = Relu(m300) }}}}'
+            return ferrule.Session(onnx.parser.parse_model(text).SerializeToString(), threads=1)
+        by_shape = (
+            session_of("(float[n,n] m0) => (float[n,n] y) {{"),
+            lambda n: {{"m0": np.eye(n, dtype="f")}},
+        )
+        by_value = (
+            session_of("(int64[2] size) => (float[n,n] y) {{ m0 = ConstantOfShape(size)"),
+            lambda n: {{"size": np.array([n, n])}},
+        )
+        for session, inputs in (by_shape, by_value):
+            for _ in range(20):
+                session.run(inputs(1), timeout=1000)
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            raises(KeyboardInterrupt, lambda: session.run(inputs(1200), timeout=1000))
+            assert session.stats()["errors.cancelled"] == 1
+    """)

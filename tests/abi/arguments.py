@@ -15,6 +15,7 @@ MODEL = model("accumulator.onnx")
 IGNORE_FUTURE = ffi.callback("ferrule_done_callback", lambda *_: None)
 IGNORE_LOG = ffi.callback("ferrule_log_callback", lambda *_: None)
 IGNORE_MEMORY = ffi.callback("ferrule_deleter", lambda _: None)
+READ_EMPTY_STRING = ffi.callback("ferrule_string_reader", lambda address, _: ffi.cast("char *", address))
 
 # These are not const, but are no outputs either.
 INPUT_POINTERS = {"array", "context", "data", "error", "schema", "stream", "tensor", "views"}
@@ -173,6 +174,11 @@ class Arguments:
         particular: dict[str, Callable[[], object]] = {
             "blob_strings.shape": lambda: [1, 1],
             "blob_strings.lengths": lambda: [16],
+            "blob_gather_strings.shape": lambda: [1, 1],
+            "blob_gather_strings.objects": lambda: [self.keep(ffi.new("char *"))],
+            "blob_gather_strings.read": lambda: READ_EMPTY_STRING,
+            "blob_distinct_strings.blob": lambda: self.tensor("STRING"),
+            "blob_distinct_strings.most": lambda: 1,
             "blob_offset.index": lambda: [0, 1],
             "blob_parts.blob": self.maps,
             "blob_table.blob": self.maps,
@@ -186,6 +192,9 @@ class Arguments:
             "error_field.failure": self.failure,
             "error_field.field": lambda: b"file",
             "future_on_done.callback": lambda: IGNORE_FUTURE,
+            "future_views.views": lambda: ffi.new(
+                "ferrule_view[64]", [{"buffer": self.keep(ffi.new("float[4]")), "capacity": 16}]
+            ),
             "options_get_blob.key": lambda: b"initializer.w",
             "options_get_blob.options": self.options_with_blob,
             "options_set_blob.key": lambda: b"initializer.w",
@@ -199,6 +208,7 @@ class Arguments:
             "session_input_transform.session": lambda: self.opened(model("pixels.onnx")),
             "session_run_views.input_count": lambda: 2,
             "session_stream.values": lambda: self.keep(request())[0],
+            "session_submit_views.input_count": lambda: 2,
             "session_transform.session": self.package_with_transform,
             "set_log_callback.callback": lambda: IGNORE_LOG,
             "spec_element.spec": lambda: self.classifier_spec(b"false"),

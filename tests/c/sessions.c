@@ -138,6 +138,95 @@ TEST(views_make_a_whole_run_one_call) {
   OK(ferrule_session_release, session);
 }
 
+TEST(views_carry_strings_with_terminators_if_the_caller_asks) {
+  ferrule_session session = open_model("identity_string.onnx", "");
+  char x[] = {'a', 0, 'b', '|', '|', 'c', '|'}, y[sizeof x];
+  ferrule_view views[] = {
+      {.data = x, .size = sizeof x, .dtype = FERRULE_STRING, .rank = 1, .shape = {3}},
+      {.buffer = y, .capacity = sizeof y},
+  };
+  OK(ferrule_session_run_views, session, views, 1, 1, (ferrule_run_options){0}, 0);
+  CHECK(position_of(views[1].blob, "c") == 2);
+  RELEASE(views[1].blob);
+
+  views[1].flags = FERRULE_COPY_STRINGS;
+  OK(ferrule_session_run_views, session, views, 1, 1, (ferrule_run_options){0}, 0);
+  CHECK(views[1].blob.id == 0 && views[1].size == sizeof y && views[1].flags == FERRULE_COPY_STRINGS);
+  CHECK(memcmp(y, (char[]){'a', 0, 'b', 1, 1, 'c', 1}, sizeof y) == 0);
+
+  views[1].capacity--;
+  OK(ferrule_session_run_views, session, views, 1, 1, (ferrule_run_options){0}, 0);
+  RELEASE(views[1].blob);
+  CHECK(views[1].blob.id != 0 && views[1].size == 4);
+
+  views[0].shape[0] = 2;
+  FAILS(FERRULE_BAD_ARGUMENT, "3 strings", ferrule_session_run_views, session, views, 1, 1,
+        (ferrule_run_options){0}, 0);
+  OK(ferrule_session_release, session);
+}
+
+TEST(a_submitted_run_gives_a_classifiers_scores_through_views) {
+  ferrule_session session = open_model("zipmap.onnx", "");
+  float setosa[] = {5.1f, 3.5f, 1.4f, 0.2f}, scores[3];
+  ferrule_view views[] = {
+      {.data = setosa, .size = sizeof setosa, .dtype = FERRULE_FLOAT32, .rank = 2, .shape = {1, 4}},
+      {.position = 1, .flags = FERRULE_COPY_SCORES, .buffer = scores, .capacity = sizeof scores},
+  };
+  ferrule_future future;
+  OK(ferrule_session_submit_views, session, views, 1, 1, (ferrule_run_options){0}, 0, &future);
+  memset(setosa, 0, sizeof setosa);
+  FAILS(FERRULE_BUFFER_TOO_SMALL, "views", ferrule_future_views, future, views + 1, 0);
+  OK(ferrule_future_views, future, views + 1, 1);
+  CHECK(views[1].blob.id == 0 && views[1].kind == FERRULE_KIND_SEQUENCE && views[1].generation == 1);
+  CHECK(views[1].shape[0] == 1 && views[1].shape[1] == 3 && scores[0] > 0.9f && scores[2] < 0.01f);
+
+  /* As a blob, they are maps whose values can be written, which a later table shows. */
+  ferrule_blob map, parts[2], keys, values;
+  views[1].flags = 0;
+  OK(ferrule_future_views, future, views + 1, 1);
+  OK(ferrule_blob_parts, views[1].blob, 0, 1, &map);
+  OK(ferrule_blob_parts, map, 0, 2, parts);
+  CHECK(position_of(parts[0], "virginica") == 2 && holds(parts[1], VALUES(scores[0], scores[1], scores[2])));
+  OK(ferrule_blob_write, parts[1], 0, 1, FERRULE_FLOAT32, (float[]){7}, sizeof(float));
+  OK(ferrule_blob_table, views[1].blob, &keys, &values);
+  CHECK(gave(values, VALUES(7, scores[1], scores[2])));
+  RELEASE(views[1].blob, map, parts[0], parts[1], keys);
+  OK(ferrule_future_release, future);
+  OK(ferrule_session_release, session);
+}
+
+static const char *read_c_string(void *object, size_t *size) {
+  *size = strlen(object);
+  return *size < 9 ? object : NULL;
+}
+
+TEST(strings_are_gathered_from_objects_and_reduced_to_the_distinct_ones) {
+  void *objects[] = {"yes", "no", "", "yes", "far too long"};
+  ferrule_blob texts, distinct;
+  size_t indices[4];
+  FAILS(FERRULE_BAD_ARGUMENT, "objects[4]", ferrule_blob_gather_strings, SHAPE(5), objects, 5, read_c_string,
+        &texts);
+  OK(ferrule_blob_gather_strings, SHAPE(2, 2), objects, 4, read_c_string, &texts);
+  FAILS(FERRULE_LIMIT, "more than 2", ferrule_blob_distinct_strings, texts, 2, indices, 4, &distinct);
+  OK(ferrule_blob_distinct_strings, texts, 3, indices, 4, &distinct);
+  CHECK(view(distinct).count == 3);
+  for (int i = 0; i < 4; i++) CHECK(position_of(distinct, objects[i]) == (int)indices[i]);
+  RELEASE(texts, distinct);
+}
+
+static int32_t is_predictable(const char *name, const char *settings) {
+  ferrule_session session = open_model(name, settings);
+  int32_t answer = -1;
+  OK(ferrule_session_is_predictable, session, &answer);
+  OK(ferrule_session_release, session);
+  return answer;
+}
+
+TEST(a_session_is_predictable_unless_values_or_other_callers_decide_how_long_a_run_takes) {
+  CHECK(is_predictable("relu.onnx", "") == 1 && is_predictable("relu.onnx", "max_batch=4") == 0);
+  CHECK(is_predictable("endless.onnx", "") == 0 && is_predictable("nonzero.onnx", "") == 0);
+}
+
 TEST(a_model_from_bytes_takes_its_external_weights_as_a_buffer) {
   ferrule_blob graph = file_bytes(model("external.onnx")), weights = file_bytes(model("external.data"));
   ferrule_options options = options_of(FERRULE_SCOPE_SESSION, "");

@@ -27,6 +27,9 @@ def test_the_wrapper_covers_the_abi():
     words = {word for path in ROOT.glob("include/ferrule/*") for word in re.findall(r"\w+", path.read_text())}
     # These are for bindings in which each call into native code is costly, and for binding generators.
     for_bindings = {"ferrule_session_run_views", "FERRULE_VIEW_RANK", "ferrule_option_table"}
+    for_bindings |= {"ferrule_session_submit_views", "ferrule_future_views", "ferrule_session_is_predictable"}
+    for_bindings |= {"ferrule_blob_gather_strings", "ferrule_blob_distinct_strings"}
+    for_bindings |= {"FERRULE_COPY_STRINGS", "FERRULE_COPY_SCORES"}
     # These only label rows of the option table.
     scopes = {"FERRULE_SCOPE_RUN", "FERRULE_SCOPE_PROCESS"}
     assert {*FUNCTIONS, *CONSTANTS} - words == for_bindings | scopes

@@ -12,7 +12,11 @@ const MAX_DEPTH: usize = 8;
 
 impl Blob {
     fn composite(kind: Kind, parts: Vec<Self>, shape: &[i64]) -> Result<Self> {
-        let depth_of = |part: &Self| if let Value::Composite(inner) = &part.value { inner.depth } else { 0 };
+        let depth_of = |part: &Self| match &part.value {
+            Value::Composite(inner) => inner.depth,
+            Value::ClassMaps(_) => 2,
+            Value::Tensor(_) | Value::Absent => 0,
+        };
         let depth = 1 + parts.iter().map(depth_of).max().unwrap_or(0);
         if depth > MAX_DEPTH {
             bail!(Limit, "blobs nest at most {MAX_DEPTH} deep");
@@ -106,8 +110,16 @@ impl Blob {
     pub fn parts(&self) -> &[Self] {
         match &self.value {
             Value::Composite(composite) => &composite.parts,
-            _ => &[],
+            Value::ClassMaps(maps) => maps.maps(),
+            Value::Tensor(_) | Value::Absent => &[],
         }
+    }
+
+    /// The length of [`Self::parts`], without the cost of making a classifier's maps.
+    #[doc(hidden)]
+    #[inline]
+    pub fn part_count(&self) -> usize {
+        if self.kind() == Kind::Sequence { self.count() } else { self.parts().len() }
     }
 
     /// A blob of this kind made from `parts`, with every check that its constructor makes.
@@ -126,13 +138,19 @@ impl Blob {
 
     /// A blob of the same kind whose parts have been through `change`. A blob without parts is cloned.
     pub(super) fn transform_parts(&self, change: impl Fn(&Self) -> Result<Self>) -> Result<Self> {
-        let Value::Composite(composite) = &self.value else { return Ok(self.clone()) };
-        let parts = composite.parts.iter().map(change).collect::<Result<_>>()?;
-        Self::composite(composite.kind, parts, &composite.shape)
+        if matches!(self.value, Value::Tensor(_) | Value::Absent) {
+            return Ok(self.clone());
+        }
+        Self::composite(self.kind(), self.parts().iter().map(change).collect::<Result<_>>()?, self.shape())
     }
 
     /// Turns a sequence of maps that have the same keys into those keys and a `[maps, keys]` tensor of values.
     pub fn table(&self) -> Result<(Self, Self)> {
+        if let Value::ClassMaps(maps) = &self.value
+            && let Some(scores) = maps.scores().filter(|_| maps.len() > 0)
+        {
+            return Ok((maps.key_blob()?, scores.deep_copy()?));
+        }
         let maps = self.parts();
         if self.kind() != Kind::Sequence || maps.is_empty() || maps.iter().any(|map| map.kind() != Kind::Map)
         {

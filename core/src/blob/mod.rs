@@ -1,6 +1,7 @@
 //! Blobs: the values that go into and come out of a model.
 
 mod access;
+mod class_maps;
 mod composite;
 pub(crate) mod convert;
 mod minifloat;
@@ -55,6 +56,7 @@ pub struct Blob {
 enum Value {
     Tensor(Tensor),
     Composite(Arc<Composite>),
+    ClassMaps(Arc<class_maps::ClassMaps>),
     Absent,
 }
 
@@ -82,6 +84,7 @@ impl Blob {
         match &self.value {
             Value::Tensor(_) => Kind::Tensor,
             Value::Composite(composite) => composite.kind,
+            Value::ClassMaps(_) => Kind::Sequence,
             Value::Absent => Kind::Optional,
         }
     }
@@ -102,7 +105,7 @@ impl Blob {
         match &self.value {
             Value::Tensor(tensor) => &tensor.shape,
             Value::Composite(composite) => &composite.shape,
-            Value::Absent => &[],
+            Value::ClassMaps(_) | Value::Absent => &[],
         }
     }
 
@@ -113,6 +116,7 @@ impl Blob {
             Value::Tensor(tensor) => tensor.count,
             Value::Composite(sequence) if sequence.kind == Kind::Sequence => sequence.parts.len(),
             Value::Composite(composite) => composite.parts[0].count(),
+            Value::ClassMaps(maps) => maps.len(),
             Value::Absent => 0,
         }
     }

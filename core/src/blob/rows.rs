@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Blob, Kind, Shape, Strings};
+use super::{Blob, Kind, Shape, Strings, Value};
 use crate::DType;
 use crate::error::{Result, bail};
 
@@ -46,7 +46,11 @@ pub(crate) fn join(parts: &[&Blob]) -> Result<Blob> {
 /// Copies some rows, which must lie within [`count`]. Sharing the memory would let one caller of a batch reach
 /// another's rows.
 pub(crate) fn slice(blob: &Blob, rows: Range<usize>) -> Result<Blob> {
-    let mut part = if blob.kind() == Kind::Sequence {
+    let mut part = if let Value::ClassMaps(maps) = &blob.value
+        && let Some(scores) = maps.scores()
+    {
+        Blob::class_maps(maps.keys.clone(), slice(scores, rows)?)
+    } else if blob.kind() == Kind::Sequence {
         Blob::sequence(blob.parts()[rows].to_vec())?
     } else {
         let tensor = blob.tensor()?;

@@ -1,5 +1,9 @@
 //! The elements of a string tensor.
 
+use std::mem::MaybeUninit;
+
+use rustc_hash::FxHashMap;
+
 use crate::error::{Result, bail, error};
 
 /// Byte strings stored end to end. They may hold NUL and need not be UTF-8.
@@ -26,6 +30,78 @@ impl Strings {
         copy.try_reserve_exact(end).map_err(|_| error!(OutOfMemory, "cannot allocate {end} bytes"))?;
         copy.extend_from_slice(bytes);
         Ok(Self { bytes: copy, ends })
+    }
+
+    /// No strings yet, with room for `count` of them that have `size` bytes in all.
+    #[doc(hidden)]
+    pub fn with_capacity(count: usize, size: usize) -> Result<Self> {
+        let mut strings = Self::default();
+        (strings.ends.try_reserve_exact(count).and_then(|()| strings.bytes.try_reserve_exact(size)))
+            .map_err(|_| error!(OutOfMemory, "cannot allocate {count} strings"))?;
+        Ok(strings)
+    }
+
+    /// Appends a string.
+    #[doc(hidden)]
+    #[inline]
+    pub fn push(&mut self, string: &[u8]) -> Result<()> {
+        let size = string.len();
+        self.bytes.try_reserve(size).map_err(|_| error!(OutOfMemory, "cannot allocate {size} bytes"))?;
+        self.bytes.extend_from_slice(string);
+        self.ends.push(self.bytes.len());
+        Ok(())
+    }
+
+    /// Reads strings that are each followed by the same terminator, which is therefore the last byte.
+    #[doc(hidden)]
+    pub fn from_terminated(bytes: &[u8]) -> Result<Self> {
+        let Some(&terminator) = bytes.last() else { return Ok(Self::default()) };
+        let terminators = || memchr::memchr_iter(terminator, bytes);
+        let (mut strings, mut start) = (Self::with_capacity(terminators().count(), bytes.len())?, 0);
+        for end in terminators() {
+            strings.push(&bytes[start..end])?;
+            start = end + 1;
+        }
+        Ok(strings)
+    }
+
+    /// Writes each string followed by the lowest ASCII character that none holds, and returns how many bytes that
+    /// took. Returns `None` if they do not fit, or if they hold every such character.
+    #[doc(hidden)]
+    pub fn write_terminated(&self, buffer: &mut [MaybeUninit<u8>]) -> Option<usize> {
+        let size = self.bytes.len() + self.len();
+        let mut rest = buffer.get_mut(..size)?;
+        let terminator = (0..128).find(|&byte| memchr::memchr(byte, &self.bytes).is_none())?;
+        for string in self.iter() {
+            rest.split_off_mut(..string.len())?.write_copy_of_slice(string);
+            rest.split_off_first_mut()?.write(terminator);
+        }
+        Some(size)
+    }
+
+    /// The different strings, in the order of their first appearance. It calls `note` with the position of each
+    /// string here and among those. Fails if there are more than `most`.
+    #[doc(hidden)]
+    pub fn distinct(&self, most: usize, mut note: impl FnMut(usize, usize)) -> Result<Self> {
+        let (mut short, mut long) = (FxHashMap::default(), FxHashMap::default());
+        let (mut distinct, mut start) = (Self::default(), 0);
+        for (at, &end) in self.ends.iter().enumerate() {
+            let string = &self.bytes[start..end];
+            let index = if string.len() < 16 {
+                *short.entry(packed(&self.bytes[start..], string.len())).or_insert(distinct.len())
+            } else {
+                *long.entry(string).or_insert(distinct.len())
+            };
+            start = end;
+            if index == most {
+                bail!(Limit, "there are more than {most} different strings");
+            }
+            if index == distinct.len() {
+                distinct.push(string)?;
+            }
+            note(at, index);
+        }
+        Ok(distinct)
     }
 
     pub(crate) fn from_ends(bytes: Vec<u8>, ends: Vec<usize>) -> Self {
@@ -74,6 +150,15 @@ impl Strings {
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes
     }
+}
+
+/// The first `length` of `bytes`, which is under 16, and that length, as one number. Labels are mostly this short,
+/// and a number is hashed and compared several times faster than a slice.
+#[inline]
+fn packed(bytes: &[u8], length: usize) -> u128 {
+    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+    let number = u128::from_le_bytes(bytes.first_chunk().copied().unwrap_or_else(padded));
+    number & ((1 << (8 * length)) - 1) | (length as u128) << 120
 }
 
 impl<S: AsRef<[u8]>> FromIterator<S> for Strings {

@@ -135,6 +135,8 @@ pub(crate) struct FormatInfo {
     pub is_pure: bool,
     /// Whether the graph is known to have no loop, in which an input could make a run endless.
     pub is_loop_free: bool,
+    /// Whether the values of the inputs, and not only their shapes, can decide how large the graph's tensors are.
+    pub is_sized_by_data: bool,
     /// Whether the graph needs a locale that is not installed.
     pub lacks_locale: bool,
     /// The names that `expose` takes, in the order of the graph.

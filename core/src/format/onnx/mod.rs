@@ -102,6 +102,7 @@ fn analyze(model: &Model, inner_names: Vec<String>) -> FormatInfo {
         is_pure: rows::is_pure(model),
         // An operator of another domain may loop inside, as those that generate text do.
         is_loop_free: model.all_nodes().iter().all(|node| is_standard(node) && node.op() != "Loop"),
+        is_sized_by_data: !static_shapes::holds(model),
         inner_names,
         lacks_locale: locale::is_missing(model),
         symbols: model.graph.as_ref().map(input_symbols),

@@ -3,6 +3,8 @@
 //! ONNX Runtime's API copies each map three times to hand it over, which takes several times as long as the
 //! model. So the engine gives the scores as one tensor even without `dense_maps`, and the maps are made here.
 
+use std::sync::Arc;
+
 use super::Stage;
 use crate::engine::{Control, Description, Engine, Feed, Results};
 use crate::error::{Result, bail};
@@ -51,7 +53,7 @@ impl Stage for ClassMaps {
 
 struct MapBuilder {
     /// Sorted, as the keys of the runtime's maps are.
-    keys: Labels,
+    keys: Arc<Labels>,
     /// The column of the scores for each key.
     columns: Vec<usize>,
 }
@@ -65,18 +67,18 @@ impl MapBuilder {
         match labels {
             Labels::Integers(labels) => {
                 let (keys, columns) = sort(labels);
-                Self { keys: Labels::Integers(keys), columns }
+                Self { keys: Labels::Integers(keys).into(), columns }
             }
             Labels::Strings(labels) => {
                 let (keys, columns) = sort(labels);
-                Self { keys: Labels::Strings(keys), columns }
+                Self { keys: Labels::Strings(keys).into(), columns }
             }
         }
     }
 
     /// The type of what [`Self::build`] makes.
     fn ty(&self) -> Type {
-        let key = if matches!(self.keys, Labels::Integers(_)) { DType::Int64 } else { DType::String };
+        let key = if matches!(*self.keys, Labels::Integers(_)) { DType::Int64 } else { DType::String };
         Type::Sequence(Type::Map(key, Type::Tensor(DType::Float32, None).into()).into())
     }
 
@@ -87,13 +89,17 @@ impl MapBuilder {
         else {
             bail!(Engine, "a classifier's scores are {scores}, which does not fit its labels");
         };
-        let (keys, mut values) = (self.keys.to_blob()?, vec![0.0; self.columns.len()]);
-        // All rows share them.
-        keys.freeze();
-        let map = |row: &[f32]| {
-            values.iter_mut().zip(&self.columns).for_each(|(value, &column)| *value = row[column]);
-            Blob::map_of_distinct(keys.clone(), Blob::from_slice(keys.shape(), &values)?)
-        };
-        Blob::sequence(scores.elements::<f32>()?.chunks(classes as usize).map(map).collect::<Result<_>>()?)
+        if self.columns.is_empty() {
+            bail!(Engine, "a classifier has no labels");
+        }
+        let is_sorted = self.columns.iter().copied().eq(0..classes as usize);
+        if is_sorted && scores.shape().len() == 2 && scores.dtype() == Some(DType::Float32) {
+            return Ok(Blob::class_maps(self.keys.clone(), scores.clone()));
+        }
+        let elements = scores.elements::<f32>()?;
+        let rows = elements.chunks(classes as usize);
+        let shape = [rows.len() as i64, self.columns.len() as i64];
+        let sorted = rows.flat_map(|row| self.columns.iter().map(|&column| row[column])).collect();
+        Ok(Blob::class_maps(self.keys.clone(), Blob::from_vec(&shape, sorted)?))
     }
 }

@@ -8,6 +8,11 @@ record BlobInfo(
   /** The longest array that every JVM can make. */
   private static final int MAX_ARRAY = Integer.MAX_VALUE - 8;
 
+  /** Returns the size of the tensor on the heap, where each string has a terminator. */
+  int heapSize() {
+    return (int) (dtype == DType.STRING ? size + count : size);
+  }
+
   /** Returns {@code length} as an int, or throws if no Java array can be that long. */
   int arrayLength(long length) {
     if (length > MAX_ARRAY) {

@@ -6,7 +6,8 @@ import java.lang.invoke.VarHandle;
 /**
  * Where a blob's elements are stored. A small tensor starts as bytes on the Java heap, which are
  * passed to a run by value and need no handle, cleaner or release. Those bytes are only ever read.
- * Any other operation first moves the tensor permanently into native memory.
+ * Any other operation first moves the tensor permanently into native memory. Strings on the heap
+ * are each followed by the same terminator, a byte that none of them holds.
  */
 final class BlobStorage {
   /** The largest size and rank of a tensor that is kept on the heap. */
@@ -58,7 +59,10 @@ final class BlobStorage {
       throw new ClosedException("the blob");
     }
     NativeLibrary.load();
-    byte[] reply = Native.blobCopy(info.dtype().code(), info.shape(), current, offset, info.size());
+    byte[] reply =
+        info.dtype() == DType.STRING
+            ? Strings.toNative((byte[]) current, offset, info)
+            : Native.blobCopy(info.dtype().code(), info.shape(), current, offset, info.size());
     Handle moved = Reply.blob(reply).handle();
     if (!LOCATION.compareAndSet(this, current, (Object) moved)) {
       moved.close();

@@ -30,7 +30,7 @@ final class FlatArrays {
    * Returns the element count of a small shape with positive sizes, or -1 for any other shape,
    * which is left for the core to check.
    */
-  private static long smallCount(long[] shape) {
+  static long smallCount(long[] shape) {
     long count = 1;
     for (long size : shape) {
       count *= size;
@@ -68,7 +68,7 @@ final class FlatArrays {
   static byte[] rawBytes(Blob blob) {
     byte[] raw = new byte[blob.info.arrayLength(blob.byteSize())];
     byte[] bytes = blob.storage.onHeap();
-    if (bytes != null) {
+    if (bytes != null && blob.dtype() != DType.STRING) {
       System.arraycopy(bytes, blob.storage.offset, raw, 0, raw.length);
     } else {
       // A blob with no dtype is not a tensor. Pass any dtype, so that the core reports what it is.

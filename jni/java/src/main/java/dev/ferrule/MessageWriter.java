@@ -37,12 +37,12 @@ final class MessageWriter {
     BlobInfo info = blob.info;
     word(0);
     word(info.dtype().code());
-    word(info.size());
+    word(info.heapSize());
     word(info.shape().length);
     for (long size : info.shape()) {
       word(size);
     }
-    bytes(onHeap, blob.storage.offset, (int) info.size());
+    bytes(onHeap, blob.storage.offset, info.heapSize());
   }
 
   /** Returns the array. Only its first {@link #words} words belong to the message. */

@@ -63,7 +63,8 @@ final class Reply {
     for (int axis = 0; axis < shape.length; axis++) {
       shape[axis] = word();
     }
-    BlobInfo info = new BlobInfo(kind, dtype, shape, count, size, parts, readOnly);
+    long terminators = id == 0 && dtype == DType.STRING ? count : 0;
+    BlobInfo info = new BlobInfo(kind, dtype, shape, count, size - terminators, parts, readOnly);
     if (id == 0) {
       int start = at;
       at += padded((int) size);

@@ -5,7 +5,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.util.Arrays;
 import java.util.List;
 
-/** Copies the elements of a string tensor to or from Java, all in one native call. */
+/**
+ * Copies the elements of a string tensor to or from Java, in one native call or, if small, in none.
+ */
 final class Strings {
   private interface Decoder<T> {
     T decode(byte[] bytes, int start, int length);
@@ -44,8 +46,7 @@ final class Strings {
 
   static byte[][] readRaw(Blob blob) {
     byte[][] strings = new byte[blob.info.arrayLength(blob.count())][];
-    return read(
-        blob, 0, strings, (bytes, at, length) -> Arrays.copyOfRange(bytes, at, at + length));
+    return read(blob, 0, strings, Strings::copy);
   }
 
   /** Reads and closes the one blob in a reply, a string tensor. */
@@ -56,6 +57,13 @@ final class Strings {
   }
 
   private static <T> T[] read(Blob blob, long first, T[] strings, Decoder<T> decoder) {
+    byte[] joined = blob.storage.onHeap();
+    if (joined != null
+        && blob.dtype() == DType.STRING
+        && first == 0
+        && strings.length == blob.count()) {
+      return split(joined, blob.storage.offset, blob.info, strings, decoder);
+    }
     byte[] reply = blob.handle().get(id -> Native.blobReadStrings(id, first, strings.length));
     int at = 8 * strings.length;
     for (int i = 0; i < strings.length; i++) {
@@ -64,6 +72,36 @@ final class Strings {
       at += length;
     }
     return strings;
+  }
+
+  /** Decodes all the strings of a tensor on the heap. */
+  private static <T> T[] split(
+      byte[] joined, int offset, BlobInfo info, T[] strings, Decoder<T> decoder) {
+    int last = offset + info.heapSize() - 1;
+    int start = offset;
+    for (int i = 0; i < strings.length; i++) {
+      int end = start;
+      while (joined[end] != joined[last]) {
+        end++;
+      }
+      strings[i] = decoder.decode(joined, start, end - start);
+      start = end + 1;
+    }
+    return strings;
+  }
+
+  /** Copies a tensor from the heap into native memory, and returns the reply. */
+  static byte[] toNative(byte[] joined, int offset, BlobInfo info) {
+    byte[][] values = new byte[(int) info.count()][];
+    Strings strings = new Strings(values.length);
+    for (byte[] value : split(joined, offset, info, values, Strings::copy)) {
+      strings.add(value);
+    }
+    return strings.toNative(info.shape());
+  }
+
+  private static byte[] copy(byte[] bytes, int start, int length) {
+    return Arrays.copyOfRange(bytes, start, start + length);
   }
 
   /** Refuses an unpaired surrogate, which {@code getBytes} would turn into a question mark. */
@@ -96,7 +134,35 @@ final class Strings {
   }
 
   private Blob toBlob(long[] shape) {
+    long[] own = shape.clone();
+    boolean isSmall =
+        FlatArrays.smallCount(own) == count && size <= BlobStorage.MAX_HEAP_BYTES - count;
+    byte[] joined = isSmall ? join() : null;
+    if (joined == null) {
+      return Reply.blob(toNative(own));
+    }
+    BlobInfo info = new BlobInfo(Kind.TENSOR, DType.STRING, own, count, size, 0, false);
+    return new Blob(info, 0, new BlobStorage(joined, 0));
+  }
+
+  /** Returns the strings each followed by a NUL, or null if one holds a NUL. */
+  private byte[] join() {
+    for (int i = 0; i < size; i++) {
+      if (bytes[i] == 0) {
+        return null;
+      }
+    }
+    byte[] joined = new byte[size + count];
+    int start = 0;
+    for (int i = 0; i < count; i++) {
+      System.arraycopy(bytes, start, joined, start + i, (int) lengths[i]);
+      start += (int) lengths[i];
+    }
+    return joined;
+  }
+
+  private byte[] toNative(long[] shape) {
     NativeLibrary.load();
-    return Reply.blob(Native.blobStrings(shape.clone(), bytes, size, lengths));
+    return Native.blobStrings(shape, bytes, size, lengths);
   }
 }

@@ -150,6 +150,39 @@ class TensorTest extends FerruleTest {
   }
 
   @Test
+  void smallStringTensorsNeedNoHandleUntilTheyAreShared() {
+    Session session = open("identity_string");
+    String[] words = {"", "Kraków", "\1", "😀"};
+    long handles = Ferrule.counters().liveHandles();
+    Blob output = run(session, run(session, closing(Blob.of(words, 2, 2))));
+    assertArrayEquals(words, output.toStringArray());
+    assertEquals(12, output.byteSize());
+    assertTrue(Ferrule.counters().liveHandles() <= handles);
+    fails(ArgumentException.class, output::toRawBytes, "string");
+    assertArrayEquals(words, closing(output.reshape(4)).toStringArray());
+    assertEquals("Kraków", output.getString(0, 1));
+    fails(ArgumentException.class, () -> Blob.of(words, 3), "3", "4");
+  }
+
+  @Test
+  void stringsOfAnyContentAndNumberComeBackUnchanged() {
+    Session session = open("identity_string");
+    Random random = new Random(0);
+    for (int turn = 0; turn < 200; turn++) {
+      byte[][] raw = new byte[random.nextInt(turn % 10 == 0 ? 700 : 4)][];
+      for (int i = 0; i < raw.length; i++) {
+        raw[i] = new byte[random.nextInt(turn % 7 == 0 ? 900 : 5)];
+        for (int at = 0; at < raw[i].length; at++) {
+          raw[i][at] = (byte) (random.nextInt(turn % 2 == 0 ? 4 : 256) - 1);
+        }
+      }
+      Blob output = run(session, run(session, closing(Blob.ofRawStrings(raw, raw.length))));
+      assertArrayEquals(raw, output.toRawStrings());
+      assertArrayEquals(raw, closing(output.copy()).toRawStrings());
+    }
+  }
+
+  @Test
   void badStringsNameTheirIndex() {
     fails(ArgumentException.class, () -> Blob.of(new String[] {"a", null}, 2), "string 1");
     fails(
