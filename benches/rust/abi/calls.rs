@@ -5,11 +5,13 @@ use ferrule_benches::{Tensor, ferrule, model, raw};
 use crate::harness::{Bench, Target, check_equal};
 
 pub const ONE_THREAD: (&str, &str) = ("threads", "1");
+/// With the same engine on both sides, a row measures only the call.
+pub const ONNX_RUNTIME: (&str, &str) = ("engine", "onnxruntime");
 
 /// Both sides on one thread, checked to agree.
 pub fn open_both(file: &str, inputs: &[Tensor]) -> (ferrule::Session, raw::Session) {
     let sides = (
-        ferrule::Session::open(&model(file), &[ONE_THREAD], inputs),
+        ferrule::Session::open(&model(file), &[ONE_THREAD, ONNX_RUNTIME], inputs),
         raw::Session::open(&model(file), 1, inputs),
     );
     (0..3).for_each(|_| check_equal(&sides.0.run(), &sides.1.run()));

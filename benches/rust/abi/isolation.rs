@@ -8,7 +8,7 @@ use std::process::Command;
 
 use ferrule_benches::{Tensor, ferrule, model};
 
-use crate::calls::{ONE_THREAD, open_both};
+use crate::calls::{ONE_THREAD, ONNX_RUNTIME, open_both};
 use crate::harness::{Bench, Target, check_equal};
 use crate::large;
 
@@ -24,7 +24,11 @@ pub fn echo() {
 /// The seconds that isolation adds to a run, and those of `yardstick`.
 fn added(bench: &mut Bench, name: &str, inputs: &[Tensor], yardstick: impl FnMut()) -> (f64, f64) {
     let (plain, peer) = open_both("relu.onnx", inputs);
-    let isolated = ferrule::Session::open(&model("relu.onnx"), &[ONE_THREAD, ("isolated", "true")], inputs);
+    let isolated = ferrule::Session::open(
+        &model("relu.onnx"),
+        &[ONE_THREAD, ONNX_RUNTIME, ("isolated", "true")],
+        inputs,
+    );
     check_equal(&isolated.run(), &peer.run());
     let (whole, yardstick) = bench.compare(name, 2.0, || drop(isolated.run()), yardstick);
     let (in_process, _) =

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use ferrule_benches::{Tensor, ferrule, model, raw};
 
-use crate::calls::{ONE_THREAD, open_both};
+use crate::calls::{ONE_THREAD, ONNX_RUNTIME, open_both};
 use crate::harness::{Bench, Target};
 
 pub const RELU: &str = "64 MB through Relu";
@@ -54,7 +54,7 @@ pub fn print_peak(side: &str, work: &str) {
         let session = raw::Session::open(&model(file), 1, &inputs);
         (0..10).for_each(|_| drop(session.run()));
     } else {
-        let session = ferrule::Session::open(&model(file), &[ONE_THREAD], &inputs);
+        let session = ferrule::Session::open(&model(file), &[ONE_THREAD, ONNX_RUNTIME], &inputs);
         (0..10).for_each(|_| drop(session.run()));
     }
     let status = std::fs::read_to_string("/proc/self/status").unwrap();

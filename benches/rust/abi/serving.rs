@@ -9,6 +9,7 @@ use crate::harness::{Bench, Target, check_equal};
 
 const CALLERS: usize = 32;
 const ROUNDS: usize = 9;
+const ROUND: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 struct Load {
@@ -22,7 +23,7 @@ impl Load {
         let call_for_a_while = || {
             barrier.wait();
             let mut latencies = Vec::new();
-            while begun.elapsed() < Duration::from_millis(500) {
+            while begun.elapsed() < ROUND {
                 let start = Instant::now();
                 run();
                 latencies.push(start.elapsed().as_secs_f64() * 1e3);
@@ -52,6 +53,12 @@ impl Load {
 }
 
 pub fn run(bench: &mut Bench) {
+    wide(bench);
+    never_slower(bench);
+    deadline(bench);
+}
+
+fn wide(bench: &mut Bench) {
     let (wide, inputs) = (model("mlp_wide.onnx"), [Tensor::floats("x", &[1, 256])]);
     let threads = [1, std::thread::available_parallelism().unwrap().get()];
     let ours = threads.map(|count| {
@@ -68,7 +75,7 @@ pub fn run(bench: &mut Bench) {
     let (cpus, mut ideal) = (threads[1], Load::default());
     let share = CALLERS.div_ceil(cpus);
     let rows = [Tensor::floats("x", &[share as i64, 256])];
-    let joined = raw::Session::open(&wide, 1, &rows);
+    let joined = ferrule::Session::open(&wide, &[ONE_THREAD], &rows);
     for at in (0..2).cycle().take(2 * ROUNDS) {
         other[at].add_round(CALLERS, &|| drop(peers[at].run()));
         own[at].add_round(CALLERS, &|| drop(ours[at].run()));
@@ -79,29 +86,48 @@ pub fn run(bench: &mut Bench) {
     let (own, other) = (Load::best(&mut own, threads), Load::best(&mut other, threads));
     let describe = |(threads, _, p50, p99)| format!("threads = {threads}, p50 {p50:.2} ms, p99 {p99:.2} ms");
     let note = format!("{}; peer {}", describe(own), describe(other));
-    bench.row(
-        "C, 32 callers with max_batch, wide MLP",
-        "raw Run",
-        (own.1, Some(other.1)),
-        "rows/s",
-        Target::AtLeast(4.0),
-        &note,
-    );
+    let (work, ceiling) = ("C, 32 callers with max_batch, wide MLP", share as f64 * median(&mut ideal.rates));
+    let against = "the engine on ready-made batches";
+    bench.row(work, against, (own.1, Some(ceiling)), "rows/s", Target::AtLeast(0.8), &describe(own));
+    bench.row(work, "raw Run", (own.1, Some(other.1)), "rows/s", Target::Higher, &note);
     drop(peers);
-
-    bench.row(
-        "The engine alone on the 32 rows, shared among the CPUs",
-        "raw Run from 32 callers",
-        (share as f64 * median(&mut ideal.rates), Some(other.1)),
-        "rows/s",
-        Target::Higher,
-        "the ceiling of the batching rows",
-    );
 
     let plain = ferrule::Session::open(&wide, &[ONE_THREAD], &inputs);
     let times = bench.compare("lone caller", 1.5, || drop(ours[0].run()), || drop(plain.run()));
     bench.times("C, a lone caller with max_batch", "the same without", times, Target::AtMost(1.05));
+}
 
+/// Runs that are cheaper than a wake-up, and runs so large that joining them saves nothing.
+fn never_slower(bench: &mut Bench) {
+    let cpus = std::thread::available_parallelism().unwrap().get();
+    for (label, rows) in [("small MLP", 1), ("small MLP, 256 rows a call", 256)] {
+        let inputs = [Tensor::floats("x", &[rows as i64, 16])];
+        let measure = |threads: usize| {
+            let sessions = [CALLERS * rows, 0].map(|max_batch| {
+                let options = [("threads", &*threads.to_string()), ("max_batch", &*max_batch.to_string())];
+                ferrule::Session::open(&model("mlp.onnx"), &options, &inputs)
+            });
+            let mut loads = <[Load; 2]>::default();
+            for at in [0, 1, 1, 0].into_iter().cycle().take(2 * ROUNDS) {
+                loads[at].add_round(CALLERS, &|| drop(sessions[at].run()));
+            }
+            let [ours, other] = loads.map(|mut load| rows as f64 * median(&mut load.rates));
+            (threads, ours, other)
+        };
+        let worse = [1, cpus].map(measure).into_iter().min_by(|a, b| (a.1 / a.2).total_cmp(&(b.1 / b.2)));
+        let (threads, ours, other) = worse.unwrap();
+        bench.row(
+            &format!("C, 32 callers with max_batch, {label}"),
+            "the same without",
+            (ours, Some(other)),
+            "rows/s",
+            Target::AtLeast(0.95),
+            &format!("threads = {threads}, the worse of 1 and {cpus}"),
+        );
+    }
+}
+
+fn deadline(bench: &mut Bench) {
     let trips = [Tensor::integers("trips", &[], vec![1 << 60])];
     let endless = ferrule::Session::open(&model("endless.onnx"), &[ONE_THREAD], &trips);
     let lateness = |_| {

@@ -42,7 +42,12 @@ final class Sides {
   }
 
   private static Session ours(String model) {
-    return ours(model, new SessionOptions());
+    return ours(model, sameEngine());
+  }
+
+  /** With the same engine on both sides, a row measures only the call. */
+  private static SessionOptions sameEngine() {
+    return new SessionOptions().engine(SessionOptions.Engine.ONNXRUNTIME);
   }
 
   private static OrtEnvironment ort() {
@@ -72,10 +77,10 @@ final class Sides {
     return ((OnnxTensor) result.get(0)).getFloatBuffer().array();
   }
 
-  static Callable<Object> flat(Session session, int width) {
-    float[] row = random(width, 0);
+  static Callable<Object> flat(Session session, int rows, int width) {
+    float[] values = random(rows * width, 0);
     return () -> {
-      try (Blob x = Blob.of(row, 1, width);
+      try (Blob x = Blob.of(values, rows, width);
           Outputs outputs = session.run(Map.of("x", x))) {
         return outputs.get("y").toFloatArray();
       }
@@ -84,7 +89,7 @@ final class Sides {
 
   static Callable<Object> flat(boolean isOurs, String model, int width) throws OrtException {
     if (isOurs) {
-      return flat(ours(model), width);
+      return flat(ours(model), 1, width);
     }
     OrtSession session = theirs(model);
     OrtEnvironment environment = ort();
@@ -162,7 +167,7 @@ final class Sides {
   static Callable<Object> logistic(boolean isOurs) throws OrtException {
     float[] rows = random(1024 * 30, 0);
     if (isOurs) {
-      Session session = ours("logistic", new SessionOptions().denseMaps(true));
+      Session session = ours("logistic", sameEngine().denseMaps(true));
       return () -> {
         try (Blob x = Blob.of(rows, 1024, 30);
             Outputs outputs = session.run(Map.of("x", x))) {
@@ -185,6 +190,60 @@ final class Sides {
           }
         }
         return new Object[] {((OnnxTensor) result.get(0)).getLongBuffer().array(), scores};
+      }
+    };
+  }
+
+  /** One customer for the scikit-learn pipeline. Arrays hold the values, as both APIs need. */
+  private record Customer(float[] age, float[] income, float[] tenure, String[] city) {
+    static Customer of(int seed) {
+      String[] cities = {
+        "Accra", "Berlin", "Kraków", "Lima", "Melbourne", "Osaka", "San Francisco", "Tunis"
+      };
+      float[] numbers = random(3, 7919L * seed);
+      float[] income = {seed % 7 == 3 ? Float.NaN : numbers[1]};
+      return new Customer(
+          new float[] {numbers[0]},
+          income,
+          new float[] {numbers[2]},
+          new String[] {cities[seed % 8]});
+    }
+  }
+
+  /** The default engine, on rows that differ from call to call. */
+  static Callable<Object> pipeline(boolean isOurs) throws OrtException {
+    Customer[] customers = IntStream.range(0, 64).mapToObj(Customer::of).toArray(Customer[]::new);
+    int[] calls = {0};
+    if (isOurs) {
+      Session session = ours("churn", new SessionOptions());
+      return () -> {
+        Customer row = customers[calls[0]++ & 63];
+        try (Blob age = Blob.of(row.age, 1, 1);
+            Blob income = Blob.of(row.income, 1, 1);
+            Blob tenure = Blob.of(row.tenure, 1, 1);
+            Blob city = Blob.of(row.city, 1, 1);
+            Outputs outputs =
+                session.run(Map.of("age", age, "income", income, "tenure", tenure, "city", city))) {
+          return new Object[] {outputs.get(0).toStringArray(), outputs.get(1).toFloatArray()};
+        }
+      };
+    }
+    OrtSession session = theirs("churn");
+    OrtEnvironment environment = ort();
+    long[] shape = {1, 1};
+    return () -> {
+      Customer row = customers[calls[0]++ & 63];
+      try (OnnxTensor age = OnnxTensor.createTensor(environment, FloatBuffer.wrap(row.age), shape);
+          OnnxTensor income =
+              OnnxTensor.createTensor(environment, FloatBuffer.wrap(row.income), shape);
+          OnnxTensor tenure =
+              OnnxTensor.createTensor(environment, FloatBuffer.wrap(row.tenure), shape);
+          OnnxTensor city = OnnxTensor.createTensor(environment, row.city, shape);
+          OrtSession.Result result =
+              session.run(Map.of("age", age, "income", income, "tenure", tenure, "city", city))) {
+        return new Object[] {
+          result.get(0).getValue(), ((OnnxTensor) result.get(1)).getFloatBuffer().array()
+        };
       }
     };
   }

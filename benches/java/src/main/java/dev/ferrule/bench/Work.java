@@ -30,6 +30,7 @@ public enum Work {
   NESTED("nested arrays, Relu 1024×16", 0.1, Sides::nested),
   STRINGS("10,000 strings", 0.5, Sides::strings),
   LOGISTIC("logistic regression, 1024 rows, dense_maps", 0.01, Sides::logistic),
+  PIPELINE("scikit-learn pipeline with a string column, 1 row", 0.3, Sides::pipeline),
   INPUTS_10("run, 10 inputs", null, ours -> Sides.manyInputs(ours, 10)),
   INPUTS_1000("run, 1,000 inputs", null, ours -> Sides.manyInputs(ours, 1000)),
   MINILM("MiniLM, 64 tokens", 1.02, Sides::miniLm),
@@ -38,7 +39,8 @@ public enum Work {
       "lone caller with max_batch, wide MLP",
       1.05,
       batched ->
-          Sides.flat(Sides.ours("mlp_wide", new SessionOptions().maxBatch(batched ? 64 : 0)), 256)),
+          Sides.flat(
+              Sides.ours("mlp_wide", new SessionOptions().maxBatch(batched ? 64 : 0)), 1, 256)),
   JPEG("JPEG to 224×224 blob", 0.33, Images::decode);
 
   interface Opener {
@@ -60,6 +62,7 @@ public enum Work {
       case BOUND_RELU, BOUND_MLP, BUILTIN_MLP, BUILTIN_LOGISTIC ->
           "ONNX Runtime Java, pinned outputs";
       case LOGISTIC -> "ONNX Runtime Java with ZipMap";
+      case PIPELINE -> "ONNX Runtime Java without ZipMap";
       case LONE -> "an unbatched session";
       case JPEG -> "Java ImageIO";
       default -> "ONNX Runtime Java";
