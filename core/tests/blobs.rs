@@ -23,8 +23,10 @@ fn zeros_are_zero_in_memory_that_was_used_before() {
     for count in [0, 1, 1000, 20_000] {
         for _ in 0..2 {
             let blob = Blob::zeros(DType::Uint8, &[count, 4]).unwrap();
-            assert!(*blob.bytes().unwrap() == *vec![0; count as usize * 4]);
-            blob.elements_mut::<u8>().unwrap().fill(7);
+            // Whole slices are compared and copied, because Miri takes minutes over a loop of this length.
+            let size = count as usize * 4;
+            assert!(*blob.bytes().unwrap() == *vec![0_u8; size]);
+            blob.write(0, size, DType::Uint8, &vec![7; size]).unwrap();
         }
     }
 }
