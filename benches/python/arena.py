@@ -15,7 +15,7 @@ from .harness import Row
 
 def growing() -> Row:
     source, state = allocating.growing_cache(48, 1024)
-    steps = [{"row": row} for row in floats(200, 1, 1024)]
+    steps = [{"row": row} for row in floats(200, 1, 1, 1024)]
     note = "48 tensors that grow by 4 KB a step, for 200 steps"
     return compare_streams("Python stream, a growing cache", source, state, steps, rounds=2, note=note)
 

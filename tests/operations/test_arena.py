@@ -58,13 +58,13 @@ def a_growing_cache_faults_in_little_more_than_its_final_size():
     caches, width, steps = 16, 1024, 200
     source, state = allocating.growing_cache(caches, width)
     session = ferrule.Session(source, threads=1)
-    rows = np.random.default_rng(0).standard_normal((steps, 1, width), np.float32)
+    rows = np.random.default_rng(0).standard_normal((steps, 1, 1, width), np.float32)
+    maxima = np.maximum.accumulate(rows)
 
     def sequence():
         with session.stream(state) as stream:
-            for row in rows:
-                y = stream.step({"row": row}, ["y"])["y"]
-        np.testing.assert_array_equal(y, rows.max(axis=0))
+            for row, expected in zip(rows, maxima, strict=True):
+                assert np.array_equal(stream.step({"row": row}, ["y"])["y"], expected)
 
     # The old state and the new are alive together.
     peak = 2 * caches * rows.nbytes
