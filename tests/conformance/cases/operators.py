@@ -68,7 +68,7 @@ def classify(test: Any) -> tuple[str, Case]:
     path = CACHE / f"{test.name}.onnx"
     onnx.save(test.model, path)
     try:
-        session = oracle.load(path)
+        session = oracle.load(with_c_locale(test.model, path))
     except Exception:
         return DOES_NOT_LOAD, Case(test.name, path, {}, Failure("BAD_MODEL|UNSUPPORTED"))
 
@@ -89,6 +89,18 @@ def classify(test: Any) -> tuple[str, Case]:
     if difference(outputs, expected, test.rtol, test.atol):
         return DIFFERS, replace(case, expected=outputs)
     return UNSUPPORTED_DTYPES if has_unsupported_dtypes else REPRODUCED, case
+
+
+def with_c_locale(model: onnx.ModelProto, path: Path) -> Path:
+    """The file for the oracle. Unlike Ferrule, it needs the en_US locale unless a node names another."""
+    if not any(node.op_type == "StringNormalizer" for node in model.graph.node):
+        return path
+    edited = onnx.load(path)
+    for node in edited.graph.node:
+        if node.op_type == "StringNormalizer":
+            node.attribute.append(onnx.helper.make_attribute("locale", "C"))
+    onnx.save(edited, copy := path.with_suffix(".c-locale.onnx"))
+    return copy
 
 
 def plain(value: Any) -> Any:
