@@ -94,6 +94,9 @@ def recover_from_a_stalled_start(session: ferrule.Session) -> None:
 
 
 def soak(models: Path, _scratch: Path, seconds: float) -> Counter[str]:
+    # The first run with a long timeout starts Python's Ctrl-C watcher, whose descriptors stay open.
+    with ferrule.Session(models / "scale_2.onnx", threads=1) as session:
+        check(session, timeout=600)
     counts, before, end = Counter(stops=0), descriptors(), time.monotonic() + seconds
 
     def survive(fault) -> None:
