@@ -18,7 +18,7 @@ IGNORE_MEMORY = ffi.callback("ferrule_deleter", lambda _: None)
 READ_EMPTY_STRING = ffi.callback("ferrule_string_reader", lambda address, _: ffi.cast("char *", address))
 
 # These are not const, but are no outputs either.
-INPUT_POINTERS = {"array", "context", "data", "error", "schema", "stream", "tensor", "views"}
+INPUT_POINTERS = {"array", "context", "data", "error", "objects", "schema", "stream", "tensor", "views"}
 
 
 def kind_of(parameter: Parameter) -> str | None:
