@@ -1068,8 +1068,8 @@ ferrule_status ferrule_transform_new(struct ferrule_options options,
                                      struct ferrule_error *error);
 
 /**
- * Gives the image transform that came with the model, from a package or a Caffe data layer. Returns
- * `FERRULE_NOT_FOUND` if there is none.
+ * Gives the image transform that came with the model, from a package, a model folder or a Caffe data
+ * layer, with the session's `image.<key>` options over it. Returns `FERRULE_NOT_FOUND` if there is none.
  */
 ferrule_status ferrule_session_transform(struct ferrule_session session,
                                          struct ferrule_transform *out,
@@ -1096,8 +1096,8 @@ ferrule_status ferrule_transform_options(struct ferrule_transform transform,
 
 /**
  * Turns a batch of images into one float32 tensor. Each image is a uint8 tensor. One of rank 1 holds the
- * bytes of a JPEG or PNG file. One of shape [height, width] or [height, width, channels] holds grey, RGB or
- * RGBA pixels. A bad image fails the whole call, and the error's `index` is its position.
+ * bytes of a JPEG, PNG, WebP, BMP, GIF or TIFF file. One of shape [height, width] or [height, width, channels]
+ * holds grey, RGB or RGBA pixels. A bad image fails the whole call, and the error's `index` is its position.
  */
 ferrule_status ferrule_transform_apply(struct ferrule_transform transform,
                                        const struct ferrule_blob *images,
@@ -1488,6 +1488,16 @@ ferrule_status ferrule_session_position(struct ferrule_session session,
 ferrule_status ferrule_spec_describe(struct ferrule_spec spec,
                                      struct ferrule_spec_info *out,
                                      struct ferrule_error *error);
+
+/**
+ * Sets `out` to 1 if this input takes images as well as its tensor, and otherwise to 0. It does when the session
+ * has an image transform that fits it. A run may then pass a string tensor of rank 1 with the contents of an
+ * image file in each element, a uint8 tensor of rank 1 with one file, or a sequence of the images that
+ * `ferrule_transform_apply` takes.
+ */
+ferrule_status ferrule_spec_takes_images(struct ferrule_spec spec,
+                                         int32_t *out,
+                                         struct ferrule_error *error);
 
 /**
  * Copies out the name of the input or output.

@@ -26,8 +26,8 @@ pub unsafe extern "C" fn ferrule_transform_new(
     }
 }
 
-/// Gives the image transform that came with the model, from a package or a Caffe data layer. Returns
-/// `FERRULE_NOT_FOUND` if there is none.
+/// Gives the image transform that came with the model, from a package, a model folder or a Caffe data
+/// layer, with the session's `image.<key>` options over it. Returns `FERRULE_NOT_FOUND` if there is none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_transform(
     session: ferrule_session,
@@ -76,8 +76,8 @@ pub unsafe extern "C" fn ferrule_transform_options(
 }
 
 /// Turns a batch of images into one float32 tensor. Each image is a uint8 tensor. One of rank 1 holds the
-/// bytes of a JPEG or PNG file. One of shape [height, width] or [height, width, channels] holds grey, RGB or
-/// RGBA pixels. A bad image fails the whole call, and the error's `index` is its position.
+/// bytes of a JPEG, PNG, WebP, BMP, GIF or TIFF file. One of shape [height, width] or [height, width, channels]
+/// holds grey, RGB or RGBA pixels. A bad image fails the whole call, and the error's `index` is its position.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_transform_apply(
     transform: ferrule_transform,

@@ -122,6 +122,25 @@ pub unsafe extern "C" fn ferrule_spec_describe(
     }
 }
 
+/// Sets `out` to 1 if this input takes images as well as its tensor, and otherwise to 0. It does when the session
+/// has an image transform that fits it. A run may then pass a string tensor of rank 1 with the contents of an
+/// image file in each element, a uint8 tensor of rank 1 with one file, or a sequence of the images that
+/// `ferrule_transform_apply` takes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_spec_takes_images(
+    spec: ferrule_spec,
+    out: *mut i32,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        guard(error, || {
+            let spec = get(spec)?;
+            args::out(out, "out")?.write(spec.takes_images.into());
+            Ok(())
+        })
+    }
+}
+
 /// Copies out the name of the input or output.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_spec_name(

@@ -7,7 +7,7 @@ use std::path::Path;
 use ferrule_core::{Blob, DType, Kind, Request, Result, Session, Spec, Status, Type};
 
 use crate::error::{bail, error};
-use crate::images::Images;
+use crate::images::{self, Images};
 use crate::table::{Detected, Source, TableFile, TableFlags};
 use crate::terminal::Terminal;
 use crate::values::from_json::Json;
@@ -16,9 +16,12 @@ use crate::values::from_numpy;
 /// Values with their names, in order.
 pub type Named = Vec<(String, Blob)>;
 
+/// An input of a test case in a package that has an image transform. Its image files are stored as they are.
+pub const PACKED_INPUT: &str = "packed input";
+
 #[derive(clap::Args)]
 pub struct Inputs {
-    /// A CSV, .npy, .npz, JSON, JPEG or PNG file, - for standard input, or JSON itself. Write NAME= before it
+    /// A CSV, .npy, .npz, JSON or image file, - for standard input, or JSON itself. Write NAME= before it
     /// unless it holds names or the model has one input. Several images make a batch
     #[arg(value_name = "INPUT")]
     words: Vec<String>,
@@ -127,7 +130,7 @@ impl Inputs {
 
 impl Reading {
     /// Reads the values that the arguments `words` give for `specs`. A name that has no spec is passed on, so
-    /// that the session reports it with a suggestion. `noun` is "input" or "output".
+    /// that the session reports it with a suggestion. `noun` is "input", "output" or [`PACKED_INPUT`].
     pub fn open(
         &self,
         noun: &str,
@@ -136,6 +139,7 @@ impl Reading {
         session: &Session,
         terminal: &Terminal,
     ) -> Result<Given<'_>> {
+        let keeps_files = noun == PACKED_INPUT;
         let (mut values, mut images) = (Named::new(), BTreeMap::<_, (_, Vec<_>)>::new());
         for word in words {
             terminal.step(format!("reading {word}"));
@@ -148,7 +152,7 @@ impl Reading {
             let origin = Origin::new(source);
             let in_source = |error| origin.blame(error);
             let mut contents = origin.open().map_err(in_source)?;
-            if noun == "input" {
+            if noun != "output" {
                 contents = match self.tables.detect(contents, &origin, name, session).map_err(in_source)? {
                     Detected::Table(table) if words.len() == 1 => return Ok(Given::Table(table)),
                     Detected::Table(_) => bail!("{origin} is a table, so it must be the only input"),
@@ -183,7 +187,11 @@ impl Reading {
             }
         }
         for (name, (ty, files)) in images {
-            values.push((name, self.images.batch(session, ty, files, terminal)?));
+            let batch = match keeps_files && ty.dims().is_none_or(|dims| dims.len() == 4) {
+                true => images::as_strings(&files),
+                false => self.images.batch(session, ty, files, terminal),
+            };
+            values.push((name, batch?));
         }
         Ok(Given::Values(values))
     }
@@ -215,9 +223,7 @@ fn items(name: Option<&str>, bytes: Vec<u8>) -> Result<Vec<(Option<String>, Item
     let item = match bytes.as_slice() {
         [] => bail!("it is empty"),
         [0x93, b'N', b'U', b'M', ..] => Item::Array(from_numpy::array(&bytes)?),
-        [0x89, b'P', b'N', b'G', ..] | [0xff, 0xd8, 0xff, ..] => {
-            Item::Image(Blob::from_vec(&[bytes.len() as i64], bytes)?)
-        }
+        _ if images::is_image(&bytes) => Item::Image(Blob::from_vec(&[bytes.len() as i64], bytes)?),
         [b'P', b'K', ..] => {
             let mut arrays = from_numpy::archive(&bytes)?;
             if name.is_none() {
@@ -235,7 +241,7 @@ fn items(name: Option<&str>, bytes: Vec<u8>) -> Result<Vec<(Option<String>, Item
             )
         }
         _ => match encoding_rs::UTF_8.decode(&bytes) {
-            (_, _, true) => bail!("it is not a .npy, .npz, JPEG or PNG file, nor JSON in UTF-8"),
+            (_, _, true) => bail!("it is not a .npy, .npz or image file, nor JSON in UTF-8"),
             (text, ..) => match Json::parse(&text)? {
                 Json::Object(entries) if name.is_none() => {
                     return Ok(entries

@@ -4,6 +4,7 @@ mod commands;
 mod error;
 mod images;
 mod inputs;
+mod labels;
 mod model;
 mod sample;
 mod table;

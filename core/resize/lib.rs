@@ -3,12 +3,15 @@
 //! Its kernels are generic and slow to compile. In a crate of their own they are compiled once, and not again
 //! with each change to the core.
 
+mod sample;
+
 use std::error::Error;
 
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::{U8, U8x3};
 pub use fast_image_resize::{FilterType, ResizeAlg, Resizer};
 use fast_image_resize::{PixelTrait, ResizeOptions};
+pub use sample::{Taps, sample};
 
 /// One resize. Sizes are a width and a height.
 pub struct Job<'a> {

@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use crate::error::{Result, bail, error, suggest};
-use crate::format::package::{self, Extras};
-use crate::format::{self, Code, Declared, FormatInfo, OnnxCode, TestCase, onnx};
+use crate::error::{Result, bail, suggest};
+use crate::format::package::{self, Extras, Files};
+use crate::format::{self, Code, Declared, OnnxCode, StoredStage, TestCase, onnx};
 use crate::options::{PackageConfig, SessionConfig};
 use crate::spec::compare::covers;
-use crate::{Blob, Dim, ImageTransform, Options, Scope, Session, Source, Spec, Type, files};
+use crate::{Dim, ImageTransform, Options, Scope, Session, Source, Spec, Type, files};
 
 /// Writes an ONNX, XGBoost, LightGBM or Caffe model as a package: a zip if `destination` ends in `.zip`, and
 /// else a folder.
 ///
 /// `session` says how to open the model, and those of its options that do not name this machine's files
-/// become the package's defaults. Without `image`, a Caffe net keeps its own transform. The test cases must
+/// become the package's defaults. Without `image`, the model keeps its own transform. The test cases must
 /// pass. The write is atomic, and the same arguments give the same bytes.
 pub fn pack(
     model: &Path,
@@ -26,22 +26,32 @@ pub fn pack(
     package.expect_scope(Scope::Package)?;
     session.expect_scope(Scope::Session)?;
     let (config, session_config) = (PackageConfig::parse(package), SessionConfig::parse(session.clone()));
-    let (code, FormatInfo { image: own_image, stages, .. }) = read_unedited(model, session)?;
-    let own_image = own_image.filter(|_| image.is_none()).as_ref().map(ImageTransform::new).transpose()?;
-    let image = image.or(own_image.as_ref()).map(ImageTransform::self_contained_options).transpose()?;
+    let (code, stages) = read_unedited(model, session)?;
 
     let unpacked = Session::open(Source::Path(model), session)?;
+    let own_image = if image.is_none() { unpacked.transform()? } else { None };
+    let image = image.or(own_image.as_ref()).map(ImageTransform::self_contained_options).transpose()?;
     let declared = declare(&unpacked, &config)?;
-    let tests = test_cases(&unpacked, &declared, &config)?;
     let labels = unpacked.named_classes();
     drop(unpacked);
 
+    let mut tests = test_cases(&declared, &config)?;
     let name = config.name.unwrap_or_else(|| model.file_stem().unwrap_or_default().display().to_string());
-    let extras = Extras { options: session.for_package(), image, stages, labels, tests };
-    let files = package::assemble(name, code, &session_config.custom_ops, &declared, &extras)?;
+    let mut extras = Extras { options: session.for_package(), image, stages, labels, tests: Vec::new() };
+    let assemble = |extras: &Extras| {
+        package::assemble(name.clone(), code.clone(), &session_config.custom_ops, &declared, extras)
+    };
+    let open =
+        |files: &Files| Session::open(Source::Bytes(&package::zip(files)?), &session.to_open_package());
+    if tests.iter().any(|case| case.outputs.is_empty()) {
+        // The package itself gives the outputs, because only it has all the stages that a case goes through.
+        record_outputs(&open(&assemble(&extras)?)?, &mut tests)?;
+    }
+    extras.tests = tests;
+    let files = assemble(&extras)?;
 
     // Whether or not it has test cases, a package that does not open is not written.
-    Session::open(Source::Bytes(&package::zip(&files)?), &session.to_open_package())?.check()?;
+    open(&files)?.check()?;
     if destination.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip")) {
         files::write_atomically(destination, &package::zip(&files)?)
     } else {
@@ -49,14 +59,14 @@ pub fn pack(
     }
 }
 
-/// The graph with its external weights, and what its files say of it.
-fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, FormatInfo)> {
+/// The graph with its external weights, and the stages around it.
+fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, BTreeMap<String, StoredStage>)> {
     // These edits are made when the package is opened, so the graph is stored without them.
     let plain = session.clone().with("expose", "")?.with("dense_maps", false)?;
     let loaded = format::read_whole(Source::Path(model), &plain)?;
     match loaded.code {
         Code::Onnx(code) if loaded.format.declared.is_none() && !onnx::is_ort_format(&code.model) => {
-            Ok((code, loaded.format))
+            Ok((code, loaded.format.stages))
         }
         _ => bail!(
             Unsupported,
@@ -131,8 +141,8 @@ fn tighten(own: &Type, words: &[String]) -> Result<Type> {
     Ok(tight)
 }
 
-/// The test cases that the options give. A case without expected outputs records what the model gives now.
-fn test_cases(unpacked: &Session, declared: &Declared, config: &PackageConfig) -> Result<Vec<TestCase>> {
+/// The test cases that the options give.
+fn test_cases(declared: &Declared, config: &PackageConfig) -> Result<Vec<TestCase>> {
     let tolerance = config.tolerance;
     if tolerance < 0.0 {
         bail!(BadArgument, "option \"tolerance\" is {tolerance}, but cannot be negative");
@@ -144,31 +154,49 @@ fn test_cases(unpacked: &Session, declared: &Declared, config: &PackageConfig) -
     ];
     for (family, blobs, specs) in sides {
         for (member, blob) in blobs {
-            let Some((case, name)) = member.split_once('.') else {
-                bail!(
-                    BadArgument,
-                    "option \"{family}{member}\" lacks its case, as in \"{family}0.{member}\""
-                );
-            };
-            own_name(specs, name).map_err(|error| error.in_option(&format!("{family}{member}")))?;
-            let blank = || TestCase { name: case.into(), inputs: Vec::new(), outputs: Vec::new(), tolerance };
-            let case = cases.entry(case).or_insert_with(blank);
+            let (case, name) = case_of(&mut cases, family, member, tolerance)?;
+            check_declared(specs, name).map_err(|error| error.in_option(&format!("{family}{member}")))?;
             let side = if family == "test_input." { &mut case.inputs } else { &mut case.outputs };
             side.push((name.to_owned(), blob.clone()));
         }
     }
-    for case in cases.values_mut().filter(|case| case.outputs.is_empty()) {
-        let inputs = case.inputs.iter().map(|(name, blob)| Ok((own_name(&declared.inputs, name)?, blob)));
-        let results = unpacked.run(&inputs.collect::<Result<Vec<(&str, &Blob)>>>()?);
-        let results = results.map_err(|error| error.context(format_args!("test case \"{}\"", case.name)))?;
-        case.outputs = declared.outputs.iter().map(|(spec, _)| spec.name.clone()).zip(results).collect();
+    for (member, cell) in &config.test_rows {
+        let (case, column) = case_of(&mut cases, "test_row.", member, tolerance)?;
+        case.row.insert(column.into(), cell.clone());
     }
     Ok(cases.into_values().collect())
 }
 
-fn own_name<'a>(specs: &'a [(Spec, String)], name: &str) -> Result<&'a str> {
-    specs.iter().find(|(spec, _)| spec.name == name).map(|(_, own)| own.as_str()).ok_or_else(|| {
-        let hint = suggest(name, specs.iter().map(|(spec, _)| spec.name.as_str()));
-        error!(BadArgument, "the package has no \"{name}\" there; {hint}")
-    })
+/// The case that a `member` of an option's `family` names, which is added if it is new, and the rest of that name.
+fn case_of<'a, 'b>(
+    cases: &'a mut BTreeMap<&'b str, TestCase>,
+    family: &str,
+    member: &'b str,
+    tolerance: f64,
+) -> Result<(&'a mut TestCase, &'b str)> {
+    let Some((name, rest)) = member.split_once('.') else {
+        bail!(BadArgument, "option \"{family}{member}\" lacks its case, as in \"{family}0.{member}\"");
+    };
+    Ok((
+        cases.entry(name).or_insert_with(|| TestCase { name: name.into(), tolerance, ..TestCase::default() }),
+        rest,
+    ))
+}
+
+/// Gives each case that expects no outputs those that the model gives now.
+fn record_outputs(packed: &Session, cases: &mut [TestCase]) -> Result<()> {
+    // Without test cases, this checks only that the package's parts fit together.
+    packed.check()?;
+    for case in cases.iter_mut().filter(|case| case.outputs.is_empty()) {
+        case.outputs = packed.outputs().into_iter().map(|spec| spec.name).zip(packed.replay(case)?).collect();
+    }
+    Ok(())
+}
+
+fn check_declared(specs: &[(Spec, String)], name: &str) -> Result<()> {
+    let names = specs.iter().map(|(spec, _)| spec.name.as_str());
+    if !names.clone().any(|known| known == name) {
+        bail!(BadArgument, "the package has no \"{name}\" there; {}", suggest(name, names));
+    }
+    Ok(())
 }

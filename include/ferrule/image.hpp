@@ -17,7 +17,7 @@ class ImageTransform {
   ImageTransform(std::initializer_list<std::pair<std::string, OptionValue>> options)
       : ImageTransform(ImageOptions(options)) {}
 
-  /// Turns a batch into one float32 tensor. Each image is a uint8 tensor: of rank 1, a JPEG or PNG file; of
+  /// Turns a batch into one float32 tensor. Each image is a uint8 tensor: of rank 1, an image file; of
   /// shape [height, width] or [height, width, channels], pixels. The error for a bad image has its `index`.
   Blob apply(const std::vector<Blob>& images) const {
     return detail::get_blob(ferrule_transform_apply, handle(), detail::handles(images).data(), images.size());

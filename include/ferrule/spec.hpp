@@ -40,6 +40,8 @@ struct TensorSpec {
   Blob labels;
   /// The spec of a sequence's elements, a map's values or an optional's value; otherwise null.
   std::shared_ptr<const TensorSpec> element;
+  /// Whether this input also takes image files, as strings of rank 1, because the session has a transform.
+  bool takes_images = false;
 
   friend std::ostream& operator<<(std::ostream& out, const TensorSpec& spec) {
     return out << spec.name << ": " << spec.type;
@@ -62,6 +64,7 @@ inline TensorSpec read_spec(const SpecHandle& handle) {
   spec.kind = static_cast<Kind>(info.kind);
   spec.dtype = static_cast<DType>(info.dtype);
   spec.optional = info.optional != 0;
+  spec.takes_images = get<std::int32_t>(ferrule_spec_takes_images, raw) != 0;
   if (info.rank >= 0) {
     spec.dims.emplace();
     for (std::size_t axis = 0; axis < static_cast<std::size_t>(info.rank); ++axis) {

@@ -96,7 +96,9 @@ natives! {
         let mut info = ferrule_spec_info { struct_size, kind: 0, dtype: 0, rank: 0, optional: 0, label_count: 0 };
         call!(ferrule_spec_describe(spec, &raw mut info))?;
         let mut words = [info.kind, info.dtype, info.rank, info.optional].map(i64::from).to_vec();
-        words.push(info.label_count as i64);
+        let mut takes_images = 0;
+        call!(ferrule_spec_takes_images(spec, &raw mut takes_images))?;
+        words.extend([info.label_count as i64, takes_images.into()]);
         for axis in 0..info.rank.max(0) as usize {
             let mut size = 0;
             call!(ferrule_spec_dim(spec, axis, &raw mut size, std::ptr::null_mut(), 0, std::ptr::null_mut()))?;

@@ -314,6 +314,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_session_spec": (c_int32, c_uint64, c_int32, c_size_t, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_position": (c_int32, c_uint64, c_int32, c_char_p, POINTER(c_size_t), POINTER(ferrule_error),),
     "ferrule_spec_describe": (c_int32, c_uint64, POINTER(ferrule_spec_info), POINTER(ferrule_error),),
+    "ferrule_spec_takes_images": (c_int32, c_uint64, POINTER(c_int32), POINTER(ferrule_error),),
     "ferrule_spec_name": (c_int32, c_uint64, c_char_p, c_size_t, POINTER(c_size_t), POINTER(ferrule_error),),
     "ferrule_spec_type": (c_int32, c_uint64, c_char_p, c_size_t, POINTER(c_size_t), POINTER(ferrule_error),),
     "ferrule_spec_dim": (c_int32, c_uint64, c_size_t, POINTER(c_int64), c_char_p, c_size_t, POINTER(c_size_t), POINTER(ferrule_error),),

@@ -5,20 +5,19 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _abi
 from ._dtypes import Array
-from ._errors import ArgumentError, Error, IoError, NotFoundError, with_fields
+from ._errors import ArgumentError
 from ._handle import Handle, Scope
+from ._image_values import contents_of
 from ._keywords import ImageKeywords
 from ._library import c_array, lib
 from ._options import Options, file_options
 from ._read import fetch
-from ._write import dense, with_prefix
+from ._write import image_blobs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -44,7 +43,7 @@ class ImageTransform(Handle):
             return native.keywords("image")
 
     def apply(self, images: Iterable[object]) -> Array:
-        """Each image is the bytes or the path of a JPEG or PNG file, or an array of uint8 pixels.
+        """Each image is the bytes or the path of an image file, a Pillow image or an array of uint8 pixels.
 
         Pixels are [height, width] or [height, width, channels], in grey, RGB or RGBA. The error for a bad
         image has its position as `index`.
@@ -53,7 +52,7 @@ class ImageTransform(Handle):
         if is_one_array or isinstance(images, str | bytes | bytearray | memoryview | os.PathLike):
             raise ArgumentError("apply takes a batch; pass one image as [image], or several as a list")
         with Scope() as scope:
-            handles = c_array(ctypes.c_uint64, [_image(at, image, scope) for at, image in enumerate(images)])
+            handles = c_array(ctypes.c_uint64, image_blobs(contents_of(images), scope))
             batch: Array = fetch(lib.ferrule_transform_apply, self._id, handles, len(handles))
             return batch
 
@@ -64,21 +63,3 @@ class ImageTransform(Handle):
 def _remake(options: ImageKeywords) -> ImageTransform:
     """Stored pickles name this function."""
     return ImageTransform(**options)
-
-
-def _image(index: int, image: Any, scope: Scope) -> int:
-    try:
-        if isinstance(image, str | os.PathLike):
-            image = Path(image).read_bytes()
-        if isinstance(image, bytes | bytearray):
-            image = np.frombuffer(image, np.uint8)
-        if getattr(image, "mode", "RGB") not in ("L", "RGB", "RGBA"):
-            # The array of a Pillow image in another mode holds palette indices or inks, not colours.
-            image = image.convert("RGB")
-        return dense(image, _abi.FERRULE_UINT8, scope)
-    except Error as error:
-        raise with_fields(with_prefix(error, f"image {index}"), index=index, detail=str(error)) from None
-    except OSError as error:
-        kind = NotFoundError if isinstance(error, FileNotFoundError) else IoError
-        fault = kind(f"image {index}: {error}")
-        raise with_fields(fault, index=index, detail=str(error), file=error.filename) from None

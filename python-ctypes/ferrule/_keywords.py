@@ -10,6 +10,28 @@ Bytes = bytes | bytearray | memoryview
 Setting = str | int | float | bool
 
 
+class ImageKeywords(TypedDict, total=False):
+    """The keywords of `ImageTransform`, and the keys of a session's `image`."""
+
+    like: Literal["torchvision", "transformers", "opencv"]
+    width: int
+    height: int
+    shorter_side: int
+    filter: Literal["nearest", "linear", "bilinear", "bicubic"]
+    crop_width: int
+    crop_height: int
+    mirror: bool
+    color: Literal["rgb", "bgr", "gray"]
+    mean: float | Sequence[float]
+    mean_file: StrPath | Bytes
+    scale: float
+    deviation: float | Sequence[float]
+    layout: Literal["nchw", "nhwc"]
+    max_pixels: int
+    threads: int
+    inherit: bool
+
+
 class SessionOptions(TypedDict, total=False):
     """The keywords of `Session`, `Session.reload` and `tune`."""
 
@@ -23,6 +45,7 @@ class SessionOptions(TypedDict, total=False):
     deterministic: bool
     strict_symbols: bool
     dense_maps: bool
+    image: ImageKeywords
     labels: Mapping[str, Sequence[str]]
     dim: Mapping[str, int]
     feature_names: Sequence[str]
@@ -83,27 +106,6 @@ class ProcessKeywords(TypedDict, total=False):
     tensorflow: StrPath
 
 
-class ImageKeywords(TypedDict, total=False):
-    """The keywords of `ImageTransform`."""
-
-    width: int
-    height: int
-    shorter_side: int
-    filter: Literal["nearest", "linear", "bilinear", "bicubic"]
-    crop_width: int
-    crop_height: int
-    mirror: bool
-    color: Literal["rgb", "bgr", "gray"]
-    mean: float | Sequence[float]
-    mean_file: StrPath | Bytes
-    scale: float
-    deviation: float | Sequence[float]
-    layout: Literal["nchw", "nhwc"]
-    max_pixels: int
-    threads: int
-    inherit: bool
-
-
 class PackageKeywords(TypedDict, total=False):
     """The keywords of `pack`. Test cases are dicts of a case's name to its values."""
 
@@ -111,5 +113,6 @@ class PackageKeywords(TypedDict, total=False):
     rename: Mapping[str, str]
     dims: Mapping[str, Sequence[int | str | None]]
     test_input: Mapping[str, Mapping[str, Any]]
+    test_row: Mapping[str, Mapping[str, Setting]]
     test_output: Mapping[str, Mapping[str, Any]]
     tolerance: float

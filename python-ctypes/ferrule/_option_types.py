@@ -29,13 +29,15 @@ class OptionType(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def type_of(scope: str, key: str) -> OptionType | None:
     """None for a key that has no keyword."""
-    keyword, dot, _ = key.partition(".")
+    keyword, dot, member = key.partition(".")
+    if (scope, keyword) == ("session", "image"):
+        return type_of("image", member)
     choices = _choices(_KEYWORDS[scope].__annotations__.get(keyword))
     families = [choice for choice in choices if typing.get_origin(choice) is collections.abc.Mapping]
     choices = [choice for choice in choices if choice not in families]
     if dot:
         # A member of a family, such as `dim.batch`, has the type of the innermost dict's values.
-        choices = [member for family in families for member in _choices(_innermost_value(family))]
+        choices = [choice for family in families for choice in _choices(_innermost_value(family))]
     if not choices:
         return None
     lists = [choice for choice in choices if typing.get_origin(choice) is collections.abc.Sequence]

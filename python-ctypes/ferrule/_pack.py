@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from typing import TYPE_CHECKING, Any
 
@@ -41,21 +42,28 @@ def pack(
         # Listing the providers registers the wheels' plugins for the process. As a session option, their
         # paths would become defaults of the package.
         providers()
-    keywords = {**options, **_test_values(model, session_options or {}, options)}
+    keywords = {**options, **_test_values(model, session_options or {}, options, transform is not None)}
     with Options("package", keywords) as package, Options("session", session_options or {}) as session:
         call(
             lib.ferrule_pack, *paths, package._id, session._id, ImageTransform._id_of(transform, "transform")
         )
 
 
-def _test_values(model: StrPath, session_options: SessionOptions, options: PackageKeywords) -> dict[str, Any]:
+def _test_values(
+    model: StrPath, session_options: SessionOptions, options: PackageKeywords, has_transform: bool
+) -> dict[str, Any]:
     """The test cases with blobs for values, converted as a run converts its inputs."""
 
     @functools.cache
     def specs() -> dict[str, TensorSpec]:
         rename = options.get("rename") or {}
         with Session(model, **session_options) as session:
-            return {rename.get(spec.name, spec.name): spec for spec in session.inputs + session.outputs}
+            inputs = [packed(spec) for spec in session.inputs]
+            return {rename.get(spec.name, spec.name): spec for spec in (*inputs, *session.outputs)}
+
+    def packed(spec: TensorSpec) -> TensorSpec:
+        takes_images = has_transform and spec.dtype != object and (spec.dims is None or len(spec.dims) == 4)
+        return dataclasses.replace(spec, takes_images=True) if takes_images else spec
 
     def convert(key: str, name: str, value: object) -> object:
         if isinstance(value, np.ndarray | BlobHandle):
@@ -73,4 +81,11 @@ def _test_values(model: StrPath, session_options: SessionOptions, options: Packa
             check_mapping(values, f'{family}["{case}"]')
             key = f"{family}.{case}"
             converted[key] = {name: convert(key, name, value) for name, value in values.items()}
+    rows: Any = options.get("test_row") or {}
+    check_mapping(rows, "test_row")
+    converted["test_row"] = None
+    for case, row in rows.items():
+        check_mapping(row, f'test_row["{case}"]')
+        # An option of None would be left out, and its column with it.
+        converted[f"test_row.{case}"] = {column: "" if cell is None else cell for column, cell in row.items()}
     return converted

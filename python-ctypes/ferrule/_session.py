@@ -147,7 +147,7 @@ class Session(Handle):
 
     @property
     def transform(self) -> ImageTransform | None:
-        """The image transform that came with a package or a Caffe data layer."""
+        """The image transform that came with the model, with the session's `image` options over it."""
         try:
             return ImageTransform._from_call(lib.ferrule_session_transform, self._id)
         except NotFoundError:

@@ -31,6 +31,8 @@ class TensorSpec:
     labels: tuple[int, ...] | tuple[str, ...] | None
     """A classifier's class labels, in the order of its scores."""
     _code: int = field(compare=False)
+    takes_images: bool = False
+    """Whether this input also takes what `ImageTransform.apply` does, because the session has a transform."""
 
     @property
     def dtype(self) -> np.dtype[Any] | None:
@@ -59,6 +61,8 @@ def _take(handle: int) -> TensorSpec:
     try:
         info = _abi.ferrule_spec_info(ctypes.sizeof(_abi.ferrule_spec_info))
         call(lib.ferrule_spec_describe, handle, info)
+        takes_images = ctypes.c_int32()
+        call(lib.ferrule_spec_takes_images, handle, takes_images)
         kind = KINDS[info.kind]
         return TensorSpec(
             name=get_text(lib.ferrule_spec_name, handle),
@@ -69,6 +73,7 @@ def _take(handle: int) -> TensorSpec:
             element=None if kind in ("tensor", "sparse") else _take(get(lib.ferrule_spec_element, handle)),
             labels=tuple(fetch(lib.ferrule_spec_labels, handle).tolist()) if info.label_count else None,
             _code=info.dtype,
+            takes_images=bool(takes_images.value),
         )
     finally:
         lib.ferrule_spec_release(handle, None)

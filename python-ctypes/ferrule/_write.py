@@ -9,6 +9,7 @@ import numpy as np
 from . import _abi, _dlpack
 from ._errors import ArgumentError, ClosedError, Error, SpecError, with_fields
 from ._handle import Handle, Scope
+from ._image_values import about_image, as_images, contents_of
 from ._library import c_array, lib
 from ._sparse import SparseCoo, SparseCsr
 from ._spec import TensorSpec
@@ -24,13 +25,15 @@ class BlobHandle(Handle):
 def named_blob(field: str, name: str, value: object, spec: TensorSpec | None, scope: Scope) -> int:
     """Like `to_blob`, for the "input", "output" or "option" of this name, which its errors then name."""
     try:
+        if spec and spec.takes_images and (images := as_images(value)) is not None:
+            return _image_batch(contents_of(images), scope)
         return to_blob(value, spec, scope)
     except Error as error:
         raise with_name(error, field, name) from None
 
 
 def with_name(error: Error, field: str, name: str) -> Error:
-    return with_fields(with_prefix(error, f'{field} "{name}"'), **{field: name})
+    return with_fields(with_prefix(error, f'{field} "{name}"'), **{**vars(error), field: name})
 
 
 def with_prefix(error: Error, prefix: str) -> Error:
@@ -71,6 +74,26 @@ def sequence(values: Any, element: TensorSpec | None, scope: Scope) -> int:
             handles.append(to_blob(value, element, scope))
         except Error as error:
             raise with_prefix(error, f"element {position}") from None
+    return scope.blob(lib.ferrule_blob_sequence, c_array(ctypes.c_uint64, handles), len(handles))
+
+
+def image_blobs(contents: list[Any], scope: Scope) -> list[int]:
+    """A uint8 tensor for each of what `contents_of` gave."""
+    handles = []
+    for index, image in enumerate(contents):
+        try:
+            array = np.frombuffer(image, np.uint8) if isinstance(image, bytes) else image
+            handles.append(dense(array, _abi.FERRULE_UINT8, scope))
+        except Error as error:
+            raise about_image(with_prefix(error, f"image {index}"), index, error) from None
+    return handles
+
+
+def _image_batch(contents: list[Any], scope: Scope) -> int:
+    """Files go as strings where they can, because `max_batch` joins tensors and no sequences."""
+    if all(isinstance(image, bytes) for image in contents):
+        return from_array(np.array(contents, object), _abi.FERRULE_STRING, scope)
+    handles = image_blobs(contents, scope)
     return scope.blob(lib.ferrule_blob_sequence, c_array(ctypes.c_uint64, handles), len(handles))
 
 

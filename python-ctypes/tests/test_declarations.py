@@ -53,6 +53,9 @@ def test_every_option_has_a_typed_keyword(scope, keywords):
     rows = [row for row in fetch(lib.ferrule_option_table) if row[0] == scope]
     assert {key.partition(".")[0] for _, key, *_ in rows} == set(keywords.__annotations__)
     for _, key, kind, *_ in rows:
+        if key == "image.<key>":
+            assert type_of(scope, "image.mean") == type_of("image", "mean")
+            continue
         annotation, found = keywords.__annotations__[key.partition(".")[0]], type_of(scope, key)
         assert found.is_list == (kind == "a list") and found.is_blob == (kind == "a blob"), key
         assert found.is_file == (kind == "a path or bytes"), key

@@ -37,6 +37,26 @@ TEST(a_caffe_net_from_bytes_scores_an_image_and_shows_an_inner_blob) {
   OK(ferrule_session_release, session);
 }
 
+TEST(a_session_with_a_transform_takes_a_file) {
+  ferrule_options options = options_of(FERRULE_SCOPE_SESSION, "image.like=opencv image.mean=1,2,3");
+  ferrule_session session;
+  ferrule_spec spec;
+  int32_t takes_images = 0;
+  OK(ferrule_session_open, model("image_folder/model.onnx"), options, &session);
+  OK(ferrule_session_spec, session, FERRULE_INPUTS, 0, &spec);
+  OK(ferrule_spec_takes_images, spec, &takes_images);
+  CHECK(takes_images == 1);
+
+  ferrule_blob file = file_bytes(model("colours.png")), logits;
+  ferrule_request request = REQUEST(file);
+  OK(ferrule_session_run, session, &request, &logits, 1);
+  CHECK(gave(logits, VALUES(29, 18, 7)));
+  RELEASE(file);
+  OK(ferrule_spec_release, spec);
+  OK(ferrule_options_release, options);
+  OK(ferrule_session_release, session);
+}
+
 TEST(raw_pixels_are_mirrored_and_normalised) {
   ferrule_transform transform = transform_of("mirror=true mean=1,2,3 scale=0.5 layout=nhwc");
   ferrule_blob image = tensor(FERRULE_UINT8, SHAPE(1, 2, 3), VALUES(1, 2, 3, 11, 22, 33));

@@ -65,7 +65,7 @@ def saved(save, array):
         ),
         pytest.param(saved(np.save, np.array([None])), "pickled", id="pickle"),
         pytest.param(saved(np.save, np.zeros(1, "f4,f4")), "records", id="records"),
-        pytest.param(b"GIF89a\xff\xff", "not a .npy, .npz, JPEG or PNG file", id="gif"),
+        pytest.param(b"%PDF-1.7\xff\xff", "not a .npy, .npz or image file", id="pdf"),
         pytest.param(b"[1,\n 2 3]", "line 2", id="syntax"),
         pytest.param(b"[" * 100_000, "nested", id="deep"),
         pytest.param(b"[[1, 2], [3]]", "axis 1 is ragged: [1] is a list of 1", id="ragged"),

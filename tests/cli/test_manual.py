@@ -24,6 +24,7 @@ def words(text):
 def test_the_examples_print_what_the_page_shows(ferrule, models):
     for name in ("digits.onnx", "zipmap.onnx", "add.onnx", "convnet.prototxt", "convnet.caffemodel"):
         Path(name).symlink_to(models / name)
+    Path("resnet-50").symlink_to(models / "image_folder")
     np.save("pixels.npy", np.loadtxt(models / "digits.txt", np.float32)[:3, 1:])
     for name, colour in (("cat.jpg", "orange"), ("dog.png", "brown")):
         Image.new("RGB", (64, 48), colour).save(name)

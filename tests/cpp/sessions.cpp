@@ -25,6 +25,14 @@ TEST(a_classifier_has_labels_and_a_table_of_scores) {
   CHECK(keys.to_vector<std::string>() == species && floats(scores) == floats(dense.run(flower)[1]));
 }
 
+TEST(a_session_with_a_transform_takes_files) {
+  const Session session(model("image_folder/model.onnx"), {{"image.like", "opencv"}});
+  CHECK(session.input("pixel_values").takes_images && !session.output("logits").takes_images);
+  const Strings files{contents(model("colours.png")), contents(model("jay.png"))};
+  const Outputs outputs = session.run({{"pixel_values", Blob::of(files)}});
+  CHECK(floats(outputs["logits"]) == Floats{30, 20, 10, 255, 0, 0});
+}
+
 TEST(outputs_are_found_by_name_position_or_loop) {
   const std::string bytes = contents(model("two_outputs.onnx"));
   const Session session = Session::from_bytes(bytes.data(), bytes.size());

@@ -1,5 +1,6 @@
 """Files as cameras and editors write them, whole and damaged."""
 
+import contextlib
 import random
 
 import cv2
@@ -25,9 +26,49 @@ def test_a_png_of_any_mode_gives_pillows_rgb(mode):
     np.testing.assert_array_equal(pixels_of(file), decode(file).convert("RGBA").convert("RGB"))
 
 
-def test_an_animated_png_gives_its_first_frame():
-    file = encode(picture(), save_all=True, append_images=[picture(seed=1)])
-    np.testing.assert_array_equal(pixels_of(file), picture())
+@pytest.mark.parametrize(
+    ("kind", "modes", "settings"),
+    [
+        ("WEBP", "RGB RGBA", {"lossless": True}),
+        ("WEBP", "RGB RGBA", {"quality": 80}),
+        ("BMP", "1 L P RGB RGBA", {}),
+        ("GIF", "L P RGB RGBA", {}),
+        ("GIF", "P", {"interlace": False, "transparency": 3}),
+        ("TIFF", "1 L RGB RGBA CMYK", {}),
+        ("TIFF", "L RGB", {"compression": "tiff_lzw"}),
+        ("TIFF", "RGB", {"compression": "tiff_adobe_deflate"}),
+        ("TIFF", "RGB", {"compression": "packbits"}),
+        ("TIFF", "1", {"compression": "group4"}),
+    ],
+    ids=str,
+)
+def test_webp_bmp_gif_and_tiff_give_pillows_rgb(kind, modes, settings):
+    for mode in modes.split():
+        file = encode(Image.fromarray(noise(45, 67, 4)).convert(mode), kind, **settings)
+        expected = decode(file).convert("RGBA").convert("RGB")
+        np.testing.assert_allclose(pixels_of(file), expected, atol=mode == "CMYK", err_msg=mode)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP", "GIF", "TIFF"])
+def test_an_animation_or_a_file_of_pages_gives_its_first_image(kind):
+    file = encode(picture(), kind, save_all=True, append_images=[picture(seed=1)], lossless=True)
+    np.testing.assert_array_equal(pixels_of(file), decode(file).convert("RGB"))
+
+
+@pytest.mark.parametrize("kind", ["WEBP", "TIFF"])
+def test_webp_and_tiff_are_turned_upright_too(kind):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    file = encode(picture(), kind, exif=exif, lossless=True)
+    np.testing.assert_array_equal(pixels_of(file), picture().transpose(Image.Transpose.ROTATE_270))
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_a_16_bit_grey_pillow_image_gives_what_its_file_gives(kind):
+    deep = np.random.default_rng(0).integers(0, 65536, (9, 11), np.uint16)
+    file = encode(Image.fromarray(deep), kind)
+    for image in (file, decode(file)):
+        np.testing.assert_array_equal(pixels_of(image, color="gray")[..., 0], deep >> 8)
 
 
 def test_a_ycck_jpeg_gives_pillows_rgb():
@@ -96,6 +137,28 @@ def test_stray_bytes_around_a_jpegs_segments_change_nothing():
         np.testing.assert_array_equal(pixels_of(untidy), pixels_of(file))
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+@pytest.mark.parametrize("settings", [{}, {"progressive": True}, {"restart_marker_blocks": 1}], ids=str)
+def test_a_jpeg_needs_all_its_pixels_but_no_end_marker(mode, settings):
+    exif = Image.Exif()
+    exif[0x927C] = encode(picture(8, 8), "JPEG")  # Cameras put thumbnails in their maker notes.
+    file = encode(Image.fromarray(noise(16, 32, 3)).convert(mode), "JPEG", quality=20, exif=exif, **settings)
+    transform = ferrule.ImageTransform()
+    whole = transform.apply([file])
+    for missing in (1, 2):
+        np.testing.assert_array_equal(transform.apply([file[:-missing]]), whole)
+    for length in range(len(file) - 150, len(file) - 2):
+        with contextlib.suppress(ferrule.ArgumentError):
+            np.testing.assert_array_equal(transform.apply([file[:length]]), whole, f"cut at {length}")
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP", "BMP", "GIF", "TIFF"])
+def test_a_file_of_any_format_that_lacks_its_second_half_is_an_error(kind):
+    file = encode(picture(), kind)
+    with pytest.raises(ferrule.ArgumentError, match=r"image 0: .*cut off"):
+        pixels_of(file[: len(file) // 2])
+
+
 @pytest.mark.parametrize(
     ("kind", "settings"), [("PNG", {}), ("JPEG", {}), ("JPEG", {"progressive": True})], ids=str
 )
@@ -107,7 +170,12 @@ def test_a_cut_off_file_is_an_error_wherever_it_ends(kind, settings):
 
 
 @pytest.mark.parametrize(
-    ("kind", "settings"), [("PNG", {}), ("JPEG", {}), ("JPEG", {"progressive": True})], ids=str
+    ("kind", "settings"),
+    [
+        ("JPEG", {"progressive": True}),
+        *((kind, {}) for kind in ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF")),
+    ],
+    ids=str,
 )
 def test_a_file_with_random_damage_is_decoded_or_blamed(kind, settings):
     file, rng = encode(picture(), kind, **settings), random.Random(0)
@@ -126,9 +194,10 @@ def test_a_file_with_random_damage_is_decoded_or_blamed(kind, settings):
     ("image", "words"),
     [
         (b"", "it is empty"),
-        (b"<!DOCTYPE html><html>", 'neither JPEG nor PNG: it starts with "<!DOCTYPE'),
-        (encode(picture(), "GIF"), "Gif file; convert it"),
-        (encode(picture(), "WEBP"), "WebP file; convert it"),
+        (b"<!DOCTYPE html><html>", 'neither JPEG nor PNG.*: it starts with "<!DOCTYPE'),
+        (encode(picture(), "PPM"), "Pnm; convert it"),
+        (encode(picture().convert("P"), "TIFF"), "cannot decode this kind of TIFF file"),
+        (encode(Image.new("F", (4, 4)), "TIFF"), "TIFF file"),
         (png_that_claims(20000, 20000), '20000×20000 pixels, and the limit "max_pixels" is 134217728'),
         (np.zeros((4, 4, 3), np.float32), "uint8"),
         (noise(4, 4, 2), r"got uint8\[4, 4, 2\]"),

@@ -158,6 +158,8 @@ def test_an_image_of_the_wrong_size_is_named(options, words):
         ({"mean": 1, "mean_file": mean_file(np.zeros((3, 2, 2)))}, "not both"),
         ({"color": "gray", "mean_file": mean_file(np.zeros((3, 2, 2)))}, "has 3 channels"),
         ({"mean_file": b"not a mean"}, '"mean_file": not a Caffe mean image'),
+        ({"like": "torchvision", "mean_file": mean_file(np.zeros((3, 2, 2)))}, "not in the units of"),
+        ({"like": "torchvision", "scale": 0}, '"scale": .* cannot be 0'),
         ({"colour": "bgr"}, 'did you mean "color"'),
     ],
 )

@@ -12,6 +12,7 @@ from ferrule.spark import FerruleTransformer
 from PIL import Image
 from pyspark.ml import PipelineModel
 
+from tests.models._build import parse
 from tests.models.convnet import NET, field, varint
 
 from .support import assert_close, metric
@@ -58,6 +59,34 @@ def test_the_spec_gives_the_size_layout_and_colour(frame, scorer):
     rows = scorer("pixels_last", imageOptions={"filter": "bilinear"}).transform(source).collect()
     expected = np.array(Image.fromarray(image).resize((4, 6), Image.Resampling.BILINEAR))
     np.testing.assert_allclose(rows[0].y, expected[..., None], atol=1)
+
+
+def test_sparks_image_column_gives_what_the_files_give(spark, scorer, tmp_path):
+    images = pictures((4, 6, 3), (5, 5, 4))
+    for n, image in enumerate(images):
+        (tmp_path / f"{n}.png").write_bytes(png(image))
+    (tmp_path / "2.png").write_text("not an image")
+    source = spark.read.format("image").load(str(tmp_path))
+    scored = scorer("pixels", imageOptions={"scale": 0.5}, errorCol="error").transform(source)
+    *rows, bad = sorted(scored.collect(), key=lambda row: row.image.origin)
+    assert_close(rows, "mean", [image[..., :3].mean(axis=(0, 1)) / 2 for image in images])
+    assert bad.error == 'column "image": Spark could not decode the image'
+
+
+def test_a_uint8_model_takes_files(frame, tmp_path):
+    graph = "(uint8[n,4,6,3] x) => (uint8[n,4,6,3] y) { y = Identity(x) }"
+    (tmp_path / "m.onnx").write_bytes(parse(graph).SerializeToString())
+    images = pictures((4, 6, 3), (4, 6, 3))
+    scorer = FerruleTransformer(model=tmp_path / "m.onnx", options={"image.filter": "bilinear"})
+    rows = scorer.transform(frame("x binary", [(png(image),) for image in images])).collect()
+    assert_close(rows, "y", images)
+
+
+def test_a_model_folder_brings_its_transform_and_labels(frame, models):
+    source = frame("pixel_values binary", [((models / "jay.png").read_bytes(),)])
+    scored = FerruleTransformer(model=models / "image_folder").transform(source)
+    assert_close(scored.collect(), "logits", [[-1, -1, 1]])
+    assert scored.schema["logits"].metadata["labels"] == ["tabby, tabby cat", "tree frog", "jay"]
 
 
 def test_large_images_end_a_batch_early(frame, scorer):

@@ -5,7 +5,7 @@ use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use ferrule_core::Result;
+use ferrule_core::{Result, Spec};
 use serde::{Serialize, Serializer};
 
 use super::{Written, describe};
@@ -14,7 +14,7 @@ use crate::inputs::{Given, Inputs, Named, request};
 use crate::model::{Model, seconds};
 use crate::table::{Job, ResultFlags};
 use crate::terminal::{Report, Terminal, printable};
-use crate::values::{to_json, to_numpy, to_text};
+use crate::values::{to_json, to_numpy, to_text, top_labels};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -91,7 +91,7 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
     if saves_csv {
         return job.write_values(&results);
     }
-    let outputs = Outputs(names.iter().cloned().zip(results).collect());
+    let outputs = Outputs(names.iter().cloned().zip(results).collect(), session.outputs());
 
     let Some((path, format)) = &arguments.save else { return terminal.show(&outputs) };
     terminal.step(format!("writing {}", path.display()));
@@ -99,7 +99,8 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
     terminal.show(&Written::new(path, describe(&outputs.0)))
 }
 
-struct Outputs(Named);
+/// The results, and the specs of all outputs.
+struct Outputs(Named, Vec<Spec>);
 
 impl Outputs {
     /// Replaces the file at `path` atomically: a failure leaves it as it was.
@@ -132,7 +133,10 @@ impl Serialize for Outputs {
 impl Report for Outputs {
     fn text(&self) -> Result<String> {
         let section = |(name, blob): &(String, _)| {
-            let body: String = to_text::lines(blob)?.iter().map(|line| format!("  {line}\n")).collect();
+            let labels = self.1.iter().find(|spec| spec.name == *name).and_then(|spec| spec.labels.as_ref());
+            let best = labels.map(|labels| top_labels::lines(blob, labels)).transpose()?.flatten();
+            let lines = best.map_or_else(|| to_text::lines(blob), Ok)?;
+            let body: String = lines.iter().map(|line| format!("  {line}\n")).collect();
             Ok(format!("{}: {blob}\n{body}\n", printable(name)))
         };
         self.0.iter().map(section).collect()

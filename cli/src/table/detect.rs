@@ -34,7 +34,7 @@ pub fn table_format(sample: &[u8], is_whole: bool, inputs: &[Spec]) -> Result<Op
     }
     let start = &sample[..sample.len().min(32)];
     // Every binary format of an input has a zero this early, and no text has.
-    if start.contains(&0) {
+    if start.contains(&0) || crate::images::is_image(start) {
         let has = |member: &&[u8]| memchr::memmem::find(sample, member).is_some();
         if sample.starts_with(b"PK") && WORKBOOK_MEMBERS.iter().any(has) && !has(&&b".npy"[..]) {
             bail!("it is a spreadsheet; save its sheet as CSV");

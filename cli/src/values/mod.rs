@@ -6,3 +6,4 @@ pub mod scalar;
 pub mod to_json;
 pub mod to_numpy;
 pub mod to_text;
+pub mod top_labels;

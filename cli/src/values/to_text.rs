@@ -5,7 +5,7 @@ use ferrule_core::{Blob, DType, Kind, Result};
 use super::scalar::{Scalar, is_float};
 
 /// An axis of up to this many entries is shown whole, if the tensor is small enough to be.
-const WHOLE_AXIS: usize = 16;
+pub(super) const WHOLE_AXIS: usize = 16;
 const WHOLE_TENSOR: usize = 256;
 /// The entries that are shown at each end of a longer one.
 const EDGE: usize = 3;
@@ -33,13 +33,13 @@ pub fn lines(blob: &Blob) -> Result<Vec<String>> {
 }
 
 /// The positions to show, with `None` where some are left out.
-fn shown(count: usize, whole: usize) -> impl Iterator<Item = Option<usize>> {
+pub(super) fn shown(count: usize, whole: usize) -> impl Iterator<Item = Option<usize>> {
     let (head, tail) = if count <= whole { (count, count) } else { (EDGE, count - EDGE) };
     (0..head).map(Some).chain((head < tail).then_some(None)).chain((tail..count).map(Some))
 }
 
 /// Puts `prefix` before the first line, and aligns the others with it.
-fn with_hanging_indent(prefix: &str, lines: Vec<String>) -> impl Iterator<Item = String> {
+pub(super) fn with_hanging_indent(prefix: &str, lines: Vec<String>) -> impl Iterator<Item = String> {
     let indent = move |(at, line)| format!("{:1$}{line}", if at == 0 { prefix } else { "" }, prefix.len());
     lines.into_iter().enumerate().map(indent)
 }
@@ -68,7 +68,7 @@ fn tensor(blob: &Blob) -> Result<Vec<String>> {
 }
 
 /// Formats the elements. Floats of ordinary size get the same number of decimals, so that they line up.
-fn cells(elements: &[Scalar]) -> Vec<String> {
+pub(super) fn cells(elements: &[Scalar]) -> Vec<String> {
     let floats: Vec<f64> = elements.iter().filter_map(Scalar::float).collect();
     let largest =
         floats.iter().filter(|value| value.is_finite()).fold(0.0, |most, value| value.abs().max(most));

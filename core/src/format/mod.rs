@@ -87,9 +87,12 @@ pub(crate) struct StoredStage {
 }
 
 /// Inputs and expected outputs that a package carries for its self-check.
+#[derive(Default)]
 pub(crate) struct TestCase {
     pub name: String,
     pub inputs: Vec<(String, Blob)>,
+    /// One row of a table, as text by column, which feeds the inputs that are not given.
+    pub row: BTreeMap<String, String>,
     pub outputs: Vec<(String, Blob)>,
     pub tolerance: f64,
 }
@@ -145,6 +148,8 @@ pub(crate) struct FormatInfo {
     pub symbols: Option<Vec<String>>,
     /// The options of the model's own image transform.
     pub image: Option<Options>,
+    /// Why the model takes no images, though its files describe a transform.
+    pub image_fault: Option<Error>,
     /// The model's other stages, by their kinds.
     pub stages: BTreeMap<String, StoredStage>,
     /// Class names that come from outside the graph, by the engine's name for the output that holds the scores.

@@ -1,19 +1,24 @@
-//! From a JPEG file, a PNG file or raw pixels to 8-bit pixels.
+//! From an image file or raw pixels to 8-bit pixels.
 
 use std::io::Cursor;
 
-use image::codecs::png::PngDecoder;
-use image::metadata::Orientation;
-use image::{ImageDecoder, ImageFormat};
-use zune_jpeg::JpegDecoder;
-use zune_jpeg::errors::DecodeErrors;
-use zune_jpeg::zune_core::bytestream::ZCursor;
-use zune_jpeg::zune_core::colorspace::ColorSpace;
-use zune_jpeg::zune_core::options::DecoderOptions;
+use image::{ImageDecoder, ImageError, ImageFormat, ImageReader};
 
 use super::geometry::{Geometry, Rotation, Size};
+use super::jpeg::Jpeg;
 use crate::error::{Error, Result, bail, error};
 use crate::{Blob, DType};
+
+const FORMATS: &str = "JPEG, PNG, WebP, BMP, GIF or TIFF";
+
+/// An image as the caller gives it.
+#[derive(Clone, Copy)]
+pub(crate) enum Image<'a> {
+    /// The contents of a file.
+    File(&'a [u8]),
+    /// A `uint8` tensor of a file's bytes or of pixels.
+    Tensor(&'a Blob),
+}
 
 /// Pixels in the order that their file stores them, and the EXIF rotation that makes them upright.
 pub(super) struct Picture {
@@ -25,33 +30,61 @@ pub(super) struct Picture {
 }
 
 /// An image whose header has been read.
-enum Reader<'a> {
-    Raw(&'a Blob),
-    Jpeg(Box<JpegDecoder<ZCursor<&'a [u8]>>>),
-    Png(Box<PngDecoder<Cursor<&'a [u8]>>>),
+struct Header<'a> {
+    reader: Reader<'a>,
+    size: Size,
+    rotation: Rotation,
 }
 
-/// The size of an image after its EXIF rotation, from its header alone.
-pub(super) fn upright_size(image: &Blob) -> Result<Size> {
-    let bytes = bytes_of(image)?;
-    let (_, size, rotation) = read_header(image, &bytes)?;
-    Ok(rotation.apply(size))
+enum Reader<'a> {
+    Raw(&'a Blob),
+    Jpeg(Box<Jpeg<'a>>),
+    /// Any other format, with its name.
+    Other(Box<dyn ImageDecoder + 'a>, &'static str),
+}
+
+impl Image<'_> {
+    /// The size after the EXIF rotation, from the header alone.
+    pub(super) fn upright_size(self) -> Result<Size> {
+        self.with_header(|header| Ok(header.rotation.apply(header.size)))
+    }
+
+    /// `gray` says that only the brightness is needed, so the decoder may skip the colour.
+    pub(super) fn decode(self, geometry: &Geometry, gray: bool) -> Result<Picture> {
+        self.with_header(|Header { reader, size, rotation }| {
+            geometry.check_limit("it has", size)?;
+            let pixels = match reader {
+                Reader::Raw(pixels) => pixels.clone(),
+                Reader::Jpeg(jpeg) => jpeg.pixels(gray)?,
+                Reader::Other(decoder, format) => read_pixels(decoder, format, size)?,
+            };
+            Ok(Picture { channels: pixels.count() / size.pixels(), pixels, size, rotation })
+        })
+    }
+
+    fn with_header<T>(self, work: impl FnOnce(Header<'_>) -> Result<T>) -> Result<T> {
+        let tensor = match self {
+            Self::File(bytes) => return work(read_header(bytes)?),
+            Self::Tensor(tensor) => tensor,
+        };
+        match (tensor.dtype(), tensor.shape()) {
+            (Some(DType::Uint8), [_]) => work(read_header(&tensor.bytes()?)?),
+            (Some(DType::Uint8), &[height, width] | &[height, width, 1 | 3 | 4]) => {
+                let size = Size { width: width as usize, height: height as usize };
+                if size.pixels() == 0 {
+                    bail!(BadArgument, "it is empty");
+                }
+                work(Header { reader: Reader::Raw(tensor), size, rotation: Rotation::default() })
+            }
+            _ => bail!(
+                BadArgument,
+                "got {tensor}; expected uint8: a file's bytes, [height, width], or [height, width, 1, 3 or 4]"
+            ),
+        }
+    }
 }
 
 impl Picture {
-    /// Decodes an image. `gray` says that only the brightness is needed, so the decoder may skip the colour.
-    pub fn decode(image: &Blob, geometry: &Geometry, gray: bool) -> Result<Self> {
-        let bytes = bytes_of(image)?;
-        let (reader, size, rotation) = read_header(image, &bytes)?;
-        geometry.check_limit("it has", size)?;
-        let pixels = match reader {
-            Reader::Raw(pixels) => pixels.clone(),
-            Reader::Jpeg(decoder) => jpeg_pixels(decoder, size, gray)?,
-            Reader::Png(decoder) => png_pixels(decoder, size)?,
-        };
-        Ok(Self { channels: pixels.count() / size.pixels(), pixels, size, rotation })
-    }
-
     pub fn without_alpha(self) -> Result<Self> {
         fn narrow<const FROM: usize, const TO: usize>(source: &[u8], target: &mut [u8]) {
             for (to, from) in target.as_chunks_mut::<TO>().0.iter_mut().zip(source.as_chunks::<FROM>().0) {
@@ -73,73 +106,51 @@ impl Picture {
     }
 }
 
-fn bytes_of(image: &Blob) -> Result<impl std::ops::Deref<Target = [u8]>> {
-    if image.dtype() != Some(DType::Uint8) || !matches!(image.shape(), [_] | [_, _] | [_, _, 1 | 3 | 4]) {
-        bail!(
-            BadArgument,
-            "got {image}; expected uint8: a file's bytes, [height, width], or [height, width, 1, 3 or 4]"
-        );
-    }
-    image.bytes()
-}
-
-fn read_header<'a>(image: &'a Blob, bytes: &'a [u8]) -> Result<(Reader<'a>, Size, Rotation)> {
-    let (reader, (width, height), orientation) = match (image.shape(), image::guess_format(bytes)) {
+fn read_header(bytes: &[u8]) -> Result<Header<'_>> {
+    let open = |format, name| -> Result<_> {
+        let decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder();
+        let mut decoder = decoder.map_err(|cause| unreadable(name, cause))?;
+        let ((width, height), orientation) = (decoder.dimensions(), decoder.orientation().ok());
+        let size = Size { width: width as usize, height: height as usize };
+        Ok((size, orientation, Reader::Other(Box::new(decoder), name)))
+    };
+    let (size, orientation, reader) = match image::guess_format(bytes) {
         _ if bytes.is_empty() => bail!(BadArgument, "it is empty"),
-        (&[height, width, ..], _) => (Reader::Raw(image), (width as usize, height as usize), None),
-        (_, Ok(ImageFormat::Jpeg)) => {
-            let options = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
-            let mut decoder =
-                JpegDecoder::new_with_options(ZCursor::new(bytes), options.set_strict_mode(false));
-            // Strict mode is off so that the stray bytes that cameras write are accepted, but then a
-            // truncated file is accepted too. Incremental mode detects truncation. It slows down progressive
-            // files, so it is used only if the file does not end with the end-of-image marker.
-            decoder.set_incremental_mode(!bytes.ends_with(b"\xff\xd9"));
-            decoder.decode_headers().map_err(bad_jpeg)?;
-            let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
-            let size = decoder.dimensions().unwrap_or_default();
-            (Reader::Jpeg(Box::new(decoder)), size, orientation)
+        Ok(ImageFormat::Jpeg) => {
+            let jpeg = Box::new(Jpeg::open(bytes)?);
+            (jpeg.size(), jpeg.orientation(), Reader::Jpeg(jpeg))
         }
-        (_, Ok(ImageFormat::Png)) => {
-            let mut decoder =
-                PngDecoder::with_limits(Cursor::new(bytes), image::Limits::default()).map_err(bad_png)?;
-            let ((width, height), orientation) = (decoder.dimensions(), decoder.orientation().ok());
-            (Reader::Png(Box::new(decoder)), (width as usize, height as usize), orientation)
-        }
-        (_, Ok(other)) => bail!(Unsupported, "it is a {other:?} file; convert it to JPEG or PNG"),
-        (_, Err(_)) => bail!(
+        Ok(format @ ImageFormat::Png) => open(format, "PNG")?,
+        Ok(format @ ImageFormat::WebP) => open(format, "WebP")?,
+        Ok(format @ ImageFormat::Bmp) => open(format, "BMP")?,
+        Ok(format @ ImageFormat::Gif) => open(format, "GIF")?,
+        Ok(format @ ImageFormat::Tiff) => open(format, "TIFF")?,
+        Ok(other) => bail!(Unsupported, "its format is {other:?}; convert it to {FORMATS}"),
+        Err(_) => bail!(
             BadArgument,
-            "it is neither JPEG nor PNG: it starts with \"{}\"",
+            "it is neither JPEG nor PNG, WebP, BMP, GIF or TIFF: it starts with \"{}\"",
             bytes[..bytes.len().min(16)].escape_ascii()
         ),
     };
-    if width == 0 || height == 0 {
-        bail!(BadArgument, "its header gives a size of {width}×{height}");
+    if size.pixels() == 0 {
+        bail!(BadArgument, "its header gives a size of {size}");
     }
-    Ok((reader, Size { width, height }, orientation.map(Rotation::from).unwrap_or_default()))
+    Ok(Header { reader, size, rotation: orientation.map(Rotation::from).unwrap_or_default() })
 }
 
 pub(super) fn zeroed_pixels(size: Size, bytes_per_pixel: usize) -> Result<Blob> {
     Blob::zeros(DType::Uint8, &[size.height as i64, size.width as i64, bytes_per_pixel as i64])
 }
 
-fn jpeg_pixels(mut decoder: Box<JpegDecoder<ZCursor<&[u8]>>>, size: Size, gray: bool) -> Result<Blob> {
-    let space = match decoder.input_colorspace() {
-        Some(ColorSpace::Luma) => ColorSpace::Luma,
-        Some(ColorSpace::YCbCr) if gray => ColorSpace::Luma,
-        _ => ColorSpace::RGB,
-    };
-    decoder.set_options(decoder.options().jpeg_set_out_colorspace(space));
-    let pixels = zeroed_pixels(size, space.num_components())?;
-    decoder.decode_into(&mut pixels.bytes_mut()?).map_err(bad_jpeg)?;
-    Ok(pixels)
-}
-
-fn png_pixels(decoder: Box<PngDecoder<Cursor<&[u8]>>>, size: Size) -> Result<Blob> {
+fn read_pixels(decoder: Box<dyn ImageDecoder + '_>, format: &str, size: Size) -> Result<Blob> {
     let color = decoder.color_type();
+    let bytes_per_sample = color.bytes_per_pixel() / color.channel_count();
+    if bytes_per_sample > 2 {
+        bail!(Unsupported, "the {format} file holds floats; save it with 8 or 16 bits a sample");
+    }
     let stored = zeroed_pixels(size, color.bytes_per_pixel().into())?;
-    decoder.read_image(&mut stored.bytes_mut()?).map_err(bad_png)?;
-    if color.bytes_per_pixel() == color.channel_count() {
+    decoder.read_image_boxed(&mut stored.bytes_mut()?).map_err(|cause| unreadable(format, cause))?;
+    if bytes_per_sample == 1 {
         return Ok(stored);
     }
     let pixels = zeroed_pixels(size, color.channel_count().into())?;
@@ -149,13 +160,11 @@ fn png_pixels(decoder: Box<PngDecoder<Cursor<&[u8]>>>, size: Size) -> Result<Blo
     Ok(pixels)
 }
 
-fn bad_jpeg(cause: DecodeErrors) -> Error {
-    if cause.is_recoverable_eof() {
-        return error!(BadArgument, "the JPEG file is cut off");
+fn unreadable(format: &str, cause: ImageError) -> Error {
+    match cause {
+        ImageError::Unsupported(_) => {
+            error!(Unsupported, "cannot decode this kind of {format} file: {cause}")
+        }
+        _ => error!(BadArgument, "the {format} file is damaged or cut off: {cause}"),
     }
-    error!(BadArgument, "cannot decode the JPEG file: {}", cause.to_string().trim())
-}
-
-fn bad_png(cause: image::ImageError) -> Error {
-    error!(BadArgument, "the PNG file is damaged or cut off: {cause}")
 }

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use ferrule_resize::{FilterType, Job, ResizeAlg, Resizer};
+use ferrule_resize::Resizer;
 use image::metadata::Orientation;
 
 use super::decode::{Picture, zeroed_pixels};
+use super::resample::Resampler;
 use crate::error::{Result, bail, error};
-use crate::options::{Filter, ImageConfig};
+use crate::options::{ImageConfig, Recipe};
 
 /// The limit for a width or height. The resizer's tables grow with them, and it aborts if it cannot allocate
 /// one.
@@ -30,6 +31,11 @@ impl Size {
         ((self.width - inner.width) / 2, (self.height - inner.height) / 2)
     }
 
+    /// The smallest size that contains both.
+    fn enclosing(self, other: Size) -> Size {
+        Size { width: self.width.max(other.width), height: self.height.max(other.height) }
+    }
+
     pub fn contains(self, inner: Size) -> bool {
         inner.width <= self.width && inner.height <= self.height
     }
@@ -44,9 +50,9 @@ impl fmt::Display for Size {
 /// An EXIF orientation: stored pixels become upright by a transposition and then flips.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Rotation {
-    transpose: bool,
-    flip_x: bool,
-    flip_y: bool,
+    pub transpose: bool,
+    pub flip_x: bool,
+    pub flip_y: bool,
 }
 
 impl From<Orientation> for Rotation {
@@ -78,11 +84,11 @@ pub(super) struct Window {
 }
 
 impl Picture {
-    pub fn centre(&self, size: Size) -> Window {
+    /// The part of this size whose top-left pixel is at these margins.
+    fn window(&self, size: Size, (left, top): (usize, usize)) -> Window {
         let (pixel, row) = (self.channels as isize, (self.channels * self.size.width) as isize);
         let (right, down) = if self.rotation.transpose { (row, pixel) } else { (pixel, row) };
         let upright = self.upright_size();
-        let (left, top) = upright.margins(size);
         let axis = |flip: bool, first: usize, length: usize, step: isize| match flip {
             true => ((length - 1 - first) as isize * step, -step),
             false => (first as isize * step, step),
@@ -90,6 +96,23 @@ impl Picture {
         let (x, right) = axis(self.rotation.flip_x, left, upright.width, right);
         let (y, down) = axis(self.rotation.flip_y, top, upright.height, down);
         Window { size, channels: self.channels, origin: x + y, right, down }
+    }
+
+    /// An upright copy in the centre of a black picture of this larger size.
+    fn padded(&self, size: Size) -> Result<Self> {
+        let (whole, channels) = (self.window(self.upright_size(), (0, 0)), self.channels);
+        let ((left, top), pixels) = (size.margins(whole.size), zeroed_pixels(size, channels)?);
+        let (source, mut target) = (self.pixels.bytes()?, pixels.bytes_mut()?);
+        for (y, row) in
+            target.chunks_exact_mut(size.width * channels).skip(top).take(whole.size.height).enumerate()
+        {
+            for (x, pixel) in row.chunks_exact_mut(channels).skip(left).take(whole.size.width).enumerate() {
+                let at = whole.origin + y as isize * whole.down + x as isize * whole.right;
+                pixel.copy_from_slice(&source[at as usize..][..channels]);
+            }
+        }
+        drop(target);
+        Ok(Self { pixels, size, channels, rotation: Rotation::default() })
     }
 }
 
@@ -103,7 +126,8 @@ enum Resize {
 #[derive(Clone)]
 pub(super) struct Geometry {
     resize: Resize,
-    algorithm: ResizeAlg,
+    resampler: Resampler,
+    recipe: Option<Recipe>,
     /// A side of 0 is not cropped.
     crop: Size,
     max_pixels: usize,
@@ -125,14 +149,9 @@ impl Geometry {
                 return Err(error!(BadArgument, "{message}").with_option(key));
             }
         };
-        let algorithm = match config.filter {
-            Filter::Nearest => ResizeAlg::Nearest,
-            Filter::Linear => ResizeAlg::Interpolation(FilterType::Bilinear),
-            Filter::Bicubic => ResizeAlg::Convolution(FilterType::CatmullRom),
-            Filter::Bilinear => ResizeAlg::Convolution(FilterType::Bilinear),
-        };
+        let (resampler, recipe) = (Resampler::new(config.filter, config.like), config.like);
         let crop = Size { width: config.crop_width, height: config.crop_height };
-        let geometry = Self { resize, algorithm, crop, max_pixels: config.max_pixels };
+        let geometry = Self { resize, resampler, recipe, crop, max_pixels: config.max_pixels };
         if let Resize::Exactly(size) = resize {
             geometry.check_limit("the resize asks for", size)?;
             geometry.cropped(size)?;
@@ -143,10 +162,41 @@ impl Geometry {
 
     /// The size of every result, if it does not depend on the image.
     pub fn fixed_size(&self) -> Option<Size> {
+        Some(self.fixed_sides()).filter(|size| size.pixels() > 0)
+    }
+
+    /// The sides of every result, with 0 for one that depends on the image.
+    pub fn fixed_sides(&self) -> Size {
         match self.resize {
-            Resize::Exactly(size) => self.cropped(size).ok(),
-            _ => Some(self.crop).filter(|crop| crop.pixels() > 0),
+            Resize::Exactly(size) => self.cropped(size).unwrap_or(self.crop),
+            _ => self.crop,
         }
+    }
+
+    pub fn shorter_side(&self) -> Option<usize> {
+        if let Resize::ShorterSide(side) = self.resize { Some(side) } else { None }
+    }
+
+    /// Whether some image comes to this width and height. `None` is any.
+    pub fn can_give(&self, width: Option<usize>, height: Option<usize>) -> bool {
+        let fixed = self.fixed_sides();
+        let allows = |fixed: usize, wanted: Option<usize>| match wanted {
+            Some(wanted) if fixed == 0 => wanted >= self.shorter_side().unwrap_or(0),
+            _ => wanted.is_none_or(|wanted| wanted == fixed),
+        };
+        let has_shorter_side = match (self.shorter_side(), width, height) {
+            (Some(side), Some(width), Some(height)) if fixed.width + fixed.height == 0 => {
+                side == width.min(height)
+            }
+            _ => true,
+        };
+        allows(fixed.width, width) && allows(fixed.height, height) && has_shorter_side
+    }
+
+    /// OpenCV keeps the proportions with one factor, in single precision, and rounds both sides from it.
+    fn opencv_factor(&self, size: Size) -> Option<f64> {
+        let side = self.shorter_side().filter(|_| self.recipe == Some(Recipe::OpenCv))?;
+        Some((side as f32 / size.width.min(size.height) as f32).into())
     }
 
     pub fn check_limit(&self, subject: &str, size: Size) -> Result<()> {
@@ -165,10 +215,14 @@ impl Geometry {
 
     pub fn resized(&self, size: Size) -> Result<Size> {
         self.check_limit("it has", size)?;
-        let resized = match self.resize {
-            Resize::Keep => size,
-            Resize::Exactly(size) => size,
-            Resize::ShorterSide(side) => {
+        let resized = match (self.resize, self.opencv_factor(size)) {
+            (Resize::Keep, _) => size,
+            (Resize::Exactly(size), _) => size,
+            (Resize::ShorterSide(_), Some(factor)) => {
+                let scaled = |side: usize| (side as f64 * factor).round_ties_even() as usize;
+                Size { width: scaled(size.width), height: scaled(size.height) }
+            }
+            (Resize::ShorterSide(side), None) => {
                 let shorter = size.width.min(size.height);
                 Size { width: size.width * side / shorter, height: size.height * side / shorter }
             }
@@ -185,25 +239,33 @@ impl Geometry {
         let side = |crop, whole| if crop == 0 { whole } else { crop };
         let crop =
             Size { width: side(self.crop.width, size.width), height: side(self.crop.height, size.height) };
-        if !size.contains(crop) {
+        if self.recipe.is_some_and(Recipe::pads_crops) {
+            self.check_limit("padded for the crop, it would have", size.enclosing(crop))?;
+        } else if !size.contains(crop) {
             bail!(BadArgument, "a crop of {crop} does not fit in {size} pixels; resize to at least that");
         }
         Ok(crop)
     }
 
+    /// Resizes a picture to the upright size that [`Self::resized`] gave.
     pub fn resize(&self, picture: Picture, upright: Size, resizer: &mut Resizer) -> Result<Picture> {
-        let size = picture.rotation.apply(upright);
-        if size == picture.size {
-            return Ok(picture);
+        let factor = self.opencv_factor(picture.size);
+        self.resampler.resize(picture, upright, factor, resizer)
+    }
+
+    /// Finds the centre of a picture at the size that [`Self::cropped`] gave, and pads it if it is smaller.
+    pub fn crop(&self, mut picture: Picture, size: Size) -> Result<(Picture, Window)> {
+        if !picture.upright_size().contains(size) {
+            picture = picture.padded(picture.upright_size().enclosing(size))?;
         }
-        let picture = picture.without_alpha()?;
-        let pixels = zeroed_pixels(size, picture.channels)?;
-        let sides = |size: Size| [size.width as u32, size.height as u32];
-        let (source, mut target) = (picture.pixels.bytes()?, pixels.bytes_mut()?);
-        let (from, to) = ((&*source, sides(picture.size)), (&mut *target, sides(size)));
-        let job = Job { from, to, is_gray: picture.channels == 1, algorithm: self.algorithm };
-        ferrule_resize::resize(resizer, job).map_err(|cause| error!(Internal, "cannot resize: {cause}"))?;
-        drop((source, target));
-        Ok(Picture { pixels, size, ..picture })
+        let margin = |whole: usize, part: usize| match self.recipe {
+            // It uses Python's `round`, which takes a half to the even neighbour.
+            Some(Recipe::Torchvision) => ((whole - part) as f64 / 2.0).round_ties_even() as usize,
+            _ => (whole - part) / 2,
+        };
+        let whole = picture.upright_size();
+        let window =
+            picture.window(size, (margin(whole.width, size.width), margin(whole.height, size.height)));
+        Ok((picture, window))
     }
 }

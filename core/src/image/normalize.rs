@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::geometry::{Size, Window};
 use crate::error::{Result, bail, error};
 use crate::format::caffe;
-use crate::options::{self, ImageConfig};
+use crate::options::{self, ImageConfig, Recipe};
 
 /// Where a channel of the result comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,18 +50,43 @@ impl Normalizer {
                 error!(BadArgument, "values are divided by it, so it cannot be 0").in_option("deviation")
             );
         }
+        // The arithmetic is always `(pixel - mean) * factor`, so a mean that follows the scale is divided by it.
+        let mean_unit = match config.like {
+            Some(recipe) if recipe.scales_first() => Self::check_scale(config, recipe, mean_file.is_some())?,
+            _ => 1.0,
+        };
         let mean_image = mean_file.map(|bytes| MeanImage::parse(bytes, channels.len())).transpose();
         Ok(Self {
             channels,
             means: per_channel(&config.mean, "mean", channels.len(), 0.0)?
                 .iter()
-                .map(|&mean| mean as f32)
+                .map(|&mean| (mean / mean_unit) as f32)
                 .collect(),
             mean_image: mean_image.map_err(|error| error.in_option("mean_file"))?.map(Arc::new),
             factors: deviations.iter().map(|deviation| (config.scale / deviation) as f32).collect(),
             mirror: config.mirror,
             channels_last: config.channels_last,
         })
+    }
+
+    fn check_scale(config: &ImageConfig, recipe: Recipe, has_mean_file: bool) -> Result<f64> {
+        if has_mean_file {
+            let error = error!(BadArgument, "a Caffe mean image is not in the units of {}", recipe.name());
+            return Err(error.in_option("mean_file"));
+        }
+        if config.scale == 0.0 {
+            return Err(error!(BadArgument, "it would erase the image, so it cannot be 0").in_option("scale"));
+        }
+        Ok(config.scale)
+    }
+
+    pub fn channel_count(&self) -> usize {
+        self.channels.len()
+    }
+
+    /// The axes of a batch that hold the channels, the height and the width.
+    pub fn axes(&self) -> [usize; 3] {
+        if self.channels_last { [3, 1, 2] } else { [1, 2, 3] }
     }
 
     pub fn is_gray(&self) -> bool {

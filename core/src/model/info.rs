@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::columns::Columns;
 use super::row_probe::ProbeRecord;
@@ -11,7 +12,7 @@ use crate::format::FormatInfo;
 use crate::options::SessionConfig;
 use crate::spec::Specs;
 use crate::spec::compare::covers;
-use crate::{Dim, Labels, RowIndependence, Spec, Type};
+use crate::{Dim, RowIndependence, Spec, Type};
 
 pub(crate) struct ModelInfo {
     pub inputs: Specs,
@@ -40,6 +41,8 @@ pub(crate) struct ModelInfo {
     /// Whether a package declared the specs. They are then enforced, on outputs too.
     pub is_declared: bool,
     pub has_strict_symbols: bool,
+    /// Whether a caller has passed images to this generation or an earlier one, so that the next must take them.
+    pub has_taken_images: AtomicBool,
 }
 
 type SpecsWithPorts = Vec<(Spec, usize)>;
@@ -64,15 +67,20 @@ impl ModelInfo {
             let labels = format.named_classes.get(&own.name).or_else(|| format.labels.get(&own.name));
             spec.labels = labels.or(own.labels.as_ref()).or(format.score_labels.get(&own.name)).cloned();
         }
-        if let Some(labels) = &format.logit_labels {
-            label_logits(&mut outputs, labels);
-        }
         let misdeclared_ports = correct_shapes(&mut outputs, &inputs, engine, &format, is_declared);
+        let has_taken_images =
+            previous.is_some_and(|previous| previous.has_taken_images.load(Ordering::Relaxed));
         if let Some(previous) = previous {
             let refused =
                 |error: crate::Error| error.context("the new model is incompatible, so the old one stays");
             inputs = align(&previous.inputs, inputs).map_err(refused)?;
             outputs = align(&previous.outputs, outputs).map_err(refused)?;
+            let mut pairs = previous.inputs.list.iter().zip(&inputs).filter(|_| has_taken_images);
+            if let Some((lost, _)) =
+                pairs.find(|(before, (after, _))| before.takes_images && !after.takes_images)
+            {
+                return Err(refused(error!(BadModel, "input \"{}\" no longer takes images", lost.name)));
+            }
             if previous.format.classes != format.classes {
                 return Err(refused(error!(BadModel, "its class labels differ")));
             }
@@ -108,6 +116,7 @@ impl ModelInfo {
             generation: previous.map_or(1, |previous| previous.generation + 1),
             is_declared,
             has_strict_symbols: is_declared || config.strict_symbols,
+            has_taken_images: has_taken_images.into(),
             config,
         })
     }
@@ -115,21 +124,6 @@ impl ModelInfo {
     /// What the graph shows of the rows, or else that a probe has found them to be dependent.
     pub fn row_independence(&self) -> RowIndependence {
         self.probes.disagreement().cloned().map_or_else(|| self.rows.clone(), RowIndependence::Dependent)
-    }
-}
-
-/// Gives `labels` to the output `logits`, or else to the only output, if its last axis has a score for each. A
-/// folder names labels even for a model that has no classifier, so they need not fit.
-fn label_logits(outputs: &mut SpecsWithPorts, labels: &Labels) {
-    let is_only = outputs.len() == 1;
-    for (spec, _) in outputs {
-        let fits = match spec.ty.dims().and_then(<[Dim]>::last) {
-            Some(&Dim::Size(size)) => size == labels.count() as i64 && (is_only || spec.name == "logits"),
-            _ => spec.name == "logits",
-        };
-        if fits && spec.name != "embedding" {
-            spec.labels = Some(labels.clone());
-        }
     }
 }
 
@@ -184,6 +178,7 @@ fn publish(
         }
         fix_dims(&mut spec.ty, config);
         spec.optional |= own[port].optional;
+        spec.takes_images = own[port].takes_images;
         published.push((spec, port));
     }
     // Inner blobs that the caller asked for are offered beside the declared outputs.

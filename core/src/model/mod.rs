@@ -10,6 +10,7 @@ mod stages;
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 pub(crate) use buffers::Buffers;
@@ -25,7 +26,7 @@ use crate::log::{self, LogLevel, LogRecord};
 use crate::options::{LogThreshold, RunConfig, SessionConfig};
 use crate::spec::check;
 use crate::sys::{self, ForkEpoch};
-use crate::{Blob, Key, Kind, Options, RowIndependence, Source, Status, arena, format};
+use crate::{Blob, DType, Key, Kind, Options, RowIndependence, Source, Spec, Status, arena, format, image};
 
 /// Walking the host's heap to give its free pages back is worth it only for weights of this size.
 const LARGE_MODEL: usize = 1 << 20;
@@ -75,9 +76,9 @@ impl Model {
         // The built-in engine gives scores as tensors even where the graph has kept its ZipMap.
         format.defers_maps |= engine.description().engine == engine::BUILTIN && !config.dense_maps;
         shape_probe::probe(&*engine, &code, &mut format, &config);
-        let engine = stages::around_text_model(engine, &mut format, &config)?;
-        labels::resolve(engine.description(), &mut format, &config)?;
-        let engine = stages::around(engine, &format);
+        labels::take_options(&mut format, &config)?;
+        let engine = stages::around(engine, &mut format, &config)?;
+        labels::place(engine.description(), &mut format, &config)?;
         let config = SessionConfig::parse(config.options.without_side_files());
         let info = ModelInfo::new(engine.description(), format, config, reader.paths(), previous)?;
         let survives_fork = engine.description().survives_fork && info.config.queue.max_batch.is_none();
@@ -111,11 +112,13 @@ impl Model {
         run: &mut CheckedRun,
     ) -> Result<()> {
         let info = &*self.info;
-        for (key, blob) in inputs {
+        for (key, mut blob) in inputs {
             let position = key.position_in(&info.inputs, run.feeds.len())?;
             let spec = &info.inputs.list[position];
-            if !(spec.optional && blob.kind() == Kind::Optional) {
-                check::value("input", spec, &blob)?;
+            if !(spec.optional && blob.kind() == Kind::Optional)
+                && let Err(mismatch) = check::value("input", spec, &blob)
+            {
+                blob = self.images_instead(spec, &blob, mismatch)?;
             }
             let blob = ReadGuard::new(blob).map_err(|error| error.in_input(&spec.name))?;
             run.feeds.push(Feed { position, port: 0, blob });
@@ -136,6 +139,27 @@ impl Model {
             }
         }
         Ok(())
+    }
+
+    /// The batch of images that a value is, for an input that takes them. Otherwise it fails with `mismatch`.
+    #[cold]
+    fn images_instead(&self, spec: &Spec, blob: &Blob, mismatch: Error) -> Result<Blob> {
+        if spec.takes_images {
+            let batch = image::as_batch(blob).map_err(|error| error.in_input(&spec.name))?.ok_or(mismatch)?;
+            self.info.has_taken_images.store(true, Ordering::Relaxed);
+            return Ok(batch);
+        }
+        let could_be_files = blob.shape().len() < 2
+            && matches!(blob.dtype(), Some(DType::String | DType::Uint8 | DType::Int8));
+        if !could_be_files || spec.ty.dims().is_none_or(|dims| dims.len() != 4) {
+            return Err(mismatch);
+        }
+        Err(match &self.info.format.image_fault {
+            Some(fault) => {
+                mismatch.followed_by(format_args!(". It takes no image files, because of {fault}"))
+            }
+            None => mismatch.followed_by(". To pass image files, give the session \"image\" options"),
+        })
     }
 
     fn check_symbols(&self, feeds: &[Feed]) -> Result<()> {

@@ -4,6 +4,9 @@ use super::{FileOption, Options, Scope};
 use crate::Dim;
 use crate::error::{Result, error};
 
+/// Starts the key of an image option among the session options.
+pub(super) const IMAGE_PREFIX: &str = "image.";
+
 #[derive(Clone, Copy)]
 pub(crate) enum Filter {
     Nearest,
@@ -19,8 +22,37 @@ pub(crate) enum Color {
     Gray,
 }
 
+/// The library whose arithmetic a transform follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Recipe {
+    Torchvision,
+    Transformers,
+    OpenCv,
+}
+
+impl Recipe {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Torchvision => "torchvision",
+            Self::Transformers => "transformers",
+            Self::OpenCv => "opencv",
+        }
+    }
+
+    /// Whether pixels are scaled, by default to the range 0 to 1, before the mean is subtracted.
+    pub fn scales_first(self) -> bool {
+        self != Self::OpenCv
+    }
+
+    /// Whether a crop that is larger than the image pads it with black.
+    pub fn pads_crops(self) -> bool {
+        self != Self::OpenCv
+    }
+}
+
 /// The option table says what each field means. A size of 0 is unset.
 pub(crate) struct ImageConfig {
+    pub like: Option<Recipe>,
     pub width: usize,
     pub height: usize,
     pub shorter_side: usize,
@@ -47,7 +79,9 @@ impl ImageConfig {
             };
             options.list(key).iter().map(parse).collect::<Result<_>>()
         };
+        let like = options.recipe();
         Ok(Self {
+            like,
             width: options.count("width"),
             height: options.count("height"),
             shorter_side: options.count("shorter_side"),
@@ -63,15 +97,33 @@ impl ImageConfig {
             color: match options.text("color").as_deref() {
                 Some("gray") => Color::Gray,
                 Some("bgr") => Color::Bgr,
+                _ if like == Some(Recipe::OpenCv) && !options.is_set("color") => Color::Bgr,
                 _ => Color::Rgb,
             },
             mean: numbers("mean")?,
             mean_file: options.file("mean_file"),
-            scale: options.number("scale"),
+            scale: match like {
+                Some(recipe) if recipe.scales_first() && !options.is_set("scale") => 1.0 / 255.0,
+                _ => options.number("scale"),
+            },
             deviation: numbers("deviation")?,
             channels_last: options.text("layout").as_deref() == Some("nhwc"),
             max_pixels: options.count("max_pixels"),
             threads: options.nonzero("threads"),
+        })
+    }
+
+    /// A warning, if the mean looks as if it were meant for pixels in another range.
+    pub fn doubt(&self) -> Option<String> {
+        let largest = self.mean.iter().copied().reduce(f64::max)?;
+        let (range, advice) = match self.like {
+            Some(recipe) if recipe.scales_first() => (255.0 * self.scale.abs(), "leave \"like\" out"),
+            _ => (255.0, "set \"like\" to torchvision or transformers"),
+        };
+        let is_doubtful = largest > range || (range > 100.0 && largest > 0.0 && largest < 1.0);
+        is_doubtful.then(|| {
+            let (mean, range) = (&self.mean, range as f32);
+            format!("the image option \"mean\" is {mean:?}, but is subtracted from pixels of 0 to {range}; if it is meant for another range, {advice}")
         })
     }
 }
@@ -81,6 +133,19 @@ const ALTERNATIVES: [[&[&str]; 2]; 2] =
     [[&["mean"], &["mean_file"]], [&["shorter_side"], &["width", "height"]]];
 
 impl Options {
+    fn recipe(&self) -> Option<Recipe> {
+        let name = self.text("like")?;
+        [Recipe::Torchvision, Recipe::Transformers, Recipe::OpenCv]
+            .into_iter()
+            .find(|recipe| recipe.name() == name)
+    }
+
+    /// The image options among these session options, if there are any.
+    pub(super) fn image_options(&self) -> Option<Self> {
+        let values = self.family(IMAGE_PREFIX, |key| self.values.get(key).cloned());
+        (!values.is_empty()).then_some(Self { scope: Scope::Image, values })
+    }
+
     /// These image options over the model's `own`, or else over what the `dims` of its input imply.
     pub(crate) fn for_image_input(&self, own: Option<&Self>, dims: &[Dim]) -> Result<Self> {
         let mut merged = match own.filter(|_| self.flag("inherit")) {
@@ -111,7 +176,8 @@ impl Options {
         let (channels, height, width) =
             if channels_last { (last, first, second) } else { (first, second, last) };
         implied.set("layout", if channels_last { "nhwc" } else { "nchw" })?;
-        implied.set("color", if *channels == Dim::Size(1) { "gray" } else { "rgb" })?;
+        let color = if self.recipe() == Some(Recipe::OpenCv) { "bgr" } else { "rgb" };
+        implied.set("color", if *channels == Dim::Size(1) { "gray" } else { color })?;
         let (Dim::Size(height), Dim::Size(width)) = (height, width) else { return Ok(implied) };
         if self.is_set("shorter_side") || self.is_set("width") {
             // The caller has chosen the resize, so the input's size is reached by a centre crop.

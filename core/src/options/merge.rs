@@ -1,5 +1,6 @@
 //! Deriving one set of options from others: for an open, a reload, a package and a tuning.
 
+use super::image::IMAGE_PREFIX;
 use super::table::{FIXED_AT_OPEN, NEEDS_TRUST, NOT_PACKED, PATH, SIDE_FILE, SIDE_FILE_AS_BYTES};
 use super::{Options, Scope, Value, provider_name};
 use crate::error::{Result, error};
@@ -91,7 +92,8 @@ impl Options {
     /// The session options that mean the same wherever a package is opened.
     pub(crate) fn for_package(&self) -> Self {
         let mut kept = self.clone();
-        kept.retain(|key| !self.has_flag(key, NOT_PACKED));
+        // A package stores the transform that the image options resulted in.
+        kept.retain(|key| !self.has_flag(key, NOT_PACKED) && !key.starts_with(IMAGE_PREFIX));
         kept
     }
 

@@ -15,7 +15,7 @@ mod value;
 
 use std::collections::BTreeMap;
 
-pub(crate) use image::{Color, Filter, ImageConfig};
+pub(crate) use image::{Color, Filter, ImageConfig, Recipe};
 pub(crate) use package::PackageConfig;
 pub(crate) use process::ProcessConfig;
 pub(crate) use read::{FileOption, LogThreshold};
@@ -59,6 +59,11 @@ impl Scope {
 
     /// The row of the option table that `key` belongs to.
     fn lookup(self, key: &str) -> Result<&'static OptionInfo> {
+        if self == Self::Session
+            && let Some(image_key) = key.strip_prefix(image::IMAGE_PREFIX)
+        {
+            return Self::Image.lookup(image_key).map_err(|error| error.with_option(key));
+        }
         let matches = |info: &&OptionInfo| match info.key.split_once('<') {
             Some((prefix, _)) => key.strip_prefix(prefix).is_some_and(|member| !member.is_empty()),
             None => info.key == key,

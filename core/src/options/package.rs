@@ -12,6 +12,8 @@ pub(crate) struct PackageConfig {
     /// By keys such as `0.x`: the case, and the input's name.
     pub test_inputs: BTreeMap<String, Blob>,
     pub test_outputs: BTreeMap<String, Blob>,
+    /// By keys such as `0.age`: the case, and the column.
+    pub test_rows: BTreeMap<String, String>,
     pub tolerance: f64,
 }
 
@@ -23,6 +25,7 @@ impl PackageConfig {
             dims: options.family("dims.", |key| Some(options.list(key))),
             test_inputs: options.family("test_input.", |key| options.get_blob(key).ok()),
             test_outputs: options.family("test_output.", |key| options.get_blob(key).ok()),
+            test_rows: options.text_family("test_row."),
             tolerance: options.number("tolerance"),
         }
     }

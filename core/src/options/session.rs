@@ -96,6 +96,8 @@ pub(crate) struct SessionConfig {
 
     // For the model and its queue.
     #[serde(skip)]
+    pub image: Option<Options>,
+    #[serde(skip)]
     pub labels: BTreeMap<String, Vec<String>>,
     #[serde(skip)]
     pub text: TextOptions,
@@ -159,6 +161,7 @@ impl SessionConfig {
             isolated: options.flag("isolated"),
             worker_memory: options.nonzero("worker_memory"),
 
+            image: options.image_options(),
             labels: options.family("labels.", |key| Some(options.list(key))),
             text: TextOptions::parse(&options),
             strict_symbols: options.flag("strict_symbols"),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::{Request, Session};
 use crate::error::Result;
 use crate::model::CheckedRun;
+use crate::options::LogThreshold;
 use crate::{Dim, ImageTransform, Key, Labels, Options, RowIndependence, Scope, Spec, Status};
 
 impl Session {
@@ -120,7 +121,10 @@ impl Session {
     /// The transform that came with the model, from a package or a Caffe data layer.
     pub fn transform(&self) -> Result<Option<ImageTransform>> {
         // The not-found status would read as "the model has no transform" when its mean file is missing.
-        let transform = self.0.info.load().format.image.as_ref().map(ImageTransform::new).transpose();
+        // Any warning about it was logged at the open.
+        let quietly = |options| ImageTransform::logging_at(options, LogThreshold::Off);
+        let info = self.0.info.load();
+        let transform = info.format.image.as_ref().map(quietly).transpose();
         transform.map_err(|cause| cause.context("the model's image transform").with_status(Status::BadModel))
     }
 
@@ -139,6 +143,11 @@ impl Session {
     #[doc(hidden)]
     pub fn transform_for_dims(&self, dims: &[Dim], options: &Options) -> Result<ImageTransform> {
         options.expect_scope(Scope::Image)?;
-        ImageTransform::new(&options.for_image_input(self.0.info.load().format.image.as_ref(), dims)?)
+        let format = &self.0.info.load().format;
+        match (&format.image, &format.image_fault) {
+            // What the spec implies would silently stand in for steps that Ferrule could not read.
+            (None, Some(fault)) if options.entries().next().is_none() => Err(fault.clone()),
+            (own, _) => ImageTransform::new(&options.for_image_input(own.as_ref(), dims)?),
+        }
     }
 }

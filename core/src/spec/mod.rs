@@ -63,11 +63,19 @@ pub struct Spec {
     pub optional: bool,
     /// The class labels of a classifier's scores.
     pub labels: Option<Labels>,
+    /// Whether this input also takes images, which the model's transform turns into its tensor.
+    pub takes_images: bool,
 }
 
 impl Spec {
     pub(crate) fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: name.into(), optional: matches!(ty, Type::Optional(_)), ty, labels: None }
+        Self {
+            name: name.into(),
+            optional: matches!(ty, Type::Optional(_)),
+            ty,
+            labels: None,
+            takes_images: false,
+        }
     }
 
     /// The spec of a sequence's elements, a map's values or an optional's value, under the same name.

@@ -2,12 +2,14 @@
 //! prepare its inputs and read its outputs.
 
 mod folder;
+mod preprocessor;
 mod text;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use folder::Folder;
+use preprocessor::{PREPROCESSOR, Preprocessor};
 use serde::Deserialize;
 pub(crate) use text::TextSettings;
 
@@ -20,7 +22,7 @@ use crate::options::SessionConfig;
 const CONFIG: &str = "config.json";
 const MODULES: &str = "modules.json";
 /// A folder that is no package is a model folder if it has one of these.
-const MARKERS: [&str; 4] = [CONFIG, MODULES, text::TOKENIZER, "preprocessor_config.json"];
+const MARKERS: [&str; 4] = [CONFIG, MODULES, text::TOKENIZER, PREPROCESSOR];
 /// Where exporters put ONNX files, in order of preference.
 const ONNX_FOLDERS: [&str; 2] = ["", "onnx/"];
 
@@ -29,6 +31,7 @@ const ONNX_FOLDERS: [&str; 2] = ["", "onnx/"];
 #[serde(default, expecting = "an object")]
 struct ModelConfig {
     id2label: Option<BTreeMap<usize, String>>,
+    model_type: Option<String>,
 }
 
 pub(super) fn claims(path: &Path) -> bool {
@@ -50,6 +53,16 @@ pub(super) fn load(
     let (code, mut format) = super::load_path(&model, &subject, may_skim, config, reader)?;
     format.logit_labels = model_config.labels();
     format.stages.extend(text_stage.map(|stage| (TextSettings::STAGE.into(), stage)));
+    // The model still takes tensors if this file is of no use, as that of a speech model is.
+    let preprocessor = folder.json::<Preprocessor>(PREPROCESSOR).transpose();
+    let model_type = model_config.model_type.as_deref();
+    match preprocessor
+        .map(|read| read?.image_options(model_type).map_err(|cause| cause.context(PREPROCESSOR)))
+    {
+        Some(Ok(options)) => format.image = Some(options),
+        Some(Err(cause)) => format.image_fault = Some(cause.followed_by("; set the image options yourself")),
+        None => {}
+    }
     Ok((code, format))
 }
 

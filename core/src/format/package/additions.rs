@@ -1,6 +1,6 @@
 //! What Ferrule adds to Neuropod's format, under the key `ferrule` of `config.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -9,9 +9,10 @@ use super::archive::Files;
 use super::stages::{self, StageSettings};
 use super::version::fits_version_1;
 use crate::error::{Result, bail};
-use crate::format::{StoredStage, TestCase};
+use crate::format::{Declared, StoredStage, TestCase};
 use crate::options::Value;
-use crate::{Blob, DType, Kind, Labels, Options, Scope, Status, Strings};
+use crate::spec::check;
+use crate::{Blob, DType, Kind, Labels, Options, Scope, Spec, Status, Strings};
 
 /// The bytes of every tensor that the additions hold, end to end.
 const TENSORS: &str = "0/ferrule/tensors.bin";
@@ -49,6 +50,8 @@ struct Test {
     name: String,
     tolerance: f64,
     inputs: BTreeMap<String, Stored>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    row: BTreeMap<String, String>,
     outputs: BTreeMap<String, Stored>,
 }
 
@@ -89,29 +92,51 @@ pub(crate) struct Extras {
 
 impl Extras {
     /// The earliest version that can hold them, so that as many releases as possible open the package.
-    fn format_version(&self) -> u64 {
+    fn format_version(&self, declared: &Declared) -> u64 {
+        // A case that starts from files does not fit the specs, which are all that version 1 knows.
+        let specs: HashMap<&str, &Spec> =
+            declared.inputs.iter().map(|(spec, _)| (&*spec.name, spec)).collect();
+        let fits = |(name, blob): &(String, Blob)| {
+            let is_absent = blob.kind() == Kind::Optional;
+            specs.get(&**name).is_some_and(|spec| is_absent || check::value("input", spec, blob).is_ok())
+        };
+        let has_old_tests = self.tests.iter().all(|case| case.row.is_empty() && case.inputs.iter().all(fits));
         let has_old_options = std::iter::once(&self.options).chain(&self.image).all(fits_version_1);
-        if has_old_options && self.stages.is_empty() && self.labels.is_empty() { 1 } else { 2 }
+        if has_old_tests && has_old_options && self.stages.is_empty() && self.labels.is_empty() {
+            1
+        } else {
+            2
+        }
     }
 }
 
 impl Additions {
     /// Describes `extras`, and puts their tensors in `files`.
-    pub fn write(extras: &Extras, names: BTreeMap<String, String>, files: &mut Files) -> Result<Self> {
+    pub fn write(extras: &Extras, declared: &Declared, files: &mut Files) -> Result<Self> {
+        let renamed = declared.inputs.iter().chain(&declared.outputs).filter(|(spec, own)| spec.name != *own);
+        let names = renamed.map(|(spec, own)| (spec.name.clone(), own.clone())).collect();
         let mut writer = Writer(Vec::new());
         let options = writer.settings(&extras.options)?;
         let image = extras.image.as_ref().map(|image| writer.settings(image)).transpose()?;
         let mut tests = Vec::new();
-        for TestCase { name, inputs, outputs, tolerance } in &extras.tests {
+        for TestCase { name, inputs, row, outputs, tolerance } in &extras.tests {
             let (inputs, outputs) = (writer.named(inputs)?, writer.named(outputs)?);
-            tests.push(Test { name: name.clone(), tolerance: *tolerance, inputs, outputs });
+            tests.push(Test { name: name.clone(), tolerance: *tolerance, inputs, row: row.clone(), outputs });
         }
         if !writer.0.is_empty() {
             files.insert(TENSORS.into(), writer.0.into());
         }
         let stages = stages::write(&extras.stages, files)?;
         let labels = extras.labels.iter().map(|(name, labels)| (name.clone(), labels.to_strings())).collect();
-        Ok(Self { format_version: extras.format_version(), names, options, image, stages, labels, tests })
+        Ok(Self {
+            format_version: extras.format_version(declared),
+            names,
+            options,
+            image,
+            stages,
+            labels,
+            tests,
+        })
     }
 
     /// Decodes the additions. The session options are the package's defaults, with the `caller`'s laid over them.
@@ -121,9 +146,15 @@ impl Additions {
         let options = reader.settings(Scope::Session, &self.options)?.under_caller(caller);
         let image = self.image.as_ref().map(|image| reader.settings(Scope::Image, image)).transpose()?;
         let mut tests = Vec::new();
-        for Test { name, tolerance, inputs, outputs } in &self.tests {
+        for Test { name, tolerance, inputs, row, outputs } in &self.tests {
             let (inputs, outputs) = (reader.named(inputs)?, reader.named(outputs)?);
-            tests.push(TestCase { name: name.clone(), inputs, outputs, tolerance: *tolerance });
+            tests.push(TestCase {
+                name: name.clone(),
+                inputs,
+                row: row.clone(),
+                outputs,
+                tolerance: *tolerance,
+            });
         }
         let labels = self.labels.iter().map(|(name, labels)| (name.clone(), Labels::Strings(labels.clone())));
         Ok(Extras {

@@ -31,8 +31,6 @@ pub(crate) fn assemble(
         add(&mut files, format!("{OPS}{name}"), files::read(path)?)?;
         libraries.push(name);
     }
-    let renamed = declared.inputs.iter().chain(&declared.outputs).filter(|(spec, own)| spec.name != *own);
-    let names = renamed.map(|(spec, own)| (spec.name.clone(), own.clone())).collect();
     let entries = |side: &[(Spec, String)]| side.iter().map(|(spec, _)| Entry::of_spec(spec)).collect();
     let config = Config {
         name,
@@ -41,7 +39,7 @@ pub(crate) fn assemble(
         input_spec: entries(&declared.inputs),
         output_spec: entries(&declared.outputs),
         custom_ops: Some(libraries),
-        ferrule: Additions::write(extras, names, &mut files)?,
+        ferrule: Additions::write(extras, declared, &mut files)?,
     };
     files.insert(CONFIG.into(), to_json(&config)?);
     manifest::add(&mut files)?;

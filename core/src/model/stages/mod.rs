@@ -4,6 +4,7 @@
 //! itself an [`Engine`], so checks, deadlines, batching, streams and reload work on it with no further code.
 
 mod class_maps;
+mod images;
 mod text;
 
 use crate::Blob;
@@ -32,24 +33,22 @@ trait Stage: Send + Sync + 'static {
     }
 }
 
-/// Wraps a text model in its stage. That replaces its outputs, so it comes before they get their labels.
-pub(super) fn around_text_model(
-    engine: Box<dyn Engine>,
+/// Wraps `engine` in the stages that the model needs.
+pub(super) fn around(
+    mut engine: Box<dyn Engine>,
     format: &mut FormatInfo,
     config: &SessionConfig,
 ) -> Result<Box<dyn Engine>> {
-    Ok(match text::Text::new(engine.description(), format, config)? {
-        Some(stage) => Staged::wrap(stage, engine),
-        None => engine,
-    })
-}
-
-/// Wraps `engine` in the other stages that the model needs.
-pub(super) fn around(mut engine: Box<dyn Engine>, format: &FormatInfo) -> Box<dyn Engine> {
+    if let Some(stage) = text::Text::new(engine.description(), format, config)? {
+        engine = Staged::wrap(stage, engine);
+    }
     if let Some(stage) = class_maps::ClassMaps::new(engine.description(), format) {
         engine = Staged::wrap(stage, engine);
     }
-    engine
+    if let Some(stage) = images::Images::new(engine.description(), format, config)? {
+        engine = Staged::wrap(stage, engine);
+    }
+    Ok(engine)
 }
 
 struct Staged<S> {

@@ -205,6 +205,29 @@ public final class Blob implements AutoCloseable {
     return info.readOnly();
   }
 
+  /**
+   * Returns the position of the largest element in each row, which for a classifier's scores is an
+   * index into {@link TensorSpec#labels}. Axis 0 counts the rows, and a tensor of rank 1 is one
+   * row. Of equal elements the first wins, and a NaN is the largest, as in NumPy.
+   */
+  public int[] argmax() {
+    double[] values = toDoubleArray();
+    long[] shape = shape();
+    int[] best = new int[shape.length < 2 ? 1 : Math.toIntExact(shape[0])];
+    if (best.length > 0 && values.length == 0) {
+      throw new ArgumentException(this + " has empty rows, so none has a largest element");
+    }
+    for (int row = 0; row < best.length; row++) {
+      int length = values.length / best.length;
+      for (int at = 1; at < length; at++) {
+        if (Double.compare(values[row * length + at], values[row * length + best[row]]) > 0) {
+          best[row] = at;
+        }
+      }
+    }
+    return best;
+  }
+
   /** Returns the elements as floats. */
   public float[] toFloatArray() {
     float[] values = new float[info.arrayLength(count())];

@@ -23,6 +23,13 @@ public final class ImageOptions implements Serializable {
     BICUBIC
   }
 
+  /** A library whose resize, crop and units a transform follows. */
+  public enum Recipe {
+    TORCHVISION,
+    TRANSFORMERS,
+    OPENCV
+  }
+
   /** The channels of the result. */
   public enum Color {
     RGB,
@@ -74,6 +81,14 @@ public final class ImageOptions implements Serializable {
     return set("inherit", on);
   }
 
+  /**
+   * Follows the library that the model was trained with. With torchvision and Transformers, pixels
+   * are scaled to the range 0 to 1 before the mean is subtracted. With OpenCV, they are BGR.
+   */
+  public ImageOptions like(Recipe recipe) {
+    return set("like", recipe);
+  }
+
   /** Resizes to this width, with {@link #height}. */
   public ImageOptions width(int pixels) {
     return set("width", pixels);
@@ -114,7 +129,7 @@ public final class ImageOptions implements Serializable {
     return set("color", color);
   }
 
-  /** Subtracts one number, or one for each channel, from pixels of 0 to 255. */
+  /** Subtracts one number, or one for each channel, in the units of {@link #like}. */
   public ImageOptions mean(double... values) {
     return set("mean", values);
   }

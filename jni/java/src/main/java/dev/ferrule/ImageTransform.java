@@ -27,7 +27,7 @@ public final class ImageTransform implements AutoCloseable {
     }
   }
 
-  /** Decodes and transforms the contents of JPEG or PNG files. */
+  /** Decodes and transforms the contents of JPEG, PNG, WebP, BMP, GIF or TIFF files. */
   public Blob apply(List<byte[]> files) {
     List<Blob> images = new ArrayList<>();
     try {
@@ -41,7 +41,7 @@ public final class ImageTransform implements AutoCloseable {
   }
 
   /**
-   * Transforms uint8 tensors. One of rank 1 is a JPEG or PNG file; one of shape [height, width] or
+   * Transforms uint8 tensors. One of rank 1 is an image file; one of shape [height, width] or
    * [height, width, channels] is grey, RGB or RGBA pixels.
    */
   public Blob apply(Blob... images) {

@@ -2,6 +2,7 @@ package dev.ferrule;
 
 import java.io.Serializable;
 import java.util.Map;
+import java.util.Objects;
 
 /**
  * What {@link Ferrule#pack} writes beside the model. It is plain data that holds no native memory,
@@ -58,6 +59,15 @@ public final class PackageOptions implements Serializable {
   /** Adds an input of a test case, for {@link Session#check}. */
   public PackageOptions testInput(String testCase, String name, Blob value) {
     return set("test_input." + testCase + "." + name, value);
+  }
+
+  /**
+   * Adds a test case that is one row of a table. Each cell is stored as text, and null as empty.
+   */
+  public PackageOptions testRow(String testCase, Map<String, ?> row) {
+    row.forEach(
+        (column, cell) -> set("test_row." + testCase + "." + column, Objects.toString(cell, "")));
+    return this;
   }
 
   /** Adds an expected output. A case with none records what the model gives when it is packed. */

@@ -152,6 +152,15 @@ public final class SessionOptions implements Serializable {
     return set("unseen_category", choice);
   }
 
+  /**
+   * Lays these options over the model's own image transform, or over what its input implies. That
+   * input then takes image files.
+   */
+  public SessionOptions image(ImageOptions options) {
+    options.settings.values().forEach((key, value) -> settings.values().put("image." + key, value));
+    return this;
+  }
+
   /** Names the classes whose scores an output holds, in their order. A package stores them. */
   public SessionOptions labels(String output, String... names) {
     return set("labels." + output, names);

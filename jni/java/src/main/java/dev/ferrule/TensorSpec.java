@@ -17,7 +17,8 @@ public final class TensorSpec implements Serializable {
       List<Dimension> dims,
       boolean optional,
       TensorSpec element,
-      List<Object> labels)
+      List<Object> labels,
+      boolean takesImages)
       implements Serializable {}
 
   /** The contents, in a record for its {@code equals}. */
@@ -32,9 +33,9 @@ public final class TensorSpec implements Serializable {
     try {
       long[] info = Native.specDescribe(spec);
       Kind kind = Kind.of(info[0]);
-      Dimension[] dims = new Dimension[info.length - 5];
+      Dimension[] dims = new Dimension[info.length - 6];
       for (int axis = 0; axis < dims.length; axis++) {
-        long size = info[5 + axis];
+        long size = info[6 + axis];
         String symbol = size < 0 ? Text.decode(Native.specSymbol(spec, axis)) : "";
         dims[axis] =
             size >= 0
@@ -51,7 +52,8 @@ public final class TensorSpec implements Serializable {
               info[2] < 0 ? null : List.of(dims),
               info[3] != 0,
               isTensor ? null : fromNative(Native.specElement(spec)),
-              info[4] == 0 ? List.of() : labels(spec)));
+              info[4] == 0 ? List.of() : labels(spec),
+              info[5] != 0));
     } finally {
       Native.specRelease(spec);
     }
@@ -92,6 +94,14 @@ public final class TensorSpec implements Serializable {
   /** Returns whether a run may leave this input out. */
   public boolean isOptional() {
     return fields.optional;
+  }
+
+  /**
+   * Returns whether this input also takes image files, because the session has a transform for it.
+   * Pass one file as {@code Blob.of(bytes)}, or several with {@link Blob#ofRawStrings}.
+   */
+  public boolean takesImages() {
+    return fields.takesImages;
   }
 
   /** Returns the spec of a sequence's elements, a map's values or an optional's value. */

@@ -29,7 +29,8 @@ class DocsTest {
     String guide =
         Files.readString(FerruleTest.ROOT.resolve("README.md"))
             + Files.readString(FerruleTest.ROOT.resolve("docs/java.md"))
-            + Files.readString(FerruleTest.ROOT.resolve("docs/text.md"));
+            + Files.readString(FerruleTest.ROOT.resolve("docs/text.md"))
+            + Files.readString(FerruleTest.ROOT.resolve("docs/images.md"));
     List<String> examples = matches("(?s)```java\n(.*?)```", guide);
     assertTrue(examples.size() > 5);
     String body = "{\n" + String.join("}\n{\n", examples) + "}\n";
@@ -44,9 +45,14 @@ class DocsTest {
             "mlp.onnx",
             "accumulator.onnx",
             "zipmap.onnx",
+            "cat.jpg",
             "convnet.prototxt",
             "convnet.caffemodel")) {
       Files.copy(FerruleTest.MODELS.resolve(name), folder.resolve(name));
+    }
+    Path resnet = Files.createDirectory(folder.resolve("resnet-50"));
+    for (String name : List.of("model.onnx", "config.json", "preprocessor_config.json")) {
+      Files.copy(FerruleTest.MODELS.resolve("image_folder").resolve(name), resnet.resolve(name));
     }
     Files.copy(FerruleTest.model("scale_2"), folder.resolve("model.onnx"));
     Files.copy(FerruleTest.model("scale_3"), folder.resolve("retrained.onnx"));

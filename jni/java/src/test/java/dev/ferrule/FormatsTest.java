@@ -85,6 +85,25 @@ class FormatsTest extends FerruleTest {
   }
 
   @Test
+  void aSessionWithATransformTakesFilesAndHasLabels() throws IOException {
+    ImageOptions recipe = new ImageOptions().like(ImageOptions.Recipe.OPENCV).mean(1, 2, 3);
+    SessionOptions options = oneThread().image(recipe).labels("logits", "blue", "green", "red");
+    Session session = closing(Session.open(MODELS.resolve("image_folder/model.onnx"), options));
+    assertTrue(session.inputs().get(0).takesImages());
+    assertEquals(List.of("blue", "green", "red"), session.outputs().get(0).labels());
+    byte[][] files = {bytes(MODELS.resolve("colours.png")), bytes(MODELS.resolve("cat.jpg"))};
+    Outputs outputs =
+        closing(session.run(Map.of("pixel_values", closing(Blob.ofRawStrings(files)))));
+    assertArrayEquals(new float[] {29, 18, 7}, outputs.get(0).toArray(float[][].class)[0], 1e-3f);
+    assertArrayEquals(new int[] {0, 2}, outputs.get(0).argmax());
+
+    Blob text = closing(Blob.of(new byte[] {'h', 'i'}));
+    FerruleException failure =
+        fails(ArgumentException.class, () -> session.run(Map.of("pixel_values", text)), "image 0");
+    assertEquals(Optional.of("pixel_values"), failure.input());
+  }
+
+  @Test
   void aBadImageIsReportedByItsIndex() throws IOException {
     ImageTransform transform = closing(new ImageTransform(new ImageOptions().maxPixels(20)));
     byte[] good = png(4, 4);

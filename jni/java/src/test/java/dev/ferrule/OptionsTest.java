@@ -47,6 +47,10 @@ class OptionsTest extends FerruleTest {
   private Object example(Class<?> type, int choice) {
     if (type.isEnum()) {
       return type.getEnumConstants()[choice % type.getEnumConstants().length];
+    } else if (type == Map.class) {
+      return Map.of("a", 1);
+    } else if (type == ImageOptions.class) {
+      return new ImageOptions().mirror(true);
     } else if (type.isArray()) {
       Object array = Array.newInstance(type.getComponentType(), 1);
       Array.set(array, 0, example(type.getComponentType(), choice));

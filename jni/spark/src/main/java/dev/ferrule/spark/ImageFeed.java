@@ -1,6 +1,7 @@
 package dev.ferrule.spark;
 
 import dev.ferrule.Blob;
+import dev.ferrule.DType;
 import dev.ferrule.FerruleException;
 import dev.ferrule.ImageTransform;
 import dev.ferrule.OutOfMemoryException;
@@ -9,13 +10,23 @@ import java.util.Arrays;
 import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
 
-/** Feeds an input from a binary column of image files. */
+/** Feeds an input from a binary column of image files, or from Spark's column of decoded images. */
 final class ImageFeed extends Feed {
+  // The fields of Spark's image struct.
+  private static final int HEIGHT = 1;
+  private static final int WIDTH = 2;
+  private static final int CHANNELS = 3;
+  private static final int DATA = 5;
+  private static final int FIELD_COUNT = 6;
+
+  /** A file's bytes at rank 1, or pixels. */
+  private record Image(byte[] bytes, long... shape) {}
+
   private final ImageTransform transform;
   private final boolean isBatched;
   private final int threads;
   private final List<RowSlot> slots = new ArrayList<>();
-  private final List<byte[]> files = new ArrayList<>();
+  private final List<Image> images = new ArrayList<>();
 
   ImageFeed(Input input, int position, ImageTransform transform, boolean isBatched, int threads) {
     super(input, position, new ValueBuffer.Floats());
@@ -31,8 +42,13 @@ final class ImageFeed extends Feed {
       slot.error = "column \"" + column.name() + "\" is null";
       return;
     }
+    try {
+      images.add(read(column, arguments));
+    } catch (BadRow e) {
+      slot.error = "column \"" + column.name() + "\": " + e.getMessage();
+      return;
+    }
     slots.add(slot);
-    files.add(arguments.getBinary(column.ordinal()));
     // A transform uses at most one thread for each image, so this keeps it within the task's CPUs.
     if (slots.size() == threads) {
       finish();
@@ -45,19 +61,56 @@ final class ImageFeed extends Feed {
       decode(0, slots.size());
     }
     slots.clear();
-    files.clear();
+    images.clear();
+  }
+
+  private static Image read(InputColumn column, InternalRow arguments) {
+    if (!column.isImage()) {
+      byte[] file = arguments.getBinary(column.ordinal());
+      return new Image(file, file.length);
+    }
+    InternalRow image = arguments.getStruct(column.ordinal(), FIELD_COUNT);
+    int height = image.getInt(HEIGHT);
+    int width = image.getInt(WIDTH);
+    int channels = image.getInt(CHANNELS);
+    if (image.isNullAt(DATA) || height <= 0 || width <= 0 || channels <= 0) {
+      throw new BadRow("Spark could not decode the image");
+    }
+    byte[] pixels = image.getBinary(DATA).clone();
+    if (pixels.length % channels != 0 || pixels.length / channels != (long) height * width) {
+      throw new BadRow(
+          "%d bytes are not %d×%d pixels of %d channels"
+              .formatted(pixels.length, width, height, channels));
+    }
+    // Spark stores blue first, and the transform takes red first.
+    for (int at = 0; channels >= 3 && at < pixels.length; at += channels) {
+      byte blue = pixels[at];
+      pixels[at] = pixels[at + 2];
+      pixels[at + 2] = blue;
+    }
+    return new Image(pixels, height, width, channels);
+  }
+
+  private Blob transform(List<Image> batch) {
+    List<Blob> blobs = new ArrayList<>();
+    try {
+      batch.forEach(image -> blobs.add(Blob.ofBytes(DType.UINT8, image.bytes(), image.shape())));
+      return transform.apply(blobs.toArray(Blob[]::new));
+    } finally {
+      blobs.forEach(Blob::close);
+    }
   }
 
   private void decode(int from, int to) {
-    try (Blob images = transform.apply(files.subList(from, to))) {
-      long[] shape = images.shape();
+    try (Blob batch = transform(images.subList(from, to))) {
+      long[] shape = batch.shape();
       shape[0] = 1;
       shape = input.shapeOf(Arrays.copyOfRange(shape, isBatched ? 1 : 0, shape.length));
-      int length = Math.toIntExact(images.count() / (to - from));
+      int length = Math.toIntExact(batch.count() / (to - from));
       for (int i = from; i < to; i++) {
         slots.get(i).starts[position] = buffer.size;
         slots.get(i).shapes[position] = shape;
-        ((ValueBuffer.Floats) buffer).add(images, (long) (i - from) * length, length);
+        ((ValueBuffer.Floats) buffer).add(batch, (long) (i - from) * length, length);
       }
     } catch (BadRow e) {
       slots.subList(from, to).forEach(slot -> slot.error = e.getMessage());

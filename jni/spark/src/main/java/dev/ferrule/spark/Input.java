@@ -18,7 +18,7 @@ import org.apache.spark.sql.types.StringType;
  * An input of the model, and the columns that feed it.
  *
  * @param dims the sizes of one row's axes, with -1 for any; null if the rank is unknown
- * @param takesImages whether its column holds image files
+ * @param takesImages whether its column holds image files or decoded images
  */
 record Input(
     TensorSpec spec, DType dtype, List<InputColumn> columns, long[] dims, boolean takesImages)
@@ -49,7 +49,8 @@ record Input(
       throw input.mismatch("columns can feed only dense tensors");
     }
     boolean isBinary = columns.size() == 1 && columns.get(0).type().equals(DataTypes.BinaryType);
-    if (isBinary && isFloating(input.dtype)) {
+    boolean isImage = columns.size() == 1 && columns.get(0).isImage();
+    if ((isBinary || isImage) && input.dtype != DType.STRING) {
       return input.takingImages(model.images().get(spec.name()), isBatched);
     }
     columns.forEach(input::checkElements);
@@ -128,7 +129,8 @@ record Input(
 
   private Input takingImages(ModelInfo.Images images, boolean isBatched) {
     if (images == null) {
-      throw mismatch("a binary column holds images, which need an input of rank 4");
+      String kind = columns.get(0).isImage() ? "this" : "a binary";
+      throw mismatch(kind + " column holds images, which need an input of rank 4");
     } else if (images.error() != null) {
       throw mismatch(images.error());
     }

@@ -1,6 +1,7 @@
 package dev.ferrule.spark;
 
 import java.io.Serializable;
+import org.apache.spark.ml.image.ImageSchema;
 import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataType;
@@ -15,6 +16,11 @@ import org.apache.spark.sql.types.DataTypes;
 record InputColumn(String name, int ordinal, DataType type, long length) implements Serializable {
   boolean isVector() {
     return type.equals(SQLDataTypes.VectorType());
+  }
+
+  /** Returns whether it holds decoded images, as Spark's {@code image} source gives them. */
+  boolean isImage() {
+    return type.sameType(ImageSchema.columnSchema());
   }
 
   /** Returns the number of axes of one row's value. */
