@@ -11,7 +11,7 @@ import ferrule
 import numpy as np
 import pytest
 
-from tests.models.text import WORDS, encoder
+from tests.models.text import LABELS, WORDS, encoder
 
 from . import oracle
 from .oracle import TEXTS, assert_close
@@ -139,9 +139,10 @@ def test_a_package_carries_the_tokenizer_and_settings_and_checks_itself_from_a_s
     assert_close(session.run({"text": TEXTS})["embedding"], expected)
 
 
-def test_a_packed_classifier_keeps_its_optional_pair(models, tmp_path):
+def test_a_packed_classifier_keeps_its_labels_and_its_optional_pair(models, tmp_path):
     folder = models / "text/classifier"
     ferrule.pack(folder, tmp_path / "package")
     session = ferrule.Session(tmp_path / "package")
+    assert list(session.outputs[0].labels) == LABELS
     assert [spec.optional for spec in session.inputs] == [False, True]
     assert_close(session.run({"text": TEXTS, "text_pair": TEXTS})["logits"], oracle.run(folder, TEXTS, TEXTS))
