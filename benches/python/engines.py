@@ -1,6 +1,6 @@
-"""The built-in engine against `engine=onnxruntime`: `auto` must be no slower at any number of rows, or to load.
+"""The built-in engine against `engine=onnxruntime`: `auto` must never be slower, to run or to load.
 
-The models are at the edges of what `auto` takes: the least work for a row, the widest rows and the largest net.
+The models are at the edges of what `auto` takes: the least work, the widest rows and the largest net.
 """
 
 import os

@@ -37,7 +37,7 @@ def test_no_internet_socket_is_opened_and_nothing_is_written_at_home(tmp_path):
 def test_onnx_runtimes_own_package_works_in_the_same_process(order):
     done = script(f"""
         def ours():
-            session = ferrule.Session(model("mlp"))
+            session = ferrule.Session(model("mlp"), engine="onnxruntime")
             return lambda inputs: session.run(inputs)["y"]
         def theirs():
             import onnxruntime
@@ -122,9 +122,9 @@ def test_threads_spin_only_during_a_run():
 def test_many_sessions_can_share_one_pool():
     script("""
         ferrule.configure(shared_pool_threads=3)
-        sessions = [ferrule.Session(model("mlp"))]
+        sessions = [ferrule.Session(model("mlp"), engine="onnxruntime")]
         before = len(os.listdir("/proc/self/task"))
-        sessions += [ferrule.Session(model("mlp")) for _ in range(10)]
+        sessions += [ferrule.Session(model("mlp"), engine=name) for name in ["onnxruntime", "builtin"] * 5]
         for session in sessions:
             session.run({"x": np.ones((500, 16), np.float32)})
         assert len(os.listdir("/proc/self/task")) == before and session.stats()["threads"] == 3

@@ -1,4 +1,4 @@
-"""Runs a model on the built-in engine with each set of kernels, and compares it with ONNX Runtime's package."""
+"""Runs a model on the built-in engine with each set of kernels, and compares it with ONNX Runtime."""
 
 import functools
 import os
@@ -55,7 +55,7 @@ def assert_same(found, expected, tolerance=2e-5, note=""):
 
 
 def check(model, inputs, tolerance=2e-5, counts=ROW_COUNTS, **options):
-    """Compares the two on the first rows of `inputs`, which are repeated as needed, and gives the last session."""
+    """Compares the two on the first rows of `inputs`, which are repeated as needed."""
     model = model.SerializeToString()
     peer = oracle(model)
     sessions = {name: open_with(name, model, **options) for name in kernel_names()}
@@ -65,4 +65,3 @@ def check(model, inputs, tolerance=2e-5, counts=ROW_COUNTS, **options):
         for name, session in sessions.items():
             for (output, found), wanted in zip(session.run(rows).items(), expected, strict=True):
                 assert_same(found, wanted, tolerance, f"{output}, {count} rows, {name} kernels")
-    return sessions["portable"]

@@ -63,7 +63,7 @@ def test_asking_for_what_cannot_be_had_is_an_error():
         ferrule.Session(dense(4, "Sin"), engine="builtin")
     assert caught.value.option == "engine"
     with pytest.raises(
-        ferrule.ArgumentError, match='FERRULE_KERNELS is "mmx", but this CPU has only: .*portable'
+        ferrule.ArgumentError, match=r'FERRULE_KERNELS is "mmx", but this CPU has only: .*portable'
     ):
         open_with("mmx", dense(4))
 
@@ -105,7 +105,7 @@ def test_trees_on_an_input_of_any_width():
 
 
 def test_a_large_file_with_a_zip_map_and_external_weights(tmp_path):
-    """A large graph keeps its ZipMap until the engine has it, and is not read whole unless the engine takes it."""
+    """A large graph keeps its ZipMap, and is read whole only if the built-in engine may take it."""
     model, inputs = exports.EXPORTS["perceptron"]()
     expected = oracle(model.SerializeToString()).run(None, inputs)
     model.doc_string = "x" * (9 << 20)

@@ -35,7 +35,7 @@ def test_every_operator_case_that_the_engine_accepts_gives_onnxs_outputs():
 
 
 def reference_outputs(case):
-    """ONNX Runtime's, as the case records them, or for a model that it refuses those of ONNX's own evaluator."""
+    """Those that the case records, or for a model that ONNX Runtime refuses those of ONNX's evaluator."""
     if isinstance(case.expected, dict):
         return case.expected
     evaluator = onnx.reference.ReferenceEvaluator(str(case.model))

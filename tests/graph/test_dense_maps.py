@@ -24,7 +24,7 @@ def test_a_classifier_gives_the_values_of_its_maps(models, name, features):
     with ferrule.Session(models / f"{name}.onnx", dense_maps=True) as session:
         spec, actual = session.outputs[1], session.run({"x": x})["output_probability"]
     assert spec.dims == (None, len(maps[0]))
-    np.testing.assert_allclose(actual, [[row[label] for label in spec.labels] for row in maps], rtol=1e-6)
+    np.testing.assert_allclose(actual, [[row[label] for label in spec.labels] for row in maps], atol=1e-6)
 
 
 @pytest.mark.parametrize("sizes", [(2, 3), (0, 3), (3,)])

@@ -15,7 +15,7 @@ use scan::Scan;
 use walk::{Depth, Nodes, WALKS};
 
 use super::block::{Block, Real, Temporary};
-use super::kernels::{Kernels, SCAN_LANES};
+use super::kernels::{Kernels, LeafPlanes, SCAN_LANES};
 use crate::error::Result;
 use crate::format::onnx::forest::{Aggregate, Forest};
 
@@ -48,8 +48,9 @@ struct CompiledTree {
 
 struct SmallTrees<T: Real> {
     scan: Scan<T::Key>,
-    /// For each target of each tree, the weights of its leaves from left to right.
-    weights: Vec<Vec<T>>,
+    /// For each target of each tree, the weights of its leaves from left to right, also as planes if they are
+    /// few and to be added.
+    weights: Vec<(Vec<T>, Option<LeafPlanes>)>,
     /// Walking is faster for fewer rows than this.
     least_rows: usize,
 }
@@ -109,8 +110,12 @@ impl<T: Real> CompiledForest<T> {
         let least_rows = scan_of_block / gain_of_row.max(1);
         let mut weights = Vec::new();
         for (tree, leaves) in self.trees.iter().zip(&scan.leaves) {
-            let of_target = |at: usize| leaves.iter().map(|&leaf| self.weight(leaf, at)).collect();
-            weights.extend((0..tree.targets.len()).map(of_target));
+            for at in 0..tree.targets.len() {
+                let own: Vec<T> = leaves.iter().map(|&leaf| self.weight(leaf, at)).collect();
+                let is_sum = matches!(self.aggregate, Aggregate::Sum | Aggregate::Average);
+                let planes = LeafPlanes::new(self.kernels, &own).filter(|_| is_sum);
+                weights.push((own, planes));
+            }
         }
         (least_rows <= SCAN_LANES).then_some(SmallTrees { scan, weights, least_rows })
     }
@@ -229,9 +234,13 @@ impl<T: Real> CompiledForest<T> {
         let (mut leaves, mut weights) = ([0; SCAN_LANES], small.weights.iter());
         for (number, tree) in self.trees.iter().enumerate() {
             small.scan.find_leaves(self.kernels, number, bytes, block.rows, &mut leaves);
-            for (&target, weights) in tree.targets.iter().zip(&mut weights) {
-                let results = &mut results[target * block.lanes..][..block.rows];
-                for (result, &leaf) in results.iter_mut().zip(&leaves) {
+            for (&target, (weights, planes)) in tree.targets.iter().zip(&mut weights) {
+                let results = &mut results[target * block.lanes..][..block.lanes];
+                if let Some(planes) = planes {
+                    planes.add(self.kernels, &leaves, results);
+                    continue;
+                }
+                for (result, &leaf) in results[..block.rows].iter_mut().zip(&leaves) {
                     // SAFETY: a scan gives the number of one of the tree's leaves.
                     *result = combine(*result, unsafe { *weights.get_unchecked(usize::from(leaf)) });
                 }

@@ -4,12 +4,14 @@
 //! All that a kernel calls must be `#[inline(always)]`, closures too, or it is compiled for the baseline alone.
 
 mod dense;
+mod leaves;
 pub(super) mod math;
 mod scan;
 mod transpose;
 
 pub(super) use dense::Dense;
 use fearless_simd::{Level, dispatch};
+pub(super) use leaves::LeafPlanes;
 pub(super) use scan::{SCAN_LANES, ScanSplit};
 
 use crate::error::{Result, bail};
