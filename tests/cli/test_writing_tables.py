@@ -20,6 +20,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from tests.models._build import write
+from tests.models.text import LABELS
+from tests.text import oracle as text_oracle
 
 HEADER = "id,fare_paid,seats,port\n"
 # More than two batches.
@@ -206,3 +208,12 @@ def test_a_booster_scores_a_file_by_its_feature_names_and_categories(ferrule, li
     frame.iloc[:, ::-1].to_csv("rows.csv", sep=";", decimal=",")
     found = pd.read_csv(io.StringIO(ferrule.text("run", path, "rows.csv")))
     np.testing.assert_allclose(found["prediction"], model.predict(frame), atol=1e-5)
+
+
+def test_a_column_of_sentences_goes_through_a_text_model(ferrule, models):
+    folder, reviews = models / "text/classifier", ["Well, a cat.", 'It said "no"; twice', "Hello"]
+    pd.DataFrame({"review": reviews, "stars": 3}).to_csv("rows.csv")
+    printed = ferrule.text("run", folder, "rows.csv", "--columns", "text=review", "--keep", "review")
+    found = pd.read_csv(io.StringIO(printed), index_col="review")
+    assert (list(found.index), list(found)) == (reviews, [f"logits_{label}" for label in LABELS])
+    np.testing.assert_allclose(found, text_oracle.run(folder, reviews), atol=1e-5)
