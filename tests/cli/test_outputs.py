@@ -106,7 +106,7 @@ def test_a_failure_leaves_the_earlier_file_and_no_other(ferrule, models):
     assert sorted(os.listdir()) == ["out.json", "out.npy", "out.npz"]
 
 
-@pytest.mark.parametrize(("name", "cause"), [("out.csv", ".npz, .npy or .json"), ("gone/out.npz", "folder")])
+@pytest.mark.parametrize(("name", "cause"), [("out.txt", ".npz, .npy or .json"), ("gone/out.npz", "folder")])
 def test_a_bad_destination_is_refused_before_the_run(ferrule, models, name, cause):
     assert cause in ferrule.error("run", models / "endless.onnx", 2**62, "-o", name, status=2)
 
