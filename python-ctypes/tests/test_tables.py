@@ -3,7 +3,9 @@
 import datetime
 import json
 import pickle
+import re
 from decimal import Decimal
+from pathlib import Path
 
 import ferrule
 import numpy as np
@@ -269,3 +271,14 @@ def test_a_queued_table_is_not_misread_by_a_model_with_other_features():
 def test_the_tensors_of_a_table_can_be_had_without_a_run():
     tensors = Session(model("features")).convert_table([{"port": "Queenstown", "deck": 30, "fare_paid": 2}])
     same(tensors["x"], np.float32([[2, 1, 0]]))
+
+
+def test_the_manuals_examples_print_what_they_say(tmp_path, monkeypatch, capsys):
+    for name in ("churn.ubj", "zipmap.onnx", "passengers.onnx"):
+        (tmp_path / name).symlink_to(MODELS / name)
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs/tables.md").read_text(encoding="utf-8")
+    code = "".join(re.findall(r"(?ms)^```python\n(.*?)^```", page))
+    exec(code, names := {})
+    names.clear()
+    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)

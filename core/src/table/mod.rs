@@ -235,6 +235,12 @@ impl<'a> Column<'a> {
         Some((array, row - first_row))
     }
 
+    /// Its chunks. A column of cells has none.
+    pub fn arrays(self) -> impl Iterator<Item = &'a Array> {
+        let chunks = if let Storage::Chunks(chunks) = self.storage { &chunks[..] } else { &[] };
+        chunks.iter().map(|(_, array)| array)
+    }
+
     /// The first value that is not null, with its row.
     pub fn first_value(self) -> Option<(usize, Value<'a>)> {
         (0..self.contents.rows).map(|row| (row, self.value(row))).find(|(_, value)| !value.is_null())

@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 
-use super::numbers;
+use super::{Source, numbers};
 use crate::Blob;
 use crate::blob::convert::Number;
 use crate::error::{Result, bail, error};
-use crate::table::Value;
+use crate::table::{Array, Value};
 
 pub(super) struct Categories {
     /// Each category as text, in the order of the codes.
@@ -27,6 +27,24 @@ fn key(number: Number) -> u128 {
         Number::Float(value) if value.fract() == 0.0 && value.abs() < 1e30 => value as i128 as u128,
         Number::Float(value) => 1 << 126 | u128::from(value.to_bits()),
     }
+}
+
+/// Refuses a categorical column for a feature whose categories the model does not list, unless each value is its
+/// own code. The model was trained on codes, and nothing tells which value had which.
+pub(super) fn check_listed(source: &Source<'_>) -> Result<()> {
+    let is_code = |values: &Array, code: usize| values.integer(code) == Some(code as i128);
+    let mut dictionaries = source.column.arrays().filter_map(Array::dictionary);
+    if source.categories.is_none()
+        && dictionaries.any(|(_, values)| !(0..values.len()).all(|at| is_code(values, at)))
+    {
+        let error = error!(
+            SpecMismatch,
+            "it is categorical, but the model lists no categories for it; give the numbers or codes that the model \
+             was trained on as a plain column"
+        );
+        return Err(error.in_column(source.column.name));
+    }
+    Ok(())
 }
 
 impl Categories {

@@ -23,8 +23,6 @@ use crate::{Blob, DType, Dim, Spec, Table, Type};
 /// The metadata in which a model lists its features: JSON, with one name or one list of categories for each.
 const FEATURE_NAMES: &str = "custom.feature_names";
 const CATEGORIES: &str = "custom.categories";
-/// The metadata that gives the default of the option of that name.
-const UNSEEN_CATEGORY: &str = "custom.unseen_category";
 
 /// A column of a table, and the input that it feeds.
 #[derive(Clone, Debug)]
@@ -64,6 +62,8 @@ pub(crate) struct Columns {
     categories: Vec<Option<Categories>>,
     /// Why the model's own list of features cannot be used. It does not stop runs on tensors.
     bad_features: Option<Error>,
+    /// Whether the training library read categorical columns as codes, rather than as their values.
+    reads_codes: bool,
     config: TableConfig,
 }
 
@@ -98,6 +98,7 @@ impl Columns {
             feature_positions: FxHashMap::default(),
             categories: Vec::new(),
             bad_features: None,
+            reads_codes: matches!(translated_from(metadata), Some("XGBoost" | "LightGBM")),
             config: config.clone(),
         };
         if !config.feature_names.is_empty() {
@@ -149,7 +150,7 @@ impl Columns {
                 .map_err(|error| error.followed_by("; set the option feature_names"))?;
         }
         if let Some(json) = metadata.get(CATEGORIES) {
-            let by_default = || metadata.get(UNSEEN_CATEGORY).is_some_and(|choice| choice == "error");
+            let by_default = || translated_from(metadata) == Some("XGBoost");
             let lists = Categories::parse_all(json, self.config.refuses_unseen.unwrap_or_else(by_default));
             let lists = lists.and_then(|lists| self.check_feature_count(lists.len()).map(|()| lists));
             self.categories = lists.map_err(in_entry(CATEGORIES))?;
@@ -221,6 +222,9 @@ impl Columns {
             let (position, rows) = (sources[0].input, table.rows());
             let input = &self.inputs[position];
             let (dtype, dims) = input.tensor()?;
+            if self.reads_codes {
+                sources.iter().try_for_each(categories::check_listed)?;
+            }
             let tensor = shape::Plan::new(sources, dims, rows).and_then(|plan| match dtype {
                 DType::String => strings::tensor(self, sources, &plan, rows),
                 _ => numbers::tensor(self, sources, &plan, rows, dtype),
@@ -274,6 +278,11 @@ impl Source<'_> {
     fn blame(&self, row: usize, error: Error) -> Error {
         error.in_column(self.column.name).at_index("row", row)
     }
+}
+
+/// The library whose file Ferrule translated into this graph. Its handling of categories is followed.
+fn translated_from(metadata: &BTreeMap<String, String>) -> Option<&str> {
+    (metadata.get("producer")? == "ferrule").then_some(metadata.get("graph_name")?)
 }
 
 /// The position of the first of each name.

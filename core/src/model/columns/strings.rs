@@ -1,5 +1,9 @@
 //! Making a string tensor from columns.
 
+use std::cell::OnceCell;
+
+use smallvec::{SmallVec, smallvec};
+
 use super::shape::{Plan, flatten};
 use super::{Columns, Source, no_fill};
 use crate::blob::convert::Number;
@@ -12,14 +16,17 @@ pub(super) fn tensor(columns: &Columns, sources: &[Source<'_>], plan: &Plan, row
     let out_of_memory = |_| error!(OutOfMemory, "cannot allocate the strings of {rows} rows");
     let (mut bytes, mut ends) = (Vec::new(), Vec::new());
     ends.try_reserve_exact(element_count(&plan.shape)?).map_err(out_of_memory)?;
-    let fills: Vec<_> = sources.iter().map(|source| columns.fill_text(source, DType::String)).collect();
+    let fills: SmallVec<[OnceCell<Option<&str>>; 2]> = smallvec![OnceCell::new(); sources.len()];
     for row in 0..rows {
         for ((source, nesting), fill) in sources.iter().zip(&plan.nestings).zip(&fills) {
             let mut push = |value: Value<'_>| {
                 let digits;
                 let text = match value {
                     Value::Text(text) => text,
-                    _ if value.is_null() => fill.ok_or_else(|| no_fill(DType::String))?.as_bytes(),
+                    _ if value.is_null() => {
+                        let fill = fill.get_or_init(|| columns.fill_text(source, DType::String));
+                        fill.ok_or_else(|| no_fill(DType::String))?.as_bytes()
+                    }
                     // A code such as 10115 is text in one table and an integer in another. A float has no one spelling.
                     Value::Number(Number::Integer(integer)) => {
                         digits = integer.to_string();

@@ -29,6 +29,7 @@ class DocsTest {
     String guide =
         Files.readString(FerruleTest.ROOT.resolve("README.md"))
             + Files.readString(FerruleTest.ROOT.resolve("docs/java.md"))
+            + Files.readString(FerruleTest.ROOT.resolve("docs/tables.md"))
             + Files.readString(FerruleTest.ROOT.resolve("docs/text.md"))
             + Files.readString(FerruleTest.ROOT.resolve("docs/images.md"));
     List<String> examples = matches("(?s)```java\n(.*?)```", guide);
@@ -46,6 +47,7 @@ class DocsTest {
             "accumulator.onnx",
             "zipmap.onnx",
             "cat.jpg",
+            "churn.ubj",
             "convnet.prototxt",
             "convnet.caffemodel")) {
       Files.copy(FerruleTest.MODELS.resolve(name), folder.resolve(name));

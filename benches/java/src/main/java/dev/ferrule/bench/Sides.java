@@ -105,6 +105,64 @@ final class Sides {
     };
   }
 
+  /** The peer looks each feature up and fills an array, as its users must. */
+  static Callable<Object> row(boolean isOurs) throws OrtException {
+    String[] names = IntStream.range(0, 16).mapToObj(i -> "feature_" + i).toArray(String[]::new);
+    Map<String, Double> row = new HashMap<>();
+    float[] values = random(16, 0);
+    IntStream.range(0, 16).forEach(i -> row.put(names[i], (double) values[i]));
+    if (isOurs) {
+      return onRow(ours("mlp", new SessionOptions().featureNames(names)), row, "y");
+    }
+    OrtSession session = theirs("mlp");
+    OrtEnvironment environment = ort();
+    long[] shape = {1, 16};
+    return () -> {
+      float[] features = new float[16];
+      for (int i = 0; i < 16; i++) {
+        features[i] = row.get(names[i]).floatValue();
+      }
+      try (OnnxTensor x = OnnxTensor.createTensor(environment, FloatBuffer.wrap(features), shape);
+          OrtSession.Result result = session.run(Map.of("x", x))) {
+        return floats(result);
+      }
+    };
+  }
+
+  static Callable<Object> passenger(boolean isOurs) throws OrtException {
+    Map<String, Object> row =
+        Map.of("age", 31f, "fare paid", 7.25f, "siblings", 1L, "port", "Cherbourg");
+    if (isOurs) {
+      return onRow(ours("passengers"), row, "probabilities");
+    }
+    OrtSession session = theirs("passengers");
+    OrtEnvironment environment = ort();
+    long[] shape = {1, 1};
+    return () -> {
+      FloatBuffer ages = FloatBuffer.wrap(new float[] {(Float) row.get("age")});
+      FloatBuffer fares = FloatBuffer.wrap(new float[] {(Float) row.get("fare paid")});
+      LongBuffer counts = LongBuffer.wrap(new long[] {(Long) row.get("siblings")});
+      String[] ports = {(String) row.get("port")};
+      try (OnnxTensor age = OnnxTensor.createTensor(environment, ages, shape);
+          OnnxTensor fare = OnnxTensor.createTensor(environment, fares, shape);
+          OnnxTensor siblings = OnnxTensor.createTensor(environment, counts, shape);
+          OnnxTensor port = OnnxTensor.createTensor(environment, ports, shape);
+          OrtSession.Result result =
+              session.run(
+                  Map.of("age", age, "fare_paid", fare, "siblings", siblings, "port", port))) {
+        return ((OnnxTensor) result.get(1)).getFloatBuffer().array();
+      }
+    };
+  }
+
+  private static Callable<Object> onRow(Session session, Map<String, ?> row, String output) {
+    return () -> {
+      try (Outputs outputs = session.runRow(row)) {
+        return outputs.get(output).toFloatArray();
+      }
+    };
+  }
+
   static Callable<Object> bound(boolean isOurs, String model) throws OrtException {
     FloatBuffer x = direct(16).put(0, random(16, 0));
     FloatBuffer y = direct(16);

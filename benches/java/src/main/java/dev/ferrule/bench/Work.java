@@ -31,6 +31,8 @@ public enum Work {
   STRINGS("10,000 strings", 0.5, Sides::strings),
   LOGISTIC("logistic regression, 1024 rows, dense_maps", 0.01, Sides::logistic),
   PIPELINE("scikit-learn pipeline with a string column, 1 row", 0.3, Sides::pipeline),
+  ROW("a Map of 16 features, small MLP", null, Sides::row),
+  ROW_PIPELINE("a Map of numbers and a string, scikit-learn pipeline", null, Sides::passenger),
   INPUTS_10("run, 10 inputs", null, ours -> Sides.manyInputs(ours, 10)),
   INPUTS_1000("run, 1,000 inputs", null, ours -> Sides.manyInputs(ours, 1000)),
   MINILM("MiniLM, 64 tokens", 1.02, Sides::miniLm),

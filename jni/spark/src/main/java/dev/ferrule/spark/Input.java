@@ -155,6 +155,9 @@ record Input(
           case COMPLEX64, COMPLEX128 -> false;
           default -> isInteger || (isFloating(dtype) && element instanceof NumericType);
         };
+    if (column.hasCategories()) {
+      fits = isInteger || element instanceof NumericType || element instanceof StringType;
+    }
     if (!fits) {
       throw mismatch("%s does not convert to %s; cast it first".formatted(column, dtype));
     }

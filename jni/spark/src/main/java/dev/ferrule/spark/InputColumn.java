@@ -1,5 +1,6 @@
 package dev.ferrule.spark;
 
+import dev.ferrule.ColumnMatch;
 import java.io.Serializable;
 import org.apache.spark.ml.image.ImageSchema;
 import org.apache.spark.ml.linalg.SQLDataTypes;
@@ -12,8 +13,18 @@ import org.apache.spark.sql.types.DataTypes;
  *
  * @param ordinal its position among the operator's arguments
  * @param length how many values each row has, or -1 if the schema does not say
+ * @param match its categories and fill value, or null if the core was not asked for them
  */
-record InputColumn(String name, int ordinal, DataType type, long length) implements Serializable {
+record InputColumn(String name, int ordinal, DataType type, long length, ColumnMatch match)
+    implements Serializable {
+  InputColumn with(ColumnMatch found) {
+    return new InputColumn(name, ordinal, type, length, found);
+  }
+
+  boolean hasCategories() {
+    return match != null && match.categories().isPresent();
+  }
+
   boolean isVector() {
     return type.equals(SQLDataTypes.VectorType());
   }

@@ -25,6 +25,9 @@ import org.apache.spark.sql.SparkSession;
  *     driver found
  * @param files all the files that executors need
  * @param images what the image transform would give each input that could take images
+ * @param columnNames the model's feature names, or else its required inputs
+ * @param hasFeatures whether it has feature names or categories
+ * @param fillsNulls whether an option gives a value for nulls
  */
 record ModelInfo(
     ModelSource source,
@@ -32,7 +35,10 @@ record ModelInfo(
     List<TensorSpec> inputs,
     List<TensorSpec> outputs,
     Map<String, Images> images,
-    RowIndependence rows) {
+    RowIndependence rows,
+    List<String> columnNames,
+    boolean hasFeatures,
+    boolean fillsNulls) {
   /**
    * The driver leaves out these options. They change no spec, and they need an executor's hardware
    * or would write files.
@@ -106,14 +112,29 @@ record ModelInfo(
           files
               .withoutUnused(ModelSource.MODEL_FOLDER + source.name(), used::contains)
               .plus(spark, unread);
+      Set<String> options = session.options().toMap().keySet();
+      Set<String> metadata = session.metadata().keySet();
+      boolean hasFeatures =
+          options.contains("feature_names")
+              || metadata.contains("custom.feature_names")
+              || metadata.contains("custom.categories");
+      boolean fillsNulls = options.stream().anyMatch(key -> key.startsWith("fill_null"));
       return new ModelInfo(
-          source, all, session.inputs(), session.outputs(), images, session.rowIndependence());
+          source,
+          all,
+          session.inputs(),
+          session.outputs(),
+          images,
+          session.rowIndependence(),
+          session.columnNames(),
+          hasFeatures,
+          fillsNulls);
     } finally {
       session.close();
     }
   }
 
-  private static ModelSource forDriver(ModelSource source) {
+  static ModelSource forDriver(ModelSource source) {
     Map<String, String> options = new TreeMap<>(source.options());
     options.keySet().removeIf(key -> EXECUTOR_ONLY_OPTIONS.contains(key.split("\\.")[0]));
     options.put("threads", "1");

@@ -1,7 +1,9 @@
 package dev.ferrule.spark;
 
+import dev.ferrule.ColumnMatch;
 import dev.ferrule.Kind;
 import dev.ferrule.RowIndependence.Answer;
+import dev.ferrule.SpecException;
 import dev.ferrule.TensorSpec;
 import dev.ferrule.spark.Job.Batching;
 import dev.ferrule.spark.Output.Form;
@@ -105,6 +107,63 @@ final class Planner {
             .filter(spec -> !spec.isOptional() && spec.kind() != Kind.OPTIONAL)
             .map(TensorSpec::name)
             .toList();
+    Map<String, List<InputColumn>> fed = new LinkedHashMap<>();
+    try (ColumnMatcher matcher = new ColumnMatcher(model)) {
+      if (params.getInputCols().length == 0 && params.getInputNames().length == 0) {
+        fed = matchByName(required, matcher);
+      }
+      if (fed.isEmpty()) {
+        fed = chosenColumns(required);
+        if (model.hasFeatures() || model.fillsNulls()) {
+          matcher.addRules(fed);
+        }
+      }
+    }
+    Map<TensorSpec, List<InputColumn>> bySpec = new LinkedHashMap<>();
+    fed.forEach((name, columns) -> bySpec.put(find("input", model.inputs(), name), columns));
+    return bySpec;
+  }
+
+  /**
+   * Has the core find the model's columns among all those of the dataset. It returns none if the
+   * inputs are to be read from columns of just their names, whose absence Spark then reports.
+   */
+  private Map<String, List<InputColumn>> matchByName(List<String> required, ColumnMatcher matcher) {
+    Map<String, Boolean> hasLists = new LinkedHashMap<>();
+    for (StructField field : dataset.schema().fields()) {
+      hasLists.put(
+          field.name(), new InputColumn(field.name(), 0, field.dataType(), -1, null).depth() > 0);
+    }
+    Map<String, List<InputColumn>> fed = new LinkedHashMap<>();
+    if (!model.hasFeatures() && required.stream().allMatch(this::resolves)) {
+      return fed;
+    }
+    List<String> names = List.copyOf(hasLists.keySet());
+    try {
+      for (ColumnMatch match :
+          model.hasFeatures() ? matcher.match(hasLists) : matcher.tryMatch(hasLists)) {
+        InputColumn column = column(names.get(match.column())).with(match);
+        // Numbers count as codes only in a column that the user chose for the feature.
+        if (column.hasCategories() && !new Substitutes(column, true).hasCodes()) {
+          throw new IllegalArgumentException(
+              "%s does not hold the model's categories, which are text; if it holds their codes, set inputCols"
+                  .formatted(column));
+        }
+        fed.computeIfAbsent(match.input(), unused -> new ArrayList<>()).add(column);
+      }
+    } catch (SpecException e) {
+      throw new IllegalArgumentException(e.getMessage(), e);
+    }
+    return fed;
+  }
+
+  /** Returns whether the name is that of a column, or starts with that of a struct. */
+  private boolean resolves(String name) {
+    return Stream.of(dataset.columns())
+        .anyMatch(column -> name.equals(column) || name.startsWith(column + "."));
+  }
+
+  private Map<String, List<InputColumn>> chosenColumns(List<String> required) {
     List<String> columns = List.of(params.getInputCols());
     List<String> names = List.of(params.getInputNames());
     if (names.isEmpty()) {
@@ -114,10 +173,10 @@ final class Planner {
     columns = columns.isEmpty() ? names : columns;
     checkPaired("input", names, columns);
 
-    Map<TensorSpec, List<InputColumn>> fed = new LinkedHashMap<>();
+    Map<String, List<InputColumn>> fed = new LinkedHashMap<>();
     for (int i = 0; i < names.size(); i++) {
       TensorSpec spec = find("input", model.inputs(), names.get(i));
-      fed.computeIfAbsent(spec, unused -> new ArrayList<>()).add(column(columns.get(i)));
+      fed.computeIfAbsent(spec.name(), unused -> new ArrayList<>()).add(column(columns.get(i)));
     }
     for (String name : required) {
       if (!names.contains(name)) {
@@ -188,9 +247,10 @@ final class Planner {
 
   private InputColumn column(String name) {
     StructField field = addArgument(reference(name));
-    InputColumn column = new InputColumn(name, arguments.size() - 1, field.dataType(), -1);
+    InputColumn column = new InputColumn(name, arguments.size() - 1, field.dataType(), -1, null);
     long length = column.isVector() ? AttributeGroup.fromStructField(field).size() : -1;
-    return new InputColumn(name, column.ordinal(), column.type(), column.depth() == 0 ? 1 : length);
+    return new InputColumn(
+        name, column.ordinal(), column.type(), column.depth() == 0 ? 1 : length, null);
   }
 
   /**

@@ -66,7 +66,7 @@ abstract class ValueBuffer {
     return values.getLong(index);
   }
 
-  private static double asDouble(SpecializedGetters values, int index, DataType type) {
+  static double asDouble(SpecializedGetters values, int index, DataType type) {
     if (type instanceof FloatType) {
       return values.getFloat(index);
     } else if (type instanceof DoubleType) {

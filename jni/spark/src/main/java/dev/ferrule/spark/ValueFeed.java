@@ -12,7 +12,8 @@ final class ValueFeed extends Feed {
   private static final VectorUDT VECTORS = new VectorUDT();
 
   /** Facts about a column's type, computed once rather than for each row. */
-  private record Reader(InputColumn column, DataType element, int depth, boolean isVector) {}
+  private record Reader(
+      InputColumn column, DataType element, int depth, boolean isVector, Substitutes substitutes) {}
 
   private final Reader[] readers;
   private final boolean isNested;
@@ -22,8 +23,22 @@ final class ValueFeed extends Feed {
     isNested = input.isNested();
     readers =
         input.columns().stream()
-            .map(column -> new Reader(column, column.element(), column.depth(), column.isVector()))
+            .map(
+                column ->
+                    new Reader(
+                        column,
+                        column.element(),
+                        column.depth(),
+                        column.isVector(),
+                        substitutes(column)))
             .toArray(Reader[]::new);
+  }
+
+  /** Returns null for a column whose values are all taken as they are. */
+  private Substitutes substitutes(InputColumn column) {
+    boolean hasAny =
+        column.match() != null && (column.hasCategories() || column.match().fill().isPresent());
+    return hasAny ? new Substitutes(column, Input.isFloating(input.dtype())) : null;
   }
 
   @Override
@@ -50,7 +65,8 @@ final class ValueFeed extends Feed {
   private void read(Reader reader, InternalRow arguments, long[] nesting) {
     int ordinal = reader.column.ordinal();
     if (arguments.isNullAt(ordinal)) {
-      throw new BadRow("column \"" + reader.column.name() + "\" is null");
+      fillNull(reader, nesting);
+      return;
     }
     try {
       if (reader.isVector) {
@@ -59,11 +75,44 @@ final class ValueFeed extends Feed {
         read(reader, UnsafeArrayData.fromPrimitiveArray(values), nesting, 0);
       } else if (reader.depth > 0) {
         read(reader, arguments.getArray(ordinal), nesting, 0);
+      } else if (reader.substitutes != null) {
+        reader.substitutes.add(buffer, arguments, ordinal);
       } else {
         buffer.add(arguments, ordinal, reader.element);
       }
     } catch (BadRow e) {
       throw new BadRow("column \"" + reader.column.name() + "\": " + e.getMessage());
+    }
+  }
+
+  /** A null array can be filled only if the schema or the spec gives its size. */
+  private void fillNull(Reader reader, long[] nesting) {
+    long count = reader.column.length();
+    long[] dims = input.dims();
+    if (count < 0
+        && readers.length == 1
+        && dims != null
+        && Arrays.stream(dims).allMatch(size -> size >= 0)) {
+      count = Arrays.stream(dims).reduce(1, Math::multiplyExact);
+    }
+    if (reader.substitutes == null || !reader.substitutes.hasFill() || count < 0) {
+      throw new BadRow("column \"" + reader.column.name() + "\" is null");
+    }
+    if (nesting != null && reader.isVector) {
+      nesting[0] = count;
+    }
+    for (long i = 0; i < count; i++) {
+      reader.substitutes.addFill(buffer);
+    }
+  }
+
+  private void addAll(Substitutes substitutes, ArrayData array) {
+    for (int i = 0; i < array.numElements(); i++) {
+      if (array.isNullAt(i)) {
+        substitutes.addFill(buffer);
+      } else {
+        substitutes.add(buffer, array, i);
+      }
     }
   }
 
@@ -77,7 +126,11 @@ final class ValueFeed extends Feed {
       nesting[axis] = length;
     }
     if (axis == reader.depth - 1) {
-      buffer.addAll(array, reader.element);
+      if (reader.substitutes == null) {
+        buffer.addAll(array, reader.element);
+      } else {
+        addAll(reader.substitutes, array);
+      }
       return;
     }
     for (int i = 0; i < length; i++) {
