@@ -142,10 +142,9 @@ pub unsafe extern "C" fn ferrule_table_new(
 ) -> ferrule_status {
     unsafe {
         create(out, error, || {
-            let mut table = Table::new(rows);
-            args::slice(columns, count, "columns")?
-                .iter()
-                .try_for_each(|column| push_column(&mut table, column))?;
+            let (mut table, columns) = (Table::new(rows), args::slice(columns, count, "columns")?);
+            table.reserve(count);
+            columns.iter().try_for_each(|column| push_column(&mut table, column))?;
             Ok(table)
         })
     }

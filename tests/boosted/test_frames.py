@@ -49,12 +49,13 @@ def test_xgboost_with_another_order_and_unseen_categories(tmp_path):
     frame, _ = customers(1, CITIES[:0:-1], [10, 30])
     check(ferrule.Session(path), frame, booster.inplace_predict(frame))
 
-    unseen, _ = customers(1, ["Hanoi", *CITIES])
+    # XGBoost 3.2 notices only a new category that sorts last. It takes any other for its neighbour.
+    unseen, _ = customers(1, ["Zagreb", *CITIES])
     with pytest.raises(xgboost.core.XGBoostError, match="not in the training set"):
         booster.inplace_predict(unseen)
-    with pytest.raises(ferrule.SpecError, match='column "city": "Hanoi" is not a category'):
+    with pytest.raises(ferrule.SpecError, match='column "city": "Zagreb" is not a category'):
         ferrule.Session(path).run(unseen)
-    as_missing = unseen.assign(city=unseen.city.cat.remove_categories("Hanoi"))
+    as_missing = unseen.assign(city=unseen.city.cat.remove_categories("Zagreb"))
     check(ferrule.Session(path, unseen_category="missing"), unseen, booster.inplace_predict(as_missing))
 
 

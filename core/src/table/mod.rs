@@ -81,6 +81,16 @@ impl Table {
         Self(Arc::new(Contents { rows, ..Contents::default() }))
     }
 
+    /// Makes room for this many more columns of cells, so that adding them allocates less often.
+    #[doc(hidden)]
+    pub fn reserve(&mut self, columns: usize) {
+        const USUAL_NAME_BYTES: usize = 16;
+        let contents = Arc::make_mut(&mut self.0);
+        contents.columns.reserve(columns);
+        contents.names.reserve(columns * USUAL_NAME_BYTES);
+        contents.cells.reserve(columns);
+    }
+
     /// How many rows it has.
     pub fn rows(&self) -> usize {
         self.0.rows
