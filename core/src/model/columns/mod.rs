@@ -202,15 +202,20 @@ impl Columns {
     pub fn describe_matches(&self, table: &Table) -> Result<Vec<ColumnMatch>> {
         let describe = |source: Source<'_>| {
             let (dtype, _) = self.inputs[source.input].tensor()?;
-            let is_general = self.config.fill.is_some() && numbers::is_float(dtype);
-            let fill = self.fill_text(&source, dtype).or(is_general.then_some("nan"));
+            let fill = match self.fill_text(&source, dtype) {
+                Some(text) => fill_of(text, dtype, source.categories).ok(),
+                // `fill_null` says that nulls are expected, and those of a float input are NaN.
+                None => {
+                    self.config.fill.as_ref().and_then(|_| numbers::scalar(Value::Null, dtype, None).ok())
+                }
+            };
             Ok(ColumnMatch {
                 column: source.position,
                 input: source.input,
                 dtype,
                 categories: source.categories.map(Categories::to_blob).transpose()?,
                 refuses_unseen: source.categories.is_some_and(|categories| categories.refuses_unseen),
-                fill: fill.and_then(|text| fill_of(text, dtype, source.categories).ok()),
+                fill,
             })
         };
         self.match_table(table, &[])?.into_iter().map(describe).collect()

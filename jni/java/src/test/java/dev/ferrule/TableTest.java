@@ -123,6 +123,11 @@ class TableTest extends FerruleTest {
     assertEquals("Queenstown", matches.get(1).categories().orElseThrow().get(1));
     assertEquals(Optional.of(List.of(30.0, 10.0, 20.0)), matches.get(2).categories());
     assertEquals(Optional.of(1.0), matches.get(2).fill());
+
+    SessionOptions general =
+        new SessionOptions().fillNull("0").unseenCategory(SessionOptions.UnseenCategory.ERROR);
+    ColumnMatch port = features(general).matchColumns(Table.ofRow(row)).get(1);
+    assertEquals(Optional.of(Double.NaN), port.fill());
   }
 
   @Test
