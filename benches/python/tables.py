@@ -72,8 +72,7 @@ def rows() -> Iterator[Row]:
 
     objects = frame.astype(dict.fromkeys(CATEGORIES, object))
     for kind, table in {"string columns": frame, "strings as Python objects": objects}.items():
-        (converting,) = harness.medians([partial(session.convert_table, table)], 0.3)
-        note = f"one thread, {TREES} trees; Ferrule converts the frame in {converting * 1e3:.1f} ms"
+        note = f"one thread, {TREES} trees, {len(NUMBERS)} columns of numbers and {len(CATEGORIES)} of text"
         work = f"Python, a DataFrame of 100,000 rows with {kind}, boosted pipeline"
         ours, theirs = partial(session.run, table), partial(by_hand, table)
         yield harness.compare(work, PEER, ours, theirs, target=0.15, note=note, check=check)

@@ -13,6 +13,7 @@ from ._errors import LimitError
 
 _pack = struct.Struct("iqdPN").pack
 """Takes the fields of a `ferrule_cell`, and is much faster than that ctypes struct."""
+_pack_column = struct.Struct("PPQQQP").pack
 _NULL = _pack(_abi.FERRULE_CELL_NULL, 0, 0, 0, 0)
 _MAX_DEPTH = 32
 _INT64 = range(-(2**63), 2**63)
@@ -28,6 +29,15 @@ def cells_of(values: Iterable[Any], kept: list[object], depth: int = 0) -> int:
     if depth > _MAX_DEPTH:
         raise LimitError(f"lists nest more than {_MAX_DEPTH} deep")
     return _address(b"".join([_cell(value, kept, depth) for value in values]), kept)
+
+
+def columns_of(names: list[bytes], values: Iterable[Any], rows: int, kept: list[object]) -> bytes:
+    """An array of `ferrule_column` whose cells are `values`, one column after another."""
+    name, cells, columns = _address(b"\0".join(names), kept), cells_of(values, kept), []
+    for text in names:
+        columns.append(_pack_column(name, cells, 0, 0, 0, 0))
+        name, cells = name + len(text) + 1, cells + rows * len(_NULL)
+    return b"".join(columns)
 
 
 def _address(data: bytes, kept: list[object]) -> int:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from . import _abi
-from ._cells import cells_of, is_null_type
+from ._cells import cells_of, columns_of, is_null_type
 from ._errors import ArgumentError, Error
 from ._handle import Handle, Scope
 from ._library import c_array, c_text, call, lib
@@ -132,10 +132,14 @@ def _used(columns: Columns, rows: int, session: int, scope: Scope) -> Columns:
 
 
 def _from_columns(columns: Columns, rows: int, scope: Scope) -> _Table:
-    described = [_describe(name, values, scope) for name, values in columns]
-    return _Table._from_call(
-        lib.ferrule_table_new, c_array(_abi.ferrule_column, described), len(columns), rows
-    )
+    if rows <= _FEW_ROWS and all(type(values) is list for _, values in columns):
+        # A service's rows: all the cells go in one piece.
+        names = [c_text(name, "a column's name") for name, _ in columns]
+        packed = columns_of(names, [value for _, values in columns for value in values], rows, scope.kept)
+        described = (_abi.ferrule_column * len(columns)).from_buffer_copy(packed)
+    else:
+        described = c_array(_abi.ferrule_column, [_describe(name, values, scope) for name, values in columns])
+    return _Table._from_call(lib.ferrule_table_new, described, len(columns), rows)
 
 
 def _describe(name: str, values: Any, scope: Scope) -> _abi.ferrule_column:

@@ -7,6 +7,12 @@ use crate::{Dim, Table};
 impl Columns {
     /// The inputs at the positions in `given` have their values already.
     pub(super) fn match_table<'a>(&'a self, table: &'a Table, given: &[usize]) -> Result<Sources<'a>> {
+        // The usual case comes first, because looking for the input's own name would rewrite every column's.
+        if let (1, [], false) = (self.inputs.len(), given, self.feature_names.is_empty())
+            && let Ok(sources) = self.match_features(table, 0)
+        {
+            return Ok(sources);
+        }
         let name_of = |input: usize| self.inputs[input].spec.name.as_str();
         let mut found = names::find(table, self.inputs.len(), name_of, &self.input_positions)?;
         given.iter().for_each(|&input| found[input] = None);
@@ -37,6 +43,32 @@ impl Columns {
         Source { position, column: table.column(position), input, name, categories: None }
     }
 
+    /// The columns at these positions, as the features of an input in order.
+    fn features<'a>(
+        &'a self,
+        table: &'a Table,
+        input: usize,
+        positions: impl Iterator<Item = usize>,
+    ) -> Sources<'a> {
+        let mut sources = Sources::with_capacity(self.feature_names.len());
+        sources.extend(positions.enumerate().map(|(feature, position)| {
+            let column = table.column(position);
+            let name = self.feature_names.get(feature).map_or(column.name, String::as_str);
+            Source { position, column, input, name, categories: self.categories_of(feature) }
+        }));
+        sources
+    }
+
+    fn match_features<'a>(&'a self, table: &'a Table, input: usize) -> Result<Sources<'a>> {
+        let name_of = |feature: usize| self.feature_names[feature].as_str();
+        let found = names::find(table, self.feature_names.len(), name_of, &self.feature_positions)?;
+        let absent = (0..found.len()).filter(|&feature| found[feature].is_none()).map(name_of);
+        match missing(table, &found, absent) {
+            Some(error) => Err(error),
+            None => Ok(self.features(table, input, found.into_iter().flatten())),
+        }
+    }
+
     /// The columns of the only required input. `own` is a column of its name, and `others` are those of the
     /// optional inputs.
     fn match_matrix<'a>(
@@ -48,23 +80,16 @@ impl Columns {
     ) -> Result<Sources<'a>> {
         let (spec, (_, dims)) = (&self.inputs[input].spec, self.inputs[input].tensor()?);
         let own_lists = own.filter(|&position| table.column(position).has_lists());
-        let feature = |(feature, position): (usize, usize)| {
-            let column = table.column(position);
-            let name = self.feature_names.get(feature).map_or(column.name, String::as_str);
-            Source { position, column, input, name, categories: self.categories_of(feature) }
-        };
         let unclaimed = || (0..table.column_count()).filter(|&position| !others.contains(&Some(position)));
 
         if !self.feature_names.is_empty() {
-            let name_of = |feature: usize| self.feature_names[feature].as_str();
-            let found = names::find(table, self.feature_names.len(), name_of, &self.feature_positions)?;
-            let absent = (0..found.len()).filter(|&feature| found[feature].is_none()).map(name_of);
-            let Some(error) = missing(table, &found, absent) else {
-                return Ok(found.into_iter().flatten().enumerate().map(feature).collect());
+            let error = match self.match_features(table, input) {
+                Ok(sources) => return Ok(sources),
+                Err(error) => error,
             };
             // A frame that was made from an array has only numbers for names.
             let is_unnamed = table.columns().zip(0_usize..).all(|(column, at)| column.name.parse() == Ok(at));
-            if own_lists.is_none() && !(is_unnamed && table.column_count() == found.len()) {
+            if own_lists.is_none() && !(is_unnamed && table.column_count() == self.feature_names.len()) {
                 return Err(error.with_name("input", &spec.name));
             }
         }
@@ -93,7 +118,7 @@ impl Columns {
         if count > 0
             && (width.is_none_or(|width| width == count) || is_one_row || has_lists && width > Some(1))
         {
-            return Ok(unclaimed().enumerate().map(feature).collect());
+            return Ok(self.features(table, input, unclaimed()));
         }
         let error = match width {
             Some(width @ 2..) => error!(

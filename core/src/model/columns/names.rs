@@ -8,11 +8,10 @@ use crate::error::{Result, error};
 /// The name as exporters write it. skl2onnx replaces each character other than a letter or digit with `_`, and
 /// puts one before a leading digit. LightGBM replaces spaces.
 fn exported(name: &str) -> String {
-    let prefix = name.starts_with(|first: char| first.is_ascii_digit()).then_some('_');
-    prefix
-        .into_iter()
-        .chain(name.chars().map(|char| if char.is_alphanumeric() { char } else { '_' }))
-        .collect()
+    let mut exported = String::with_capacity(name.len() + 1);
+    exported.extend(name.starts_with(|first: char| first.is_ascii_digit()).then_some('_'));
+    name.chars().for_each(|char| exported.push(if char.is_alphanumeric() { char } else { '_' }));
+    exported
 }
 
 fn folded(name: &str) -> String {
