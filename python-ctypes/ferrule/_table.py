@@ -100,7 +100,7 @@ def _pandas_values(series: Any) -> Any:
         return series.to_numpy()
     array, kinds = series.array, sys.modules["pandas"].arrays
     if isinstance(array, getattr(kinds, "ArrowExtensionArray", ())):
-        chunks = array.__arrow_array__()
+        chunks = series.array.__arrow_array__()
         # Old versions of pyarrow cannot export a column as a stream.
         return chunks if hasattr(chunks, "__arrow_c_stream__") else chunks.to_pylist()
     is_columnar = (kinds.Categorical, kinds.IntegerArray, kinds.FloatingArray, kinds.BooleanArray)
