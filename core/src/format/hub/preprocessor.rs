@@ -63,7 +63,7 @@ struct Processor {
     /// The values of `model_type` in `config.json` that choose it, when the file names no class.
     model_types: &'static str,
     side: Side,
-    size: u32,
+    size: Size,
     resample: u8,
     /// Whether it crops, and to which size.
     crop: (bool, u32),
@@ -82,19 +82,19 @@ const NO_CROP: (bool, u32) = (false, 224);
 
 #[rustfmt::skip]
 const PROCESSORS: &[Processor] = &[
-    Processor { name: "ViT", model_types: "vit vit_mae vit_msn swin swinv2 swiftformer dinat ijepa", side: Side::Square, size: 224, resample: BILINEAR, crop: NO_CROP, statistics: HALVES },
-    Processor { name: "DeiT", model_types: "deit", side: Side::Square, size: 256, resample: BICUBIC, crop: (true, 224), statistics: HALVES },
-    Processor { name: "Beit", model_types: "beit data2vec-vision", side: Side::Square, size: 224, resample: BICUBIC, crop: NO_CROP, statistics: HALVES },
-    Processor { name: "Siglip", model_types: "siglip", side: Side::Square, size: 224, resample: BICUBIC, crop: NO_CROP, statistics: HALVES },
-    Processor { name: "Blip", model_types: "blip", side: Side::Square, size: 384, resample: BICUBIC, crop: NO_CROP, statistics: CLIP },
-    Processor { name: "Segformer", model_types: "segformer upernet", side: Side::Square, size: 512, resample: BILINEAR, crop: NO_CROP, statistics: IMAGENET },
-    Processor { name: "CLIP", model_types: "clip", side: Side::Shorter, size: 224, resample: BICUBIC, crop: (true, 224), statistics: CLIP },
-    Processor { name: "ChineseCLIP", model_types: "chinese_clip", side: Side::Shorter, size: 224, resample: BICUBIC, crop: (true, 224), statistics: CLIP },
-    Processor { name: "Bit", model_types: "bit dinov2 focalnet hiera", side: Side::Shorter, size: 224, resample: BICUBIC, crop: (true, 224), statistics: CLIP },
-    Processor { name: "MobileNetV1", model_types: "mobilenet_v1", side: Side::Shorter, size: 256, resample: BILINEAR, crop: (true, 224), statistics: HALVES },
-    Processor { name: "MobileNetV2", model_types: "mobilenet_v2", side: Side::Shorter, size: 256, resample: BILINEAR, crop: (true, 224), statistics: HALVES },
-    Processor { name: "MobileViT", model_types: "mobilevit mobilevitv2", side: Side::Shorter, size: 224, resample: BICUBIC, crop: (true, 256), statistics: None },
-    Processor { name: "ConvNext", model_types: "convnext convnextv2 resnet regnet cvt", side: Side::Cropped, size: 384, resample: BICUBIC, crop: NO_CROP, statistics: HALVES },
+    Processor { name: "ViT", model_types: "vit vit_mae vit_msn swin swinv2 swiftformer dinat ijepa", side: Side::Square, size: Size::Side(224), resample: BILINEAR, crop: NO_CROP, statistics: HALVES },
+    Processor { name: "DeiT", model_types: "deit", side: Side::Square, size: Size::Side(256), resample: BICUBIC, crop: (true, 224), statistics: HALVES },
+    Processor { name: "Beit", model_types: "beit data2vec-vision", side: Side::Square, size: Size::Side(224), resample: BICUBIC, crop: NO_CROP, statistics: HALVES },
+    Processor { name: "Siglip", model_types: "siglip", side: Side::Shorter, size: Size::Pair(224, 224), resample: BICUBIC, crop: NO_CROP, statistics: HALVES },
+    Processor { name: "Blip", model_types: "blip", side: Side::Square, size: Size::Side(384), resample: BICUBIC, crop: NO_CROP, statistics: CLIP },
+    Processor { name: "Segformer", model_types: "segformer upernet", side: Side::Square, size: Size::Side(512), resample: BILINEAR, crop: NO_CROP, statistics: IMAGENET },
+    Processor { name: "CLIP", model_types: "clip", side: Side::Shorter, size: Size::Side(224), resample: BICUBIC, crop: (true, 224), statistics: CLIP },
+    Processor { name: "ChineseCLIP", model_types: "chinese_clip", side: Side::Shorter, size: Size::Side(224), resample: BICUBIC, crop: (true, 224), statistics: CLIP },
+    Processor { name: "Bit", model_types: "bit dinov2 focalnet hiera", side: Side::Shorter, size: Size::Side(224), resample: BICUBIC, crop: (true, 224), statistics: CLIP },
+    Processor { name: "MobileNetV1", model_types: "mobilenet_v1", side: Side::Shorter, size: Size::Side(256), resample: BILINEAR, crop: (true, 224), statistics: HALVES },
+    Processor { name: "MobileNetV2", model_types: "mobilenet_v2", side: Side::Shorter, size: Size::Side(256), resample: BILINEAR, crop: (true, 224), statistics: HALVES },
+    Processor { name: "MobileViT", model_types: "mobilevit mobilevitv2", side: Side::Shorter, size: Size::Side(224), resample: BICUBIC, crop: (true, 256), statistics: None },
+    Processor { name: "ConvNext", model_types: "convnext convnextv2 resnet regnet cvt", side: Side::Cropped, size: Size::Side(384), resample: BICUBIC, crop: NO_CROP, statistics: HALVES },
 ];
 
 impl Preprocessor {
@@ -157,7 +157,7 @@ impl Preprocessor {
             other => bail!(Unsupported, "it resizes with Pillow's filter {other} (resample)"),
         };
         let exactly = |options: Options, height, width| options.with("height", height)?.with("width", width);
-        let shorter = match self.size.unwrap_or(Size::Side(processor.size)) {
+        let shorter = match self.size.unwrap_or(processor.size) {
             Size::Side(side) if processor.side == Side::Square => return exactly(options, side, side),
             Size::Side(side) | Size::Named { shortest_edge: Some(side), longest_edge: None, .. } => side,
             Size::Pair(height, width) | Size::Named { height: Some(height), width: Some(width), .. } => {

@@ -92,8 +92,8 @@ class FormatsTest extends FerruleTest {
     assertTrue(session.inputs().get(0).takesImages());
     assertEquals(List.of("blue", "green", "red"), session.outputs().get(0).labels());
     byte[][] files = {bytes(MODELS.resolve("colours.png")), bytes(MODELS.resolve("cat.jpg"))};
-    Outputs outputs =
-        closing(session.run(Map.of("pixel_values", closing(Blob.ofRawStrings(files)))));
+    Blob batch = closing(Blob.ofRawStrings(files, files.length));
+    Outputs outputs = closing(session.run(Map.of("pixel_values", batch)));
     assertArrayEquals(new float[] {29, 18, 7}, outputs.get(0).toArray(float[][].class)[0], 1e-3f);
     assertArrayEquals(new int[] {0, 2}, outputs.get(0).argmax());
 
