@@ -26,7 +26,8 @@ fn integers(values: impl IntoIterator<Item = i64>) -> Value {
 }
 
 /// An integer that is equal for equal floats, and for all NaNs.
-fn float_key(value: f64) -> i64 {
+fn float_key<T: Into<f64>>(value: T) -> i64 {
+    let value: f64 = value.into();
     if value.is_nan() { -1 } else { (value + 0.0).to_bits() as i64 }
 }
 
@@ -38,8 +39,8 @@ impl Builder {
             bail!(Unsupported, "its keys do not fit its input or its values");
         }
         let (x, keys) = if x.is_float() {
-            let x = with_real!(x.dtype, T => self.unary(x, DType::Int64, |x: T| float_key(x.into())))?;
-            (x, keys.known("keys")?.into_iter().map(float_key).collect())
+            let x = with_real!(x.dtype, T => self.unary(x, DType::Int64, float_key::<T>))?;
+            (x, keys.known("keys")?.into_iter().map(float_key::<f64>).collect())
         } else {
             (x.clone(), keys.known::<i64>("keys")?)
         };

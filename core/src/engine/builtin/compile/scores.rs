@@ -6,6 +6,7 @@ use super::arithmetic::Comparison;
 use super::builder::{Builder, with_real};
 use super::value::{Cell, Value};
 use crate::DType;
+use crate::engine::builtin::block::Real;
 use crate::error::{Result, bail};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,22 +72,22 @@ impl Transform {
                 builder.shares(&terms, &[1])
             }
             Self::Probit => {
-                with_real!(dtype, T => builder.unary(scores, dtype, |score: T| T::from(probit(score as f32))))
+                with_real!(dtype, T => builder.unary(scores, dtype, probit::<T>))
             }
         }
     }
 }
 
 /// Winitzki's approximation, with the constants and the roundings that ONNX Runtime has.
-fn probit(probability: f32) -> f32 {
+fn probit<T: Real>(probability: T) -> T {
     #[expect(clippy::approx_constant, reason = "a more exact one would change the results")]
     const PI: f32 = 3.14159;
     const A: f32 = 0.147;
-    let x = 2.0 * probability - 1.0;
+    let x = 2.0 * probability.into() as f32 - 1.0;
     let logarithm = ((1.0 - x) * (1.0 + x)).ln();
     let middle = 2.0 / (PI * A) + 0.5 * logarithm;
     let inverse_erf = ((middle * middle - 1.0 / A * logarithm).sqrt() - middle).sqrt();
-    std::f32::consts::SQRT_2 * if x < 0.0 { -inverse_erf } else { inverse_erf }
+    T::from_f64((std::f32::consts::SQRT_2 * if x < 0.0 { -inverse_erf } else { inverse_erf }).into())
 }
 
 /// A classifier's labels: its strings, or else the integers in the attribute `of_integers`.
