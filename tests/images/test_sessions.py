@@ -41,6 +41,13 @@ def test_an_input_takes_every_form_of_image_and_still_its_tensor(options, tmp_pa
         np.testing.assert_array_equal(pickle.loads(pickle.dumps(session)).run({"x": FILES})["y"], EXPECTED)
 
 
+def test_a_column_of_a_table_holds_the_files():
+    table = [{"id": number, "x": file} for number, file in enumerate(FILES)]
+    session = ferrule.Session(identity(), image=HALVED)
+    for rows in (table, pd.DataFrame(table)):
+        np.testing.assert_array_equal(session.run(rows)["y"], EXPECTED)
+
+
 def test_a_bound_call_still_takes_tensors():
     out = np.empty(EXPECTED.shape, np.float32)
     ferrule.Session(identity(), image=HALVED).bind({"x": EXPECTED.copy()}, {"y": out})()

@@ -226,7 +226,11 @@ impl Columns {
         let convert_input = |sources: &[Source<'_>]| {
             let (position, rows) = (sources[0].input, table.rows());
             let input = &self.inputs[position];
-            let (dtype, dims) = input.tensor()?;
+            let holds_files = |row| matches!(sources[0].column.value(row), Value::Text(_));
+            let (dtype, dims) = match input.spec.takes_images && (0..rows).any(holds_files) {
+                true => (DType::String, Some(&[Dim::Any][..])),
+                false => input.tensor()?,
+            };
             if self.reads_codes {
                 sources.iter().try_for_each(categories::check_listed)?;
             }
