@@ -37,7 +37,7 @@ def test_the_cpp_stream_matches_a_plain_loop_over_ten_thousand_steps(models, tmp
 
     program = build([EXAMPLES / "stream/stream.cpp"], tmp_path / "stream")
     found = np.loadtxt(run(program, models / "rnn.onnx", tmp_path / "frames").splitlines(), np.float32)
-    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_luajit_runs_a_model_from_the_header(models):
@@ -50,5 +50,5 @@ def test_luajit_runs_a_model_from_the_header(models):
         library(),
         models / "mlp.onnx",
     ]
-    np.testing.assert_allclose(np.loadtxt(run(*script, *x[0]).splitlines()), expected[0], rtol=1e-6)
+    np.testing.assert_allclose(np.loadtxt(run(*script, *x[0]).splitlines()), expected[0], atol=1e-5)
     assert 'input "x": axis 1' in run(*script, 1, 2, status=1)

@@ -45,7 +45,9 @@ def test_bench_says_how_many_callers_can_start(ferrule, models, limited):
 @pytest.mark.parametrize("name", ["keras", "frozen.pb"])
 def test_tensorflow_gives_the_limit_status_and_runs_with_the_threads_that_it_asks_for(ferrule, limited, name):
     words = ["check", support.tensorflow_models() / name, "-O", "threads=8"]
-    report = json.loads(ferrule.error(*words, "--json", env=limited(4)))
+    message = ferrule.error(*words, "--json", env=limited(4))
+    # On some CPUs, TensorFlow first prints a note about oneDNN.
+    report = json.loads(message[message.index("{") :])
     assert (report["status"], report["option"]) == ("limit", "threads")
     [needed] = re.findall(r"needs (\d+) more", report["error"])
     assert ferrule.json(*words, env=limited(needed))["inputs"]
