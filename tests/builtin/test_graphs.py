@@ -10,6 +10,7 @@ import onnx
 import pytest
 
 from tests.conformance.cases import operators
+from tests.models._build import parse
 
 from . import exports, graphs
 from .support import assert_same, check, kernel_names, open_with, oracle
@@ -74,6 +75,11 @@ def test_a_graph_for_a_fixed_number_of_rows():
     session = ferrule.Session(model.SerializeToString())
     assert session.engine == "builtin"
     assert [spec.dims for spec in session.outputs] == [(1, 3)]
+
+
+def test_rows_may_lie_on_a_later_axis():
+    graph = "(float[N,1] x) => (float[1,N] y) { turned = Transpose(x) y = Flatten(turned) }"
+    check(parse(graph), {"x": exports.X[:, :1]})
 
 
 def test_no_rows_give_empty_outputs():

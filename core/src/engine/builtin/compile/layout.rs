@@ -28,13 +28,7 @@ pub(super) fn operator(name: &str) -> Option<Translate> {
         "ConstantOfShape" => constant_of_shape,
         "Shape" => shape,
         "Reshape" => reshape,
-        "Flatten" => |_, op| match (op.x()?, op.node.integer("axis").unwrap_or(1)) {
-            (x, axis) if resolve(axis, x.dims.len()).ok() == Some(1) || axis == 1 => x.reshaped(
-                vec![x.dims.first().copied().unwrap_or(1), x.dims.iter().skip(1).product()],
-                x.batch.map(|_| 0),
-            ),
-            _ => bail!(Unsupported, "it does not flatten from axis 1"),
-        },
+        "Flatten" => flatten,
         "Squeeze" => squeeze,
         "Unsqueeze" => unsqueeze,
         "Transpose" => transpose,
@@ -162,6 +156,17 @@ fn reshape(_: &mut Builder, op: &Operation<'_>) -> Result<Value> {
     let mut dims: Vec<usize> = sizes.iter().enumerate().map(size).collect();
     if let Some(axis) = inferred.filter(|&axis| Some(axis) != batch_axis) {
         dims[axis] = x.cells.len() / count(&dims)?.max(1);
+    }
+    x.reshaped(dims, batch_axis)
+}
+
+fn flatten(_: &mut Builder, op: &Operation<'_>) -> Result<Value> {
+    let (x, axis) = (op.x()?, op.node.integer("axis").unwrap_or(1));
+    let (outer, inner) = x.dims.split_at(clamped(axis, x.dims.len() as i64) as usize);
+    let dims = vec![outer.iter().product(), inner.iter().product()];
+    let batch_axis = x.batch.map(|batch| usize::from(batch.axis >= outer.len()));
+    if batch_axis.is_some_and(|axis| dims[axis] != 1) {
+        bail!(Unsupported, "it joins the rows with another axis");
     }
     x.reshaped(dims, batch_axis)
 }
