@@ -199,11 +199,11 @@ def test_a_zip_with_random_damage_is_refused_or_still_right(tmp_path):
 
 
 def test_things_that_only_look_like_packages_get_their_own_advice(models, tmp_path):
-    hub = write(
-        tmp_path / "hub", {"config.json": {"model_type": "bert"}, "onnx/model.onnx": models / "relu.onnx"}
-    )
+    hub = write(tmp_path / "hub", {"config.json": {"model_type": "bert"}, "model.safetensors": b""})
+    loose = write(tmp_path / "loose", {"onnx/model.onnx": models / "relu.onnx"})
     for path, words in (
-        (hub, r"such as .*onnx/model\.onnx"),
+        (hub, "has no ONNX file"),
+        (loose, r"such as .*onnx/model\.onnx"),
         (zipped(write(tmp_path / "torch", {"model/data.pkl": b"\x80\2."})), r"torch\.onnx\.export"),
         (zipped(write(tmp_path / "notes", {"notes.txt": b"hello"})), r"without config\.json"),
         (zipped(adder(tmp_path / "two"), "a/", {"b/config.json": b"{}"}), "more than one model: a/ and b/"),

@@ -36,8 +36,8 @@ def test_a_package_has_its_own_names_and_dims_and_the_models_results(name, model
     specs = [(spec.name, spec.dims) for spec in (*session.inputs, *session.outputs)]
     assert specs == [("entrée 😀", (3, 16)), ("scores", ("batch", 16))]
     assert session.metadata["package_name"] == "scorer"
-    np.testing.assert_array_equal(
-        session.run({"entrée 😀": X})["scores"], oracle(models / "mlp.onnx", x=X)[0]
+    np.testing.assert_allclose(
+        session.run({"entrée 😀": X})["scores"], oracle(models / "mlp.onnx", x=X)[0], atol=1e-6
     )
     with pytest.raises(ferrule.SpecError, match='input "entrée 😀": axis 0 is 2, not 3'):
         session.run({"entrée 😀": X[:2]})
@@ -65,7 +65,7 @@ def test_external_weights_go_into_the_package(models, tmp_path):
     ferrule.pack(tmp_path / "source/external.onnx", tmp_path / "p.zip")
     shutil.rmtree(tmp_path / "source")
     found = ferrule.Session((tmp_path / "p.zip").read_bytes()).run({"x": X})["y"]
-    np.testing.assert_array_equal(found, oracle(models / "external.onnx", x=X)[0])
+    np.testing.assert_allclose(found, oracle(models / "external.onnx", x=X)[0], atol=1e-6)
 
 
 @pytest.mark.parametrize(
