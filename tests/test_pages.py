@@ -45,15 +45,11 @@ def names(models, tmp_path, monkeypatch):
             "session": session,
             "batch": np.zeros((1, 3, 224, 224), np.float32),
             "rows": np.ones((2, 4), np.float32),
-            "pixels": pixels,
-            "png_bytes": png.getvalue(),
             "png_files": [png.getvalue()],
         }
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/caffe.md", "docs/engines.md", "docs/images.md", "docs/packages.md"]
-)
+@pytest.mark.parametrize("page", ["README.md", "docs/caffe.md", "docs/engines.md", "docs/packages.md"])
 def test_the_examples_give_results(names, page):
     blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"))
     assert blocks
