@@ -39,14 +39,16 @@ class _Watcher:
         self.options: RunOptions | None = None
         """The private options of the run under way."""
         source, self.descriptor = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+        # Waiting in a selector rather than in `read` lets other green threads run. It is made here, so that
+        # every descriptor is open by the time the first run returns.
+        self.selector = selectors.DefaultSelector()
         thread = threading.Thread(target=self._serve, args=(source,), name="ferrule-ctrl-c", daemon=True)
         thread.start()
         self.is_native_thread = thread.native_id != threading.get_native_id()
         """False for a green thread, which cannot run during a native call."""
 
     def _serve(self, source: int) -> None:
-        # Waiting in a selector rather than in `read` lets other green threads run.
-        with contextlib.suppress(OSError), selectors.DefaultSelector() as selector:
+        with contextlib.suppress(OSError), self.selector as selector:
             selector.register(source, selectors.EVENT_READ)
             while selector.select() and (signals := os.read(source, 64)):
                 if signal.SIGINT in signals:
