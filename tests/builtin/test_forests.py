@@ -41,6 +41,13 @@ def test_sums_have_the_same_bits_alone_and_in_any_batch(seed):
     check(regressor(attributes), {"x": forest.rows()}, tolerance=0)
 
 
+def test_a_forest_that_is_too_large_for_the_cache():
+    forest, _ = plain_forest(0)
+    forest.leaf_chance = 0.01
+    forest.trees = [forest.grow(11, lambda: {0: forest.rng.normal()}, 0) for _ in range(3)] * 11
+    check(regressor(forest.with_ids("target") | {"n_targets": 1}), {"x": forest.rows()}, tolerance=0)
+
+
 def test_a_nan_threshold_and_integer_inputs():
     forest, attributes = plain_forest(3, range(6))
     attributes["nodes_values"][::3] = [np.nan] * len(attributes["nodes_values"][::3])

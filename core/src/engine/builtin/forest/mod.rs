@@ -22,13 +22,15 @@ use crate::format::onnx::forest::{Aggregate, Forest};
 /// The most bytes of nodes to prefetch during one round of walks.
 const MAX_PREFETCH: usize = 2048;
 
+/// About the size of a core's own cache.
+const CACHE_SIZE: usize = 1 << 20;
+
 pub(super) struct CompiledForest<T: Real> {
     kernels: Kernels,
     keys: Keys<T::Key>,
     nodes: Nodes<T::Key>,
     trees: Vec<CompiledTree>,
-    /// The roots and the depth of each [`WALKS`] trees. The last group repeats a root to fill up.
-    groups: Vec<([u32; WALKS], Depth)>,
+    groups: Groups,
     /// A leaf's payload is the index of its first weight here. If every tree has one target, this is empty, and
     /// the payload is the weight itself.
     weights: Vec<T>,
@@ -37,6 +39,25 @@ pub(super) struct CompiledForest<T: Real> {
     targets: usize,
     aggregate: Aggregate,
     small: Option<SmallTrees<T>>,
+}
+
+/// The roots and the depth of the trees that one row walks side by side. The last group repeats a root to fill up.
+type Group<const TREES: usize> = ([u32; TREES], Depth);
+
+enum Groups {
+    /// So few that the walks stay in registers.
+    Narrow(Vec<Group<8>>),
+    /// For a forest that is too large for the cache, so that many loads from memory are under way at once.
+    Wide(Vec<Group<32>>),
+}
+
+fn groups<const TREES: usize>(trees: &[CompiledTree]) -> Vec<Group<TREES>> {
+    let group = |trees: &[CompiledTree]| {
+        let deepest = |a: Depth, b: Depth| Depth { usual: a.usual.max(b.usual), most: a.most.max(b.most) };
+        let depth = trees.iter().map(|tree| tree.depth).fold(Depth::default(), deepest);
+        (std::array::from_fn(|at| trees.get(at).unwrap_or(&trees[0]).positions.start as u32), depth)
+    };
+    trees.chunks(TREES).map(group).collect()
 }
 
 struct CompiledTree {
@@ -76,13 +97,8 @@ impl<T: Real> CompiledForest<T> {
             has_lone_weights && trees.windows(2).all(|pair| pair[0].targets == pair[1].targets);
         let only_target = trees.first().filter(|_| shares_target).map(|tree| tree.targets[0]);
         keys.finish()?;
-        let group = |trees: &[CompiledTree]| {
-            let deepest =
-                |a: Depth, b: Depth| Depth { usual: a.usual.max(b.usual), most: a.most.max(b.most) };
-            let depth = trees.iter().map(|tree| tree.depth).fold(Depth::default(), deepest);
-            (std::array::from_fn(|at| trees.get(at).unwrap_or(&trees[0]).positions.start as u32), depth)
-        };
-        let groups = trees.chunks(WALKS).map(group).collect();
+        let is_large = nodes.size() > CACHE_SIZE && trees.len() >= 24;
+        let groups = if is_large { Groups::Wide(groups(&trees)) } else { Groups::Narrow(groups(&trees)) };
         let (targets, aggregate) = (forest.targets, forest.aggregate);
         let mut compiled = Self {
             kernels,
@@ -164,7 +180,10 @@ impl<T: Real> CompiledForest<T> {
         combine: impl Fn(T, T) -> T + Copy,
     ) {
         match &self.small {
-            _ if block.lanes == 1 => self.walk_one_row(keys, results, combine),
+            _ if block.lanes == 1 => match &self.groups {
+                Groups::Narrow(groups) => self.walk_one_row(groups, keys, results, combine),
+                Groups::Wide(groups) => self.walk_one_row(groups, keys, results, combine),
+            },
             Some(small) if block.rows >= small.least_rows => {
                 let bytes =
                     &mut bytemuck::cast_slice_mut::<T, i8>(spare).as_chunks_mut().0[..small.scan.columns()];
@@ -176,10 +195,16 @@ impl<T: Real> CompiledForest<T> {
     }
 
     #[inline(never)]
-    fn walk_one_row(&self, keys: &[T::Key], results: &mut [T], combine: impl Fn(T, T) -> T) {
+    fn walk_one_row<const TREES: usize>(
+        &self,
+        groups: &[Group<TREES>],
+        keys: &[T::Key],
+        results: &mut [T],
+        combine: impl Fn(T, T) -> T,
+    ) {
         // A lone result stays in a register, which shortens the chain of additions.
         let mut only = results[0];
-        for ((roots, depth), trees) in self.groups.iter().zip(self.trees.chunks(WALKS)) {
+        for ((roots, depth), trees) in groups.iter().zip(self.trees.chunks(TREES)) {
             // SAFETY: these are the roots of the trees.
             let leaves = unsafe { self.nodes.walk_trees(roots, *depth, keys) };
             if self.only_target.is_some() {

@@ -9,7 +9,7 @@ use crate::engine::builtin::kernels;
 use crate::error::{Result, bail};
 use crate::format::onnx::forest::{Child, Split, Test, Tree};
 
-/// How many walks go side by side.
+/// How many rows are walked side by side in one tree.
 pub(super) const WALKS: usize = 8;
 /// The low bits of a node's column. Those above them hold its shift.
 const COLUMN_BITS: u32 = 26;
@@ -160,6 +160,11 @@ impl<K: Key> Nodes<K> {
         Found::Split(Comparison { column, shift, threshold }, left as usize)
     }
 
+    /// The bytes that the nodes take.
+    pub fn size(&self) -> usize {
+        size_of_val(&self.pairs[..])
+    }
+
     /// Starts loading these positions into the cache.
     #[inline(always)]
     pub fn prefetch(&self, positions: Range<usize>) {
@@ -171,7 +176,7 @@ impl<K: Key> Nodes<K> {
     /// # Safety
     /// The roots are those that [`Self::add`] gave.
     #[inline(always)]
-    pub unsafe fn walk_trees(&self, roots: &[u32; WALKS], depth: Depth, keys: &[K]) -> [K; WALKS] {
+    pub unsafe fn walk_trees<const N: usize>(&self, roots: &[u32; N], depth: Depth, keys: &[K]) -> [K; N] {
         assert!(keys.len() >= self.columns);
         // SAFETY: the caller's promise, and no node's column reaches `self.columns`.
         unsafe { self.walk(*roots, depth, |_, column| *keys.get_unchecked(column)) }
@@ -189,24 +194,29 @@ impl<K: Key> Nodes<K> {
     }
 
     #[inline(always)]
-    unsafe fn walk(&self, roots: [u32; WALKS], depth: Depth, key: impl Fn(usize, usize) -> K) -> [K; WALKS] {
+    unsafe fn walk<const N: usize>(
+        &self,
+        roots: [u32; N],
+        depth: Depth,
+        key: impl Fn(usize, usize) -> K,
+    ) -> [K; N] {
         // SAFETY: the caller's promise.
         unsafe {
             if self.has_shifts {
-                self.descend::<true>(roots, depth, key)
+                self.descend::<true, N>(roots, depth, key)
             } else {
-                self.descend::<false>(roots, depth, key)
+                self.descend::<false, N>(roots, depth, key)
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn descend<const SHIFTS: bool>(
+    unsafe fn descend<const SHIFTS: bool, const N: usize>(
         &self,
-        roots: [u32; WALKS],
+        roots: [u32; N],
         depth: Depth,
         key: impl Fn(usize, usize) -> K,
-    ) -> [K; WALKS] {
+    ) -> [K; N] {
         // SAFETY: the roots are nodes, a split's children exist, and column 0 sends no walk past a leaf.
         let node = |position: usize| unsafe { self.get(position) };
         let (mut positions, mut level, mut pause) = (roots.map(|root| root as usize), 0, depth.usual);

@@ -75,16 +75,16 @@ impl Kernels {
     }
 }
 
-/// Starts loading `data` into the cache, on processors that have an instruction for that in stable Rust.
+/// Starts loading `data` into the cache, on processors that have an instruction for that in stable Rust. It need
+/// not be valid memory.
 #[inline(always)]
-pub(super) fn prefetch<T>(data: &[T]) {
-    for _line in data.iter().step_by(64 / size_of::<T>()) {
+pub(super) fn prefetch<T>(data: *const [T]) {
+    for offset in (0..data.len() * size_of::<T>()).step_by(64) {
+        let _line = data.cast::<i8>().wrapping_add(offset);
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 processor has the instruction, and it changes no memory.
+        // SAFETY: every x86-64 processor has the instruction, which never faults and changes no memory.
         unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
-                std::ptr::from_ref(_line).cast(),
-            );
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_line);
         }
     }
 }
