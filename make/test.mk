@@ -11,7 +11,7 @@ SECOND_SIDE := tests/install tests/c tests/cpp
 
 # Most steps keep only one core busy, so they run two at a time. Those side by side write no file in common.
 test: prerequisites ## Run every test and linter
-	@tools/both.sh "$(MAKE) native-test native" "$(MAKE) venv-tensorflow minilm lint-python lint-c lint-java lint-spark"
+	@tools/both.sh "$(MAKE) native-test native" "$(MAKE) venv-tensorflow venv-torch minilm lint-python lint-c lint-java lint-spark"
 	@tools/both.sh "$(MAKE) lint-rust test-rust" "$(MAKE) $(BUILT) jar"
 	@tools/both.sh "$(MAKE) $(BUILT) pytest ARGS='$(addprefix --ignore=,$(SECOND_SIDE))'" \
 		"$(MAKE) $(BUILT) test-java test-spark && $(MAKE) $(BUILT) pytest ARGS='$(SECOND_SIDE)'"
@@ -24,7 +24,7 @@ test-rust: runtime models
 	cargo test $(CARGO_PACKAGES)
 	cargo test --release --locked -p ferrule-loom
 
-pytest: venv venv-tensorflow native-test native models jar ## Run the tests that pytest drives; ARGS selects some
+pytest: venv venv-tensorflow venv-torch native-test native models jar ## Run the tests that pytest drives; ARGS selects some
 	$(IN_TREE) FERRULE_TEST_LIBRARY=$(abspath $(NATIVE_TEST))/libferrule.so $(PYTHON) -m pytest $(ARGS)
 
 lint: lint-python lint-c lint-java lint-rust ## Run the linters, and check the formatting
