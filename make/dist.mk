@@ -30,6 +30,6 @@ wheel: venv native
 	rm -f $(WHEEL_FOLDER)/ferrule-*.whl
 	FERRULE_NATIVE=$(abspath $(NATIVE)) $(PYTHON) -m build --wheel --outdir $(WHEEL_FOLDER) python-ctypes
 
-dist: native wheel jar spark-jar ## Build the C prefix, the jars and the wheel in dist/
+dist: native wheel jar spark-jar maven-repository ## Build the C prefix, the jars, a Maven repository and the wheel in dist/
 	rm -rf dist/include dist/lib dist/bin dist/share
 	@$(call lay-out,dist)

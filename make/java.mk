@@ -1,6 +1,6 @@
 # The Java API.
 
-.PHONY: jar install-java test-java record-java lint-java format-java bench-java
+.PHONY: jar install-java deploy-java maven-repository test-java record-java lint-java format-java bench-java
 
 JAR := $(CURDIR)/dist/ferrule.jar
 MVN := mvn --batch-mode --no-transfer-progress $(MAVEN_FLAGS) \
@@ -23,6 +23,15 @@ jar: native ## Build dist/ferrule.jar
 install-java: native ## Install dev.ferrule:ferrule, with its sources and Javadoc, in the local Maven repository
 	$(call need,javac mvn)
 	$(MVN) --quiet $(JAVA_MODULE) -Dmaven.test.skip -Prelease install
+
+REPOSITORY ?= dist/maven
+
+deploy-java: native
+	$(call need,javac mvn)
+	$(MVN) --quiet $(JAVA_MODULE) -Dmaven.test.skip -Dmaven.install.skip -Prelease deploy \
+		-DaltDeploymentRepository=folder::file://$(abspath $(REPOSITORY))
+
+maven-repository: deploy-java ## Put every jar, with its POM, sources and Javadoc, in the Maven repository dist/maven
 
 test-java: native-test native minilm install-java ## Run the JUnit tests, and those of the Java example
 	$(MVN) $(JAVA_MODULE) -Dferrule.installed=true test
