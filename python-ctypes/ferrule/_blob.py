@@ -54,6 +54,7 @@ class Blob(_write.BlobHandle):
 
     @property
     def kind(self) -> Kind:
+        """What sort of value it is, such as `tensor` or `sequence`."""
         return KINDS[view_of(self._id).kind]
 
     @property
@@ -64,6 +65,7 @@ class Blob(_write.BlobHandle):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis of a dense or sparse tensor."""
         return shape_of(view_of(self._id))
 
     @property
@@ -78,6 +80,7 @@ class Blob(_write.BlobHandle):
 
     @property
     def read_only(self) -> bool:
+        """Whether writing to its elements is refused."""
         return bool(view_of(self._id).flags & _abi.FERRULE_READ_ONLY)
 
     def numpy(self) -> Array:
@@ -138,9 +141,7 @@ class Blob(_write.BlobHandle):
             raise TypeError(f"a {self.kind} blob cannot be pickled; pickle its value()")
         return Blob, (self.value(),)
 
-    def __repr__(self) -> str:
-        if self.closed:
-            return "<Blob closed>"
+    def _describe(self) -> str:
         view = view_of(self._id)
         tensor = f" {NAMES[view.dtype]}{list(shape_of(view))}" if view.dtype else ""
         return f"<Blob {KINDS[view.kind]}{tensor}>"

@@ -28,6 +28,8 @@ class BoundCall(Handle):
     _release = lib.ferrule_call_release
     _run: Callable[[], int]
     _error: _abi.ferrule_error
+    # The names of its inputs and outputs.
+    _signature: str
 
     def __init__(self) -> None:
         raise TypeError("a BoundCall comes from Session.bind or Stream.bind")
@@ -48,6 +50,9 @@ class BoundCall(Handle):
     def close(self) -> None:
         super().close()
         self._prepare_run(None)
+
+    def _describe(self) -> str:
+        return f"<BoundCall {self._signature}>"
 
     def _prepare_run(self, kept: object) -> None:
         """Builds the native call once. `kept` is what must stay alive while it can run."""
@@ -72,6 +77,7 @@ def bind(
         handles = c_array(ctypes.c_uint64, targets.values())
         bound = BoundCall._from_call(function, owner._id, what, handles, len(targets))
         bound._error = _abi.ferrule_error()
+        bound._signature = f"{', '.join(inputs)} -> {', '.join(outputs)}"
         bound._prepare_run((owner, scope.kept))
         return bound
 

@@ -55,6 +55,7 @@ class Handle:
 
     @property
     def closed(self) -> bool:
+        """Whether `close` has been called."""
         return self._closed
 
     def close(self) -> None:
@@ -70,6 +71,13 @@ class Handle:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} closed>" if self._closed else self._describe()
+
+    def _describe(self) -> str:
+        """The repr of an open object."""
+        return f"<{type(self).__name__}>"
 
     def __del__(self) -> None:
         if not self._closed:

@@ -56,6 +56,11 @@ class ImageTransform(Handle):
             batch: Array = fetch(lib.ferrule_transform_apply, self._id, handles, len(handles))
             return batch
 
+    def _describe(self) -> str:
+        return (
+            f"ImageTransform({', '.join(f'{key}={value!r}' for key, value in sorted(self.options.items()))})"
+        )
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _remake, (self._all_options(),)
 

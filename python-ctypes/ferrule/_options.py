@@ -139,3 +139,12 @@ class Options(Handle):
                 value = fetch(lib.ferrule_blob_clone, blob)
                 return value.tobytes() if kind.is_file else value
         return from_text(scope, key, text)
+
+
+def describe_options(scope: str) -> str:
+    """A line for each option of a scope, from the library's table."""
+    return "\n".join(
+        f"    {key} ({kind}{default and f', default {default}'}): {meaning}"
+        for of_scope, key, kind, default, meaning in fetch(lib.ferrule_option_table).reshape(-1, 5)
+        if of_scope == scope
+    )

@@ -87,6 +87,10 @@ class RunOptions(Handle):
         if self._copy:
             self._copy.close()
 
+    def _describe(self) -> str:
+        keys = [*map(bytes.decode, self._texts.copy()), *["terminate"] * self.terminate]
+        return f"RunOptions({', '.join(f'{key}={self[key]!r}' for key in keys)})"
+
     def _set_text(self, key: bytes, text: bytes) -> None:
         call(lib.ferrule_run_options_set, self._id, key, text)
         if key != b"terminate":

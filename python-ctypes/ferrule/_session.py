@@ -5,18 +5,19 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import re
 import threading
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _abi, _ctrl_c, _future, _wheels
 from ._call import BoundCall, bind
-from ._errors import ArgumentError, NotFoundError
+from ._errors import ArgumentError, ForkedError, NotFoundError
 from ._handle import Handle, Scope
 from ._image import ImageTransform
 from ._keywords import Bytes, ImageKeywords, SessionOptions
 from ._library import StrPath, absolute_path, c_text, call, failure, get, lib
-from ._options import Options, file_options, flatten
+from ._options import Options, describe_options, file_options, flatten
 from ._plan import Plan
 from ._read import Outputs, fetch, fetch_outputs, value_of, view_of
 from ._request import (
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
 _MAX_SIGNATURES = 256
 # A copy of a session that wrote these files would overwrite the original's.
 _NOT_PICKLED = ("profile", "save_onnx", "save_optimized")
+# The statistics that are not counts.
+_MEASUREMENT = re.compile(r".*\.(mean|p\d+)|latency\.(.*\.)?(sum|max)")
 
 
 class _Origin(NamedTuple):
@@ -90,10 +93,12 @@ class Session(Handle):
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
+        """The name and type of each value that a run takes, in the model's order."""
         return tuple(self._specs()[0].values())
 
     @property
     def outputs(self) -> tuple[TensorSpec, ...]:
+        """The name and type of each value that a run gives, in the model's order."""
         return tuple(self._specs()[1].values())
 
     @property
@@ -309,7 +314,7 @@ class Session(Handle):
         with Scope() as scope:
             given = None if values is None else request(blobs_of(values, specs[0], scope))
             stream = Stream._from_call(lib.ferrule_session_stream, self._id, *pairs, given)
-        stream._session, stream._specs = self, specs
+        stream._session, stream._specs, stream._state = self, specs, dict(state)
         return stream
 
     def reload(
@@ -346,7 +351,8 @@ class Session(Handle):
 
     def stats(self) -> dict[str, float]:
         """Cumulative `runs`, `errors.<status>`, `queue_depth`, `batch_size.p50`, `latency.p99` and more."""
-        return dict(fetch(lib.ferrule_session_stats, self._id))
+        stats = dict(fetch(lib.ferrule_session_stats, self._id))
+        return {key: value if _MEASUREMENT.fullmatch(key) else round(value) for key, value in stats.items()}
 
     def end_profiling(self) -> None:
         """Ends the recording that the `profile` option began, and writes the trace to that option's path."""
@@ -368,10 +374,21 @@ class Session(Handle):
         options = {key: value for key, value in options.items() if key not in _NOT_PICKLED}
         return _reopen, (type(self), source, side_files | options)
 
-    def __repr__(self) -> str:
+    def _describe(self) -> str:
         source = self._origin.source
         described = f"of {len(source)} bytes" if isinstance(source, bytes) else repr(source)
-        return f"<Session {'closed' if self.closed else described}>"
+        try:
+            lines = [f"<Session {described} on {self.engine}"]
+            for role, specs in (("input ", self.inputs), ("output", self.outputs)):
+                lines += [
+                    f"  {role}  {spec.name}: {spec.type}{', optional' * spec.optional}" for spec in specs
+                ]
+        except ForkedError:
+            return f"<Session {described} of the parent process>"
+        return "\n".join(lines) + ">"
+
+
+Session.__doc__ = f"{Session.__doc__}\n\nIts options, which are keywords:\n\n{describe_options('session')}"
 
 
 def _source_of(model: object) -> str | bytes:

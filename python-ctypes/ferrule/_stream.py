@@ -24,6 +24,8 @@ class Stream(Handle):
 
     _release = lib.ferrule_stream_release
     _session: Session
+    # The input that each output feeds.
+    _state: dict[str, str]
     _buffers: tuple[list[object], ...] = ()
     # The specs of the stream's own model, which a reload of the session does not replace.
     _specs: tuple[dict[str, TensorSpec], dict[str, TensorSpec]]
@@ -81,3 +83,6 @@ class Stream(Handle):
         specs = self._session._specs()
         call(lib.ferrule_stream_reset, self._id)
         self._specs = specs
+
+    def _describe(self) -> str:
+        return f"<Stream {', '.join(f'{output} -> {input}' for output, input in self._state.items())}>"
