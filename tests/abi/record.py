@@ -6,6 +6,7 @@ from pathlib import Path
 
 import ferrule
 
+from tests.abi import names
 from tests.abi.header import CONSTANTS, FUNCTIONS, TYPES, ffi
 from tools.option_page import option_table
 
@@ -73,7 +74,14 @@ def python_facts() -> Iterator[str]:
                     yield from _parameter_facts(f"{name}.{member}", item)
 
 
-LISTS = {"c": c_facts, "options": option_facts, "python": python_facts}
+LISTS = {
+    "c": c_facts,
+    "command": names.command_facts,
+    "cpp": names.cpp_facts,
+    "options": option_facts,
+    "python": python_facts,
+    "rust": names.rust_facts,
+}
 
 
 def recorded(name: str) -> set[str]:
