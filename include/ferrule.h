@@ -1211,6 +1211,13 @@ ferrule_status ferrule_run_options_get(struct ferrule_run_options options,
                                        struct ferrule_error *error);
 
 /**
+ * Makes the key `terminate` of `options` also stop the runs that the calling thread starts afterwards,
+ * whatever options those have. No other key applies to them. A zero handle ends this. It lets a language
+ * binding cancel a bound call or a stream's step that it runs on a helper thread.
+ */
+ferrule_status ferrule_run_options_attach(struct ferrule_run_options options, struct ferrule_error *error);
+
+/**
  * Releases run options. Runs and bound calls that use them are unaffected.
  */
 ferrule_status ferrule_run_options_release(struct ferrule_run_options options, struct ferrule_error *error);
@@ -1284,6 +1291,23 @@ ferrule_status ferrule_session_run(struct ferrule_session session,
                                    struct ferrule_blob *outputs,
                                    size_t capacity,
                                    struct ferrule_error *error);
+
+/**
+ * Starts a run without holding the calling thread up, for callers that wait by their own means, such as
+ * virtual threads and coroutines.
+ *
+ * If earlier runs show that this one takes under half a millisecond, and it is not to be batched, it is done
+ * as by `ferrule_session_run`, and `future` receives zero. Otherwise it is queued as by
+ * `ferrule_session_submit`, `future` receives a handle, and `outputs` is not written. `max_queue` and
+ * `concurrency` limit it only where they would limit a blocking run, and `ferrule_session_drain` need not wait
+ * for it.
+ */
+ferrule_status ferrule_session_start(struct ferrule_session session,
+                                     const struct ferrule_request *request,
+                                     struct ferrule_blob *outputs,
+                                     size_t capacity,
+                                     struct ferrule_future *future,
+                                     struct ferrule_error *error);
 
 /**
  * Opens a model: an ONNX or ORT file, an XGBoost or LightGBM file, a Caffe prototxt, a package, or a
@@ -1410,10 +1434,14 @@ ferrule_status ferrule_session_row_independence(struct ferrule_session session,
                                                 struct ferrule_error *error);
 
 /**
- * Gives the session's cumulative statistics as a map blob from string to float64. The keys are `runs`,
- * `errors`, `errors.<status>`, `generation`, `threads`, `queue_depth` and `batches`, and also `batch_size`
- * (in rows) and `latency` (in seconds), each followed by `.mean`, `.p50`, `.p90`, `.p99` or `.max`. Later
- * versions may add keys.
+ * Gives the session's statistics as a map blob from string to float64. Later versions may add keys.
+ *
+ * `generation`, `threads` and `queue_depth` describe the present. `runs`, `errors`, `errors.<status>`,
+ * `reloads`, `reload_errors` and `batches` are counts since the session opened. `batch_size` (in rows) and
+ * `latency` (in seconds) also cover that time, and `latency.recent` the last 30 to 60 seconds; each is
+ * followed by `.mean`, `.p50`, `.p90`, `.p99` or `.max`. `latency.le.<seconds>`, `latency.count` and
+ * `latency.sum` are the parts of a Prometheus histogram. There are also `latency.recent.count` and
+ * `batch_size.sum`.
  */
 ferrule_status ferrule_session_stats(struct ferrule_session session,
                                      struct ferrule_blob *out,
@@ -1697,6 +1725,19 @@ ferrule_status ferrule_session_submit_views(struct ferrule_session session,
                                             double timeout,
                                             struct ferrule_future *out,
                                             struct ferrule_error *error);
+
+/**
+ * Starts a run as `ferrule_session_start` does, for views as `ferrule_session_run_views` takes them. If `future`
+ * receives zero, the outputs' views are filled in. Otherwise, get them from `ferrule_future_views`.
+ */
+ferrule_status ferrule_session_start_views(struct ferrule_session session,
+                                           struct ferrule_view *views,
+                                           size_t input_count,
+                                           size_t output_count,
+                                           struct ferrule_run_options options,
+                                           double timeout,
+                                           struct ferrule_future *future,
+                                           struct ferrule_error *error);
 
 /**
  * Waits for a submitted run to end, and then gives its error, or fills in a view for each of its outputs as

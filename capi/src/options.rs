@@ -178,6 +178,19 @@ pub unsafe extern "C" fn ferrule_run_options_get(
     }
 }
 
+/// Makes the key `terminate` of `options` also stop the runs that the calling thread starts afterwards,
+/// whatever options those have. No other key applies to them. A zero handle ends this. It lets a language
+/// binding cancel a bound call or a stream's step that it runs on a helper thread.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_run_options_attach(
+    options: ferrule_run_options,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        guard(error, || optional(options).map(|options| RunOptions::attach(options.as_deref().cloned())))
+    }
+}
+
 /// Releases run options. Runs and bound calls that use them are unaffected.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_run_options_release(

@@ -2,12 +2,12 @@
 
 use std::ffi::c_char;
 
-use ferrule_core::{Key, Request, Result};
+use ferrule_core::{Key, Request, Result, Started};
 
-use crate::handles::{get, give_blobs, optional};
+use crate::handles::{get, give_blobs, insert, optional};
 use crate::{
-    args, ferrule_blob, ferrule_error, ferrule_run_options, ferrule_session, ferrule_status, ferrule_table,
-    guard,
+    args, ferrule_blob, ferrule_error, ferrule_future, ferrule_run_options, ferrule_session, ferrule_status,
+    ferrule_table, guard,
 };
 
 /// The inputs and settings of a run. Zero the struct, set `struct_size`, and fill in the fields that you
@@ -116,6 +116,39 @@ pub unsafe extern "C" fn ferrule_session_run(
             let count = run.output_count().unwrap_or_else(|| session.output_count());
             let targets = args::out_slice(outputs, capacity, count, "outputs")?;
             give_blobs(session.execute_once(&mut run)?, targets)
+        })
+    }
+}
+
+/// Starts a run without holding the calling thread up, for callers that wait by their own means, such as
+/// virtual threads and coroutines.
+///
+/// If earlier runs show that this one takes under half a millisecond, and it is not to be batched, it is done
+/// as by `ferrule_session_run`, and `future` receives zero. Otherwise it is queued as by
+/// `ferrule_session_submit`, `future` receives a handle, and `outputs` is not written. `max_queue` and
+/// `concurrency` limit it only where they would limit a blocking run, and `ferrule_session_drain` need not wait
+/// for it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_session_start(
+    session: ferrule_session,
+    request: *const ferrule_request,
+    outputs: *mut ferrule_blob,
+    capacity: usize,
+    future: *mut ferrule_future,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    unsafe {
+        guard(error, || {
+            let (session, future) = (get(session)?, args::out(future, "future")?);
+            let mut run = Request::new();
+            read_request(request, &mut run)?;
+            let count = run.output_count().unwrap_or_else(|| session.output_count());
+            let targets = args::out_slice(outputs, capacity, count, "outputs")?;
+            future.write(match session.start(&mut run)? {
+                Started::Done(results) => give_blobs(results, targets).map(|()| Default::default())?,
+                Started::Queued(queued) => insert(queued)?,
+            });
+            Ok(())
         })
     }
 }

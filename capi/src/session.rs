@@ -237,10 +237,14 @@ pub unsafe extern "C" fn ferrule_session_row_independence(
     }
 }
 
-/// Gives the session's cumulative statistics as a map blob from string to float64. The keys are `runs`,
-/// `errors`, `errors.<status>`, `generation`, `threads`, `queue_depth` and `batches`, and also `batch_size`
-/// (in rows) and `latency` (in seconds), each followed by `.mean`, `.p50`, `.p90`, `.p99` or `.max`. Later
-/// versions may add keys.
+/// Gives the session's statistics as a map blob from string to float64. Later versions may add keys.
+///
+/// `generation`, `threads` and `queue_depth` describe the present. `runs`, `errors`, `errors.<status>`,
+/// `reloads`, `reload_errors` and `batches` are counts since the session opened. `batch_size` (in rows) and
+/// `latency` (in seconds) also cover that time, and `latency.recent` the last 30 to 60 seconds; each is
+/// followed by `.mean`, `.p50`, `.p90`, `.p99` or `.max`. `latency.le.<seconds>`, `latency.count` and
+/// `latency.sum` are the parts of a Prometheus histogram. There are also `latency.recent.count` and
+/// `batch_size.sum`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_stats(
     session: ferrule_session,

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use ferrule_core::{Blob, DType, Key, Outputs, Request, Result, Session, Strings};
+use ferrule_core::{Blob, DType, Key, Outputs, Request, Result, Session, Started, Strings};
 
 use crate::handles::{self, create, get};
 use crate::{FERRULE_COPY_SCORES, FERRULE_COPY_STRINGS, FERRULE_STRING, ferrule_future};
@@ -256,6 +256,37 @@ pub unsafe extern "C" fn ferrule_session_submit_views(
             fill_request(&mut request, &session, inputs, outputs)?;
             crate::run::set_options_and_timeout(&mut request, options, timeout)?;
             session.submit(&request)
+        })
+    }
+}
+
+/// Starts a run as `ferrule_session_start` does, for views as `ferrule_session_run_views` takes them. If `future`
+/// receives zero, the outputs' views are filled in. Otherwise, get them from `ferrule_future_views`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_session_start_views(
+    session: ferrule_session,
+    views: *mut ferrule_view,
+    input_count: usize,
+    output_count: usize,
+    options: ferrule_run_options,
+    timeout: f64,
+    future: *mut ferrule_future,
+    error: *mut ferrule_error,
+) -> ferrule_status {
+    // SAFETY: the blobs that borrow `data` do not outlive this call, because a queued run copies them.
+    unsafe {
+        guard(error, || {
+            let (session, future) = (get(session)?, args::out(future, "future")?);
+            let views = read_views(views, input_count.saturating_add(output_count))?;
+            let (inputs, outputs) = views.split_at_mut(input_count);
+            let mut request = Request::new();
+            fill_request(&mut request, &session, inputs, outputs)?;
+            crate::run::set_options_and_timeout(&mut request, options, timeout)?;
+            future.write(match session.start(&mut request)? {
+                Started::Done(results) => give_outputs(results, outputs).map(|()| Default::default())?,
+                Started::Queued(queued) => handles::insert(queued)?,
+            });
+            Ok(())
         })
     }
 }

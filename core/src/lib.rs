@@ -41,7 +41,7 @@ pub use options::{OPTIONS, OptionInfo, OptionType, Options, Scope};
 pub use pack::pack;
 pub use process::{Counters, configure, counters};
 pub use serving::{Future, Inbox, Outputs, RunOptions};
-pub use session::{BoundCall, Candidate, Request, Session, Stream, Tuning, tune};
+pub use session::{BoundCall, Candidate, Request, Session, Started, Stream, Tuning, tune};
 pub use spec::{Dim, Key, Labels, Spec, Type};
 pub use table::{Cell, MAX_LIST_DEPTH, Table};
 

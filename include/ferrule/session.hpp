@@ -108,7 +108,7 @@ class Session {
   std::uint64_t generation() const {
     return detail::get<std::uint64_t>(ferrule_session_generation, handle());
   }
-  /// Cumulative statistics, under the keys of `ferrule_session_stats`.
+  /// Statistics, under the keys of `ferrule_session_stats`.
   std::map<std::string, double> stats() const {
     return detail::get_blob(ferrule_session_stats, handle()).to_map<std::string, double>();
   }

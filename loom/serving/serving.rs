@@ -66,6 +66,8 @@ impl Shared {
     pub fn current(&self) -> Result<Current> {
         self.model.load().ok_or_else(|| error!(Closed, "the session is closed"))
     }
+
+    fn note_lone_run(&self, _feeds: &[crate::engine::Feed], _outputs: &[usize], _time: Duration) {}
 }
 
 #[derive(Clone)]
@@ -104,6 +106,10 @@ mod run_options {
     impl RunOptions {
         pub fn terminate(&self) {
             self.0.set(true);
+        }
+
+        pub fn attached() -> Option<Self> {
+            None
         }
 
         pub fn settings(&self) -> Option<Arc<crate::engine::RunSettings>> {

@@ -281,6 +281,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_run_options_new": (c_int32, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_run_options_set": (c_int32, c_uint64, c_char_p, c_char_p, POINTER(ferrule_error),),
     "ferrule_run_options_get": (c_int32, c_uint64, c_char_p, c_char_p, c_size_t, POINTER(c_size_t), POINTER(ferrule_error),),
+    "ferrule_run_options_attach": (c_int32, c_uint64, POINTER(ferrule_error),),
     "ferrule_run_options_release": (c_int32, c_uint64, POINTER(ferrule_error),),
     "ferrule_abi_version": (c_uint32,),
     "ferrule_version": (c_int32, c_char_p, c_size_t, POINTER(c_size_t), POINTER(ferrule_error),),
@@ -292,6 +293,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_read_counters": (c_int32, POINTER(ferrule_counters), POINTER(ferrule_error),),
     "ferrule_trim": (c_int32, POINTER(c_size_t), POINTER(ferrule_error),),
     "ferrule_session_run": (c_int32, c_uint64, POINTER(ferrule_request), POINTER(c_uint64), c_size_t, POINTER(ferrule_error),),
+    "ferrule_session_start": (c_int32, c_uint64, POINTER(ferrule_request), POINTER(c_uint64), c_size_t, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_open": (c_int32, c_char_p, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_open_bytes": (c_int32, c_void_p, c_size_t, c_uint64, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_session_reload": (c_int32, c_uint64, c_char_p, c_uint64, POINTER(ferrule_request), POINTER(ferrule_error),),
@@ -333,5 +335,6 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ferrule_blob_view": (c_int32, c_uint64, POINTER(ferrule_view), POINTER(ferrule_error),),
     "ferrule_session_run_views": (c_int32, c_uint64, POINTER(ferrule_view), c_size_t, c_size_t, c_uint64, c_double, POINTER(ferrule_error),),
     "ferrule_session_submit_views": (c_int32, c_uint64, POINTER(ferrule_view), c_size_t, c_size_t, c_uint64, c_double, POINTER(c_uint64), POINTER(ferrule_error),),
+    "ferrule_session_start_views": (c_int32, c_uint64, POINTER(ferrule_view), c_size_t, c_size_t, c_uint64, c_double, POINTER(c_uint64), POINTER(ferrule_error),),
     "ferrule_future_views": (c_int32, c_uint64, POINTER(ferrule_view), c_size_t, POINTER(ferrule_error),),
 }

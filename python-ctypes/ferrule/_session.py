@@ -350,7 +350,7 @@ class Session(Handle):
                 raise failure(status[0], error)
 
     def stats(self) -> dict[str, float]:
-        """Cumulative `runs`, `errors.<status>`, `queue_depth`, `batch_size.p50`, `latency.p99` and more."""
+        """`runs`, `errors.<status>`, `reload_errors`, `queue_depth`, `latency.recent.p99` and more."""
         stats = dict(fetch(lib.ferrule_session_stats, self._id))
         return {key: value if _MEASUREMENT.fullmatch(key) else round(value) for key, value in stats.items()}
 

@@ -348,3 +348,26 @@ def test_statistics_count_runs_errors_and_latency():
     )
     assert 0 < stats["latency.p50"] <= stats["latency.p90"] <= stats["latency.p99"] <= stats["latency.max"]
     assert stats["latency.p50"] < slow / 10 < stats["latency.max"]
+
+
+def test_statistics_have_a_latency_histogram_and_count_reloads():
+    session = Session(model("endless"), threads=1)
+    times = []
+    for trips in (300, 300, 3000, 30_000):
+        start = time.perf_counter()
+        session.submit({"trips": trips}).result()
+        times.append(time.perf_counter() - start)
+    session.reload(model("endless"))
+    with pytest.raises(ferrule.ModelError):
+        session.reload(b"junk")
+    stats = session.stats()
+    assert (stats["reloads"], stats["reload_errors"]) == (2, 1)
+    prefix = "latency.le."
+    buckets = sorted((float(key.removeprefix(prefix)), n) for key, n in stats.items() if prefix in key)
+    assert (buckets[0][0], buckets[-1]) == (5e-6, (10, 4))
+    for bound, count in buckets:
+        # The caller's clock includes more than the session's, and the longest run takes over a millisecond.
+        assert sum(1.02 * seconds <= bound for seconds in times) <= count <= (3 if bound <= 1e-3 else 4)
+    assert stats["latency.count"] == stats["latency.recent.count"] == 4
+    assert stats["latency.max"] <= stats["latency.sum"] <= sum(times)
+    assert stats["latency.recent.p99"] == pytest.approx(stats["latency.max"], rel=0.02)

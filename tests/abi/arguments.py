@@ -207,6 +207,7 @@ class Arguments:
             "session_input_transform.options": self.image_options,
             "session_input_transform.session": lambda: self.opened(model("pixels.onnx")),
             "session_run_views.input_count": lambda: 2,
+            "session_start_views.input_count": lambda: 2,
             "session_stream.values": lambda: self.keep(request())[0],
             "session_submit_views.input_count": lambda: 2,
             "session_transform.session": self.package_with_transform,

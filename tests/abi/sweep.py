@@ -23,7 +23,7 @@ OPTIONAL = {
     *("blob_shape.rank", "blob_read_strings.size", "trim.bytes", "set_log_callback.callback"),
     *("session_row_independence.sample", "session_input_transform.input", "session_input_transform.options"),
     *("session_stream.values", "pack.transform", "transform_new.options", "tune.options"),
-    "session_submit_views.options",
+    *("session_submit_views.options", "session_start_views.options", "run_options_attach.options"),
     *(f"session_{name}.options" for name in ("open", "open_bytes", "reload", "reload_bytes", "run_views")),
 }
 REQUIRED_LENGTHS = {"length", "rank", "size"}

@@ -180,6 +180,8 @@ TEST(a_refused_reload_leaves_the_old_model_serving) {
   CHECK(strstr(error.message, "label") != NULL);
   OK(ferrule_session_generation, session, &generation);
   CHECK(generation == 1 && gave(run_one(session, ROW(1, 1, 1, 1)), VALUES(2, 2, 2, 2)));
+  CHECK(statistic(session, "reloads") == 2 && statistic(session, "reload_errors") == 2);
+  CHECK(statistic(session, "latency.le.10") == 1 && statistic(session, "latency.recent.count") == 1);
   OK(ferrule_session_release, session);
   OK(ferrule_session_release, classifier);
 }

@@ -51,6 +51,83 @@ static void ends_with(ferrule_status status, ferrule_future future) {
   OK(ferrule_future_release, future);
 }
 
+/* Starts a run on `x`, which it releases. If the run is done at once, the future is zero and `y` is set. */
+static ferrule_future start_one(ferrule_session session, ferrule_blob x, ferrule_blob *y) {
+  ferrule_request request = REQUEST(x);
+  ferrule_future future;
+  OK(ferrule_session_start, session, &request, y, 1, &future);
+  RELEASE(x);
+  return future;
+}
+
+/* No run is tiny under Valgrind, which leaves out the tests that run alone. */
+TEST_ALONE(a_started_run_is_queued_until_such_runs_have_proved_tiny) {
+  ferrule_session session = open_model("scale_2.onnx", "");
+  for (int factor = 2; factor <= 3; factor++) {
+    ferrule_blob y;
+    ferrule_future future = start_one(session, ROW(1, 1, 1, 1), &y);
+    CHECK(future.id != 0);
+    for (int tries = 0; future.id != 0; tries++) {
+      CHECK(tries < 1000 && gave(result_of(future), VALUES(factor, factor, factor, factor)));
+      future = start_one(session, ROW(1, 1, 1, 1), &y);
+    }
+    CHECK(gave(y, VALUES(factor, factor, factor, factor)));
+    OK(ferrule_session_reload, session, model("scale_3.onnx"), NO_OPTIONS, NULL);
+  }
+  OK(ferrule_session_release, session);
+}
+
+TEST(started_views_give_the_same_outputs_whether_queued_or_not) {
+  ferrule_session session = open_model("scale_2.onnx", "");
+  for (int i = 0; i < 10; i++) {
+    float x[] = {(float)i, 0, 0, 0}, y[4] = {-1};
+    ferrule_view views[] = {
+        {.data = x, .size = sizeof x, .dtype = FERRULE_FLOAT32, .rank = 2, .shape = {1, 4}},
+        {.buffer = y, .capacity = sizeof y},
+    };
+    ferrule_future future;
+    OK(ferrule_session_start_views, session, views, 1, 1, (ferrule_run_options){0}, 0, &future);
+    x[0] = -1;
+    if (future.id != 0) {
+      OK(ferrule_future_views, future, views + 1, 1);
+      OK(ferrule_future_release, future);
+    }
+    CHECK(views[1].blob.id == 0 && y[0] == (float)(2 * i));
+  }
+  OK(ferrule_session_release, session);
+}
+
+TEST(started_runs_of_a_loop_are_always_queued_and_max_queue_does_not_limit_them) {
+  ferrule_session session = open_model("endless.onnx", "max_queue=1 concurrency=1");
+  ferrule_future futures[300];
+  ferrule_blob y;
+  for (int i = 0; i < 20; i++) {
+    CHECK(gave(result_of(start_one(session, INTEGERS(SCALAR, VALUES(1)), &y)), VALUES(cos(1))));
+  }
+  for (int i = 0; i < 300; i++) futures[i] = start_one(session, endless_trips(), &y);
+  for (int i = 299; i >= 0; i--) {
+    OK(ferrule_future_cancel, futures[i]);
+    ends_with(FERRULE_CANCELLED, futures[i]);
+  }
+  CHECK(statistic(session, "runs") == 320 && statistic(session, "errors.cancelled") == 300);
+  OK(ferrule_session_release, session);
+}
+
+TEST(attached_options_stop_the_runs_of_this_thread_until_they_are_detached) {
+  ferrule_session session = open_model("scale_2.onnx", "");
+  ferrule_blob x = ROW(1, 2, 3, 4), y;
+  ferrule_request request = REQUEST(x);
+  ferrule_run_options stop, none = {0};
+  OK(ferrule_run_options_new, &stop);
+  OK(ferrule_run_options_set, stop, "terminate", "true");
+  OK(ferrule_run_options_attach, stop);
+  OK(ferrule_run_options_release, stop);
+  FAILS(FERRULE_CANCELLED, "", ferrule_session_run, session, &request, &y, 1);
+  OK(ferrule_run_options_attach, none);
+  CHECK(gave(run_one(session, x), VALUES(2, 4, 6, 8)));
+  OK(ferrule_session_release, session);
+}
+
 TEST(a_queued_run_copies_what_it_borrowed_and_retains_the_rest) {
   ferrule_session session = open_model("endless.onnx", "concurrency=1");
   ferrule_future first = occupy(session);

@@ -110,6 +110,8 @@ TEST(a_bound_call_works_on_the_callers_arrays_across_a_reload) {
   const std::string bytes = contents(model("scale_2.onnx"));
   session.reload_bytes(bytes.data(), bytes.size(), {{"threads", 1}}, session.sample());
   CHECK(session.generation() == 3 && session.run(session.sample()).generation() == 3);
+  const auto stats = session.stats();
+  CHECK(stats.at("reloads") == 3 && stats.at("reload_errors") == 1 && stats.at("latency.recent.p99") > 0);
 }
 
 TEST(a_stream_carries_state_whether_stepped_or_bound) {

@@ -30,6 +30,8 @@ def test_the_wrapper_covers_the_abi():
     for_bindings |= {"ferrule_session_submit_views", "ferrule_future_views", "ferrule_session_is_predictable"}
     for_bindings |= {"ferrule_blob_gather_strings", "ferrule_blob_distinct_strings"}
     for_bindings |= {"FERRULE_COPY_STRINGS", "FERRULE_COPY_SCORES"}
+    # These are for bindings whose threads must not block.
+    for_bindings |= {"ferrule_session_start", "ferrule_session_start_views", "ferrule_run_options_attach"}
     # These only label rows of the option table.
     scopes = {"FERRULE_SCOPE_RUN", "FERRULE_SCOPE_PROCESS"}
     assert {*FUNCTIONS, *CONSTANTS} - words == for_bindings | scopes

@@ -48,6 +48,12 @@ pub(crate) struct ModelInfo {
 type SpecsWithPorts = Vec<(Spec, usize)>;
 
 impl ModelInfo {
+    /// Whether the engine takes about equally long on inputs of equal shapes, and waits for no other process.
+    #[inline]
+    pub fn is_predictable(&self) -> bool {
+        self.format.is_loop_free && !self.format.is_sized_by_data && !self.config.isolated
+    }
+
     /// With `previous`, the specs take its order, and the model is refused if its callers would break.
     pub fn new(
         engine: &Description,

@@ -109,9 +109,13 @@ pub(super) fn execute<'a>(shared: &Shared, jobs: &'a [Arc<Job>], is_batching: bo
         let mut last = Outcomes::new();
         for (job, mut feeds) in claimed {
             Job::finish_all(std::mem::take(&mut last));
-            let rows = rows_of(&feeds);
+            let (rows, start) = (rows_of(&feeds), Instant::now());
             let mut run = || model.run(&mut feeds, &job.outputs, job.control());
-            last.push((job, if is_batching { record(shared, rows, run) } else { run() }));
+            let results = if is_batching { record(shared, rows, run) } else { run() };
+            last.push((
+                job,
+                results.inspect(|_| shared.note_lone_run(&feeds, &job.outputs, start.elapsed())),
+            ));
         }
         Ok(last)
     };

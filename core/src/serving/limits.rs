@@ -31,14 +31,20 @@ pub(crate) struct Limits {
 /// While this lives, the timer and the terminate switch can stop a run.
 pub(super) struct LimitGuard {
     _alarm: Option<Alarm>,
-    _subscription: Option<Subscription>,
+    _subscriptions: [Option<Subscription>; 2],
 }
 
 impl Limits {
+    /// Whether anything can end a run that this thread starts.
+    #[inline]
+    pub(super) fn can_stop(&self) -> bool {
+        self.options.is_some() || self.timeout.is_some() || RunOptions::attached().is_some()
+    }
+
     /// Does `run` on this thread, within these limits.
     #[inline]
     pub fn apply<T>(&self, run: impl FnOnce(Control<'_>) -> Result<T>) -> Result<T> {
-        if self.options.is_none() && self.timeout.is_none() {
+        if !self.can_stop() {
             return run(Control::default());
         }
         let (interrupt, settings) = (Arc::new(self.interrupt()), self.settings());
@@ -55,14 +61,14 @@ impl Limits {
         self.options.as_ref()?.settings()
     }
 
-    /// Has `run` stopped at `deadline` or when the options are terminated. Fails if they already are.
+    /// Has `run` stopped at `deadline`, or when its options or those attached to this thread are terminated. Fails
+    /// if they already are.
     pub(super) fn enforce(&self, deadline: Option<Instant>, run: Weak<dyn Stop>) -> Result<LimitGuard> {
+        let subscribe = |options: Option<&RunOptions>| {
+            options.map(|options| options.terminate_switch().subscribe(run.clone())).transpose()
+        };
         Ok(LimitGuard {
-            _subscription: self
-                .options
-                .as_ref()
-                .map(|options| options.terminate_switch().subscribe(run.clone()))
-                .transpose()?,
+            _subscriptions: [subscribe(self.options.as_ref())?, subscribe(RunOptions::attached().as_ref())?],
             _alarm: deadline.map(|deadline| timer::set(deadline, run)).transpose()?,
         })
     }

@@ -6,6 +6,7 @@ mod batch;
 mod batchable;
 mod callbacks;
 mod future;
+mod histogram;
 mod inbox;
 mod job;
 mod limits;
@@ -17,9 +18,11 @@ mod signal;
 mod stats;
 mod terminate;
 mod timer;
+mod tiny_runs;
 mod waiting;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arc_swap::{ArcSwapOption, Guard};
 pub(crate) use batchable::check_batchable;
@@ -31,8 +34,9 @@ pub(crate) use policy::BatchPolicy;
 pub(crate) use queue::{Queue, QueueConfig};
 pub use run_options::RunOptions;
 pub(crate) use stats::{Stats, Stopwatch};
+pub(crate) use tiny_runs::TinyRuns;
 
-use crate::engine::Results;
+use crate::engine::{Feed, Results};
 use crate::error::{Result, bail};
 use crate::model::{CheckedRun, Model};
 
@@ -44,6 +48,7 @@ pub(crate) struct Shared {
     pub is_closed: std::sync::atomic::AtomicBool,
     pub stats: Stats,
     pub policy: BatchPolicy,
+    pub tiny_runs: TinyRuns,
 }
 
 /// A reference to the current model. It keeps that model loaded even if the session is closed or reloaded.
@@ -77,12 +82,30 @@ impl Shared {
         limits: &Limits,
         stopwatch: Stopwatch,
     ) -> Result<Results> {
+        match self.should_queue(stopwatch) {
+            true => queue().run(model, std::mem::take(work), limits),
+            false => self.run_unbatched(&model, work, limits, stopwatch),
+        }
+    }
+
+    /// Asks the policy whether a blocking run of a session with `max_batch` goes through the queue.
+    #[inline]
+    pub fn should_queue(&self, stopwatch: Stopwatch) -> bool {
         if let Stopwatch::Sampled { start, .. } = stopwatch {
             self.policy.note_progress(start, self.stats.runs());
         }
-        if !self.policy.runs_at_once() {
-            return queue().run(model, std::mem::take(work), limits);
-        }
+        !self.policy.runs_at_once()
+    }
+
+    /// Does a run of a session with `max_batch` on this thread, and counts it as a batch.
+    #[inline]
+    pub fn run_unbatched(
+        &self,
+        model: &Model,
+        work: &mut CheckedRun,
+        limits: &Limits,
+        stopwatch: Stopwatch,
+    ) -> Result<Results> {
         let results = limits.apply(|control| model.run(&mut work.feeds, &work.outputs, control));
         // Only the runs that the statistics sample are counted, so that the others write no shared memory here.
         if let Stopwatch::Sampled { start, weight } = stopwatch {
@@ -90,5 +113,10 @@ impl Shared {
             self.stats.note_batches(batch::rows_of(&work.feeds), weight);
         }
         results
+    }
+
+    /// Notes the engine's time for a queued run that was joined with no other.
+    fn note_lone_run(&self, feeds: &[Feed], outputs: &[usize], time: Duration) {
+        self.tiny_runs.note(TinyRuns::size_of(feeds), outputs, time);
     }
 }

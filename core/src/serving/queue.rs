@@ -165,7 +165,7 @@ impl Queue {
         if is_async {
             state.unfinished.insert(job.serial);
         }
-        if limits.options.is_some() || limits.timeout.is_some() {
+        if limits.can_stop() {
             // This is under the lock so that a job that is stopped at once is not inserted after its removal,
             // and before the insertion so that no thread starts a job whose options are terminated.
             if let Err(error) = job.enforce(limits) {

@@ -1,5 +1,7 @@
 //! Reusable run options.
 
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::terminate::TerminateSwitch;
@@ -8,6 +10,13 @@ use crate::error::Result;
 use crate::options::RunConfig;
 use crate::sync::Mutex;
 use crate::{Options, Scope, files};
+
+/// Spares the runs of other hosts the thread-local, whose first use on a thread may allocate.
+static HAS_ANY_THREAD_ATTACHED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static ATTACHED: RefCell<Option<RunOptions>> = const { RefCell::new(None) };
+}
 
 /// Settings that any number of runs may use at once, and a switch that terminates those runs.
 /// A clone is the same object.
@@ -66,6 +75,21 @@ impl RunOptions {
     /// With true, stops the runs that use these options, and refuses new ones until it is called with false.
     pub fn terminate(&self, terminate: bool) {
         self.0.terminate.set(terminate);
+    }
+
+    /// Makes the terminate switch of `options` also stop the runs that this thread starts later, whatever options
+    /// those have. `None` ends that.
+    pub fn attach(options: Option<Self>) {
+        HAS_ANY_THREAD_ATTACHED.store(true, Relaxed);
+        _ = ATTACHED.try_with(|attached| attached.replace(options));
+    }
+
+    #[inline]
+    pub(super) fn attached() -> Option<Self> {
+        if !HAS_ANY_THREAD_ATTACHED.load(Relaxed) {
+            return None;
+        }
+        ATTACHED.try_with(|attached| attached.borrow().clone()).ok().flatten()
     }
 
     pub(super) fn settings(&self) -> Option<Arc<RunSettings>> {

@@ -1,8 +1,9 @@
-//! A session's cumulative counts and quantiles.
+//! A session's counts and quantiles.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use super::histogram::{Histogram, RecentHistogram};
 use crate::Status;
 use crate::error::Result;
 use crate::sys::coarse_time;
@@ -14,6 +15,11 @@ const QUICK: Duration = Duration::from_micros(20);
 const SAMPLING: u64 = 31;
 /// The low-resolution clock can measure a run this long, so each is recorded, once, whether it was sampled or not.
 const OUTLIER: Duration = Duration::from_millis(11);
+/// The upper bounds, in microseconds, of the latency buckets that are reported.
+const LATENCY_BOUNDS: [u32; 20] = [
+    5, 10, 25, 50, 100, 250, 500, 1_000, 2_500, 5_000, 10_000, 25_000, 50_000, 100_000, 250_000, 500_000,
+    1_000_000, 2_500_000, 5_000_000, 10_000_000,
+];
 
 #[derive(Default)]
 pub(crate) struct Stats {
@@ -21,8 +27,10 @@ pub(crate) struct Stats {
     /// Whether the last run that was timed took less than [`QUICK`].
     is_quick: AtomicBool,
     errors: [AtomicU64; Status::ALL.len()],
-    nanoseconds: Histogram,
+    nanoseconds: Box<RecentHistogram>,
     batch_rows: Histogram,
+    reloads: AtomicU64,
+    reload_errors: AtomicU64,
 }
 
 /// When a run began.
@@ -67,7 +75,7 @@ impl Stats {
         };
         let weight = if elapsed >= OUTLIER { 1 } else { weight };
         if weight > 0 {
-            self.nanoseconds.add(elapsed.as_nanos() as u64, weight);
+            self.nanoseconds.add(elapsed.as_nanos() as u64, weight, coarse_time());
             self.is_quick.store(elapsed < QUICK, Relaxed);
         }
     }
@@ -80,6 +88,11 @@ impl Stats {
         self.batch_rows.add(rows as u64, count);
     }
 
+    pub fn note_reload(&self, has_succeeded: bool) {
+        self.reloads.fetch_add(1, Relaxed);
+        self.reload_errors.fetch_add(u64::from(!has_succeeded), Relaxed);
+    }
+
     pub fn runs(&self) -> u64 {
         self.runs.load(Relaxed)
     }
@@ -88,90 +101,28 @@ impl Stats {
         let errors = || {
             Status::ALL.iter().zip(&self.errors).map(|(status, count)| (status, count.load(Relaxed) as f64))
         };
+        let (batches, latency) = (self.batch_rows.read(), self.nanoseconds.read_all());
+        let recent = self.nanoseconds.read_recent(coarse_time());
         let mut report = vec![
             ("runs".into(), self.runs() as f64),
             ("errors".into(), errors().map(|(_, count)| count).sum()),
-            ("batches".into(), self.batch_rows.counts().iter().sum::<u64>() as f64),
+            ("reloads".into(), self.reloads.load(Relaxed) as f64),
+            ("reload_errors".into(), self.reload_errors.load(Relaxed) as f64),
+            ("batches".into(), batches.count()),
+            ("batch_size.sum".into(), batches.sum()),
+            ("latency.count".into(), latency.count()),
+            ("latency.sum".into(), latency.sum() / 1e9),
+            ("latency.recent.count".into(), recent.count()),
         ];
         report.extend(errors().map(|(status, count)| (format!("errors.{}", status.name()), count)));
-        report.extend(self.batch_rows.summary().map(|(name, rows)| (format!("batch_size.{name}"), rows)));
-        report.extend(self.nanoseconds.summary().map(|(name, time)| (format!("latency.{name}"), time / 1e9)));
+        report.extend(batches.summary().map(|(name, rows)| (format!("batch_size.{name}"), rows)));
+        report.extend(latency.summary().map(|(name, time)| (format!("latency.{name}"), time / 1e9)));
+        report.extend(recent.summary().map(|(name, time)| (format!("latency.recent.{name}"), time / 1e9)));
+        report.extend(
+            LATENCY_BOUNDS
+                .map(f64::from)
+                .map(|bound| (format!("latency.le.{}", bound / 1e6), latency.count_up_to(bound * 1e3))),
+        );
         report
-    }
-}
-
-/// Buckets per power of two. Values up to twice this are exact, and the others within 2%.
-const STEPS: u64 = 32;
-/// Enough for 2^42: over an hour in nanoseconds.
-const BUCKETS: usize = 38 * STEPS as usize;
-
-struct Histogram {
-    buckets: [AtomicU64; BUCKETS],
-    sum: AtomicU64,
-    max: AtomicU64,
-}
-
-impl Default for Histogram {
-    fn default() -> Self {
-        Self { buckets: [const { AtomicU64::new(0) }; BUCKETS], sum: 0.into(), max: 0.into() }
-    }
-}
-
-impl Histogram {
-    fn add(&self, value: u64, weight: u64) {
-        let shift = (value / STEPS).max(1).ilog2();
-        let bucket = (u64::from(shift) * STEPS + (value >> shift)) as usize;
-        self.buckets[bucket.min(BUCKETS - 1)].fetch_add(weight, Relaxed);
-        self.sum.fetch_add(value.saturating_mul(weight), Relaxed);
-        self.max.fetch_max(value, Relaxed);
-    }
-
-    fn middle_of(bucket: usize) -> f64 {
-        let shift = (bucket as u64 / STEPS).saturating_sub(1);
-        ((bucket as u64 - shift * STEPS) << shift) as f64 + ((1_u64 << shift) - 1) as f64 / 2.0
-    }
-
-    fn counts(&self) -> Vec<u64> {
-        self.buckets.iter().map(|count| count.load(Relaxed)).collect()
-    }
-
-    fn summary(&self) -> [(&'static str, f64); 5] {
-        let (counts, max) = (self.counts(), self.max.load(Relaxed) as f64);
-        let total = counts.iter().sum::<u64>() as f64;
-        let quantile = |share: f64| {
-            let mut seen = 0;
-            let reaches = |count: &u64| {
-                seen += count;
-                seen as f64 >= share * total
-            };
-            Self::middle_of(counts.iter().position(reaches).unwrap_or(0)).min(max)
-        };
-        let mean = self.sum.load(Relaxed) as f64 / total.max(1.0);
-        [
-            ("mean", mean),
-            ("p50", quantile(0.5)),
-            ("p90", quantile(0.9)),
-            ("p99", quantile(0.99)),
-            ("max", max),
-        ]
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Histogram;
-
-    #[test]
-    fn quantiles_are_within_two_percent_of_the_sorted_values() {
-        let mut random = fastrand::Rng::with_seed(5);
-        for bits in [3, 6, 12, 24, 40] {
-            let mut values: Vec<u64> = (0..1000).map(|_| random.u64(1..1 << bits)).collect();
-            let histogram = Histogram::default();
-            values.iter().for_each(|&value| histogram.add(value, 1));
-            values.sort_unstable();
-            for ((_, found), rank) in histogram.summary()[1..].iter().zip([499, 899, 989, 999]) {
-                assert!((found / values[rank] as f64 - 1.0).abs() < 0.02, "{found} for {}", values[rank]);
-            }
-        }
     }
 }

@@ -60,9 +60,7 @@ impl Session {
     /// Whether runs on inputs of equal shapes take about equally long.
     #[doc(hidden)]
     pub fn is_predictable(&self) -> bool {
-        let info = self.0.info.load();
-        let may_wait = info.config.isolated || self.0.config.max_batch > 0;
-        info.format.is_loop_free && !info.format.is_sized_by_data && !may_wait
+        self.0.info.load().is_predictable() && self.0.config.max_batch == 0
     }
 
     /// The model's metadata. The entries that its author added are under `custom.<key>`.

@@ -5,6 +5,7 @@ mod check;
 mod describe;
 mod reload;
 mod request;
+mod start;
 mod stream;
 mod table;
 mod tune;
@@ -17,13 +18,16 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 pub use call::BoundCall;
 
 pub use request::Request;
+pub use start::Started;
 pub use stream::Stream;
 pub use tune::{Candidate, Tuning, tune};
 
 use crate::blob::ReadGuard;
 use crate::error::Result;
 use crate::model::{CheckedRun, Model, ModelInfo};
-use crate::serving::{BatchPolicy, Queue, QueueConfig, Shared, Stats, check_batchable};
+use crate::serving::{
+    BatchPolicy, Limits, Queue, QueueConfig, Shared, Stats, Stopwatch, TinyRuns, check_batchable,
+};
 use crate::sync::Mutex;
 use crate::sys::PerProcess;
 use crate::{Blob, Future, Options, Outputs, Scope, Source};
@@ -41,6 +45,8 @@ struct Inner {
     output_count: usize,
     config: QueueConfig,
     queue: PerProcess<Arc<Queue>>,
+    /// Takes the runs of [`Session::start`] that are neither tiny nor to be batched.
+    pool: PerProcess<Arc<Queue>>,
     /// The caller's own options, without a package's defaults. A reload starts from these.
     options: ArcSwap<Options>,
     /// Makes reloads take turns. A child that was forked during a reload must not inherit it locked.
@@ -58,6 +64,7 @@ impl Session {
             check_batchable(&model.info)?;
         }
         let policy = BatchPolicy::new(model.info.config.queue.concurrency.is_none());
+        let tiny_runs = TinyRuns::new(model.info.outputs.list.len());
         Ok(Self(Box::new(Inner {
             info: ArcSwap::new(model.info.clone()),
             input_count: model.info.inputs.list.len(),
@@ -66,10 +73,12 @@ impl Session {
                 model: ArcSwapOption::from_pointee(model),
                 stats: Stats::default(),
                 policy,
+                tiny_runs,
                 is_closed: false.into(),
             }),
             config,
             queue: PerProcess::new(),
+            pool: PerProcess::new(),
             options: ArcSwap::from_pointee(options.without_side_files()),
             reloading: PerProcess::new(),
         })))
@@ -120,14 +129,29 @@ impl Session {
         let submit = || {
             let (model, mut run) = (shared.current()?, CheckedRun::default());
             let limits = request.check(&model, &mut run)?;
-            // Check for room first, so that an overloaded session does not copy inputs in vain.
-            self.queue().check_room()?;
-            for feed in &mut run.feeds {
-                feed.blob = ReadGuard::new(feed.blob.detached()?)?;
-            }
-            self.queue().submit(&model, run, &limits, stopwatch)
+            Self::enqueue(self.queue(), &model, run, &limits, stopwatch)
         };
         submit().inspect_err(|error| shared.stats.finish(&stopwatch, Some(error.status())))
+    }
+
+    fn enqueue(
+        queue: &Arc<Queue>,
+        model: &Model,
+        mut run: CheckedRun,
+        limits: &Limits,
+        stopwatch: Stopwatch,
+    ) -> Result<Future> {
+        // Check for room first, so that an overloaded session does not copy inputs in vain.
+        queue.check_room()?;
+        for feed in &mut run.feeds {
+            feed.blob = ReadGuard::new(feed.blob.detached()?)?;
+        }
+        queue.submit(model, run, limits, stopwatch)
+    }
+
+    /// The queues that this process has made so far.
+    fn queues(&self) -> impl Iterator<Item = &Arc<Queue>> {
+        self.0.queue.get().into_iter().chain(self.0.pool.get())
     }
 
     fn queue(&self) -> &Arc<Queue> {
@@ -144,18 +168,16 @@ impl Session {
     pub fn close(&self) {
         let model = self.0.shared.model.swap(None);
         self.0.shared.is_closed.store(true, std::sync::atomic::Ordering::Relaxed);
-        if let Some(queue) = self.0.queue.get() {
-            queue.close();
-        }
+        self.queues().for_each(|queue| queue.close());
         drop(model);
     }
 
-    /// Cumulative statistics by name: `runs`, `errors.<status>`, `queue_depth`, `latency.p99` and so on.
+    /// Statistics by name: `runs`, `errors.<status>`, `queue_depth`, `latency.recent.p99` and so on.
     pub fn stats(&self) -> BTreeMap<String, f64> {
         let (info, mut stats) = (self.0.info.load(), self.0.shared.stats.report());
         stats.push(("generation".into(), info.generation as f64));
         stats.push(("threads".into(), info.threads as f64));
-        stats.push(("queue_depth".into(), self.0.queue.get().map_or(0, |queue| queue.depth()) as f64));
+        stats.push(("queue_depth".into(), self.queues().map(|queue| queue.depth()).sum::<usize>() as f64));
         stats.into_iter().collect()
     }
 

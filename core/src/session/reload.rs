@@ -18,6 +18,17 @@ impl Session {
     /// model is refused, and the old one stays. `options` are laid over the session's own. Without `warm_up`,
     /// inputs are made from the specs.
     pub fn reload(&self, source: Source<'_>, options: &Options, warm_up: Option<&Request<'_>>) -> Result<()> {
+        let outcome = self.replace_model(source, options, warm_up);
+        self.0.shared.stats.note_reload(outcome.is_ok());
+        outcome
+    }
+
+    fn replace_model(
+        &self,
+        source: Source<'_>,
+        options: &Options,
+        warm_up: Option<&Request<'_>>,
+    ) -> Result<()> {
         options.expect_scope(Scope::Session)?;
         self.0.shared.current()?;
         let _one_at_a_time = self.0.reloading.get_or_init(Mutex::default).lock();
@@ -38,6 +49,7 @@ impl Session {
         if replaced.is_none() {
             bail!(Closed, "the session was closed during the reload");
         }
+        self.0.shared.tiny_runs.forget();
         self.0.info.store(new.info.clone());
         self.0.options.store(Arc::new(merged.without_side_files()));
         Ok(())
