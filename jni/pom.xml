@@ -28,6 +28,8 @@
 
   <modules>
     <module>java</module>
+    <module>micrometer</module>
+    <module>langchain4j</module>
   </modules>
 
   <properties>
@@ -41,6 +43,12 @@
 
   <dependencyManagement>
     <dependencies>
+      <dependency>
+        <groupId>org.jspecify</groupId>
+        <artifactId>jspecify</artifactId>
+        <version>1.0.1</version>
+        <scope>provided</scope>
+      </dependency>
       <dependency>
         <groupId>org.junit.jupiter</groupId>
         <artifactId>junit-jupiter</artifactId>

@@ -20,23 +20,29 @@ jar: native ## Build dist/ferrule.jar
 		install -D -m 644 jni/java/target/ferrule-$(VERSION).jar $(JAR); \
 	fi
 
-install-java: native ## Install dev.ferrule:ferrule, with its sources and Javadoc, in the local Maven repository
-	$(call need,javac mvn)
-	$(MVN) --quiet $(JAVA_MODULE) -Dmaven.test.skip -Prelease install
-
+# The API and its adapters, each with its sources and Javadoc.
+RELEASE_JAVA = $(MVN) --quiet -f jni/pom.xml -Dmaven.test.skip -Prelease
 REPOSITORY ?= dist/maven
+TEST_REPOSITORY := $(CURDIR)/build/maven
+
+install-java: native ## Install dev.ferrule:ferrule and its adapters in the local Maven repository
+	$(call need,javac mvn)
+	$(RELEASE_JAVA) install
 
 deploy-java: native
 	$(call need,javac mvn)
-	$(MVN) --quiet $(JAVA_MODULE) -Dmaven.test.skip -Dmaven.install.skip -Prelease deploy \
-		-DaltDeploymentRepository=folder::file://$(abspath $(REPOSITORY))
+	$(RELEASE_JAVA) -Dmaven.install.skip deploy -DaltDeploymentRepository=folder::file://$(abspath $(REPOSITORY))
 
 maven-repository: deploy-java ## Put every jar, with its POM, sources and Javadoc, in the Maven repository dist/maven
 
-test-java: native-test native minilm install-java ## Run the JUnit tests, and those of the Java example
-	$(MVN) $(JAVA_MODULE) -Dferrule.installed=true test
+# The deploy also installs the jars, for the example.
+test-java: native-test native minilm ## Run the JUnit tests, and those of the Java example
+	$(call need,javac mvn gradle)
+	rm -rf $(TEST_REPOSITORY)
+	$(RELEASE_JAVA) deploy -DaltDeploymentRepository=folder::file://$(TEST_REPOSITORY)
+	$(MVN) -f jni/pom.xml -Dferrule.repository=$(TEST_REPOSITORY) test
 	$(if $(NEWER_JDK),$(MVN) $(JAVA_MODULE) -Djvm=$(NEWER_JDK)/bin/java -DexcludedGroups=once surefire:test)
-	$(MVN) -f examples/http-service/pom.xml test
+	$(MVN) -f examples/http-service/pom.xml $(if $(NEWER_JDK),-Djvm=$(NEWER_JDK)/bin/java) test
 
 record-java: native
 	$(MVN) --quiet -f jni/java/pom.xml -Dtest=ApiTest -Dferrule.record=true test
@@ -57,5 +63,5 @@ RAW_RUN = $(abspath $(CARGO_OUTPUT))/raw-run
 bench-java: minilm bench-models install-java
 	$(MVN) --quiet -f benches/java/pom.xml compile dependency:build-classpath
 	test -x $(RAW_RUN) || cargo build --release --locked -p ferrule-benches --bin raw-run
-	FERRULE_NATIVE=$(abspath $(NATIVE)) FERRULE_RAW_RUN=$(RAW_RUN) \
+	FERRULE_NATIVE=$(abspath $(NATIVE)) FERRULE_RAW_RUN=$(RAW_RUN) FERRULE_NEWER_JDK=$(NEWER_JDK) \
 		java -cp "benches/java/target/classes:$$(cat benches/java/target/classpath.txt)" dev.ferrule.bench.Main $(ARGS)

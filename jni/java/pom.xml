@@ -14,6 +14,7 @@
   <description>Runs trained models inside Java programs.</description>
 
   <properties>
+    <doclint>all</doclint>
     <ferrule.root>${project.basedir}/../..</ferrule.root>
     <!-- The folder that `make native` fills, and the platform that it was built for. -->
     <ferrule.native>${ferrule.root}/build/native</ferrule.native>
@@ -24,6 +25,10 @@
   </properties>
 
   <dependencies>
+    <dependency>
+      <groupId>org.jspecify</groupId>
+      <artifactId>jspecify</artifactId>
+    </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter</artifactId>
@@ -71,11 +76,29 @@
     </resources>
     <plugins>
       <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>flatten-maven-plugin</artifactId>
+        <configuration>
+          <!-- Tools read the nullness annotations from the class files, without JSpecify's jar. -->
+          <pomElements><dependencies>remove</dependencies></pomElements>
+        </configuration>
+      </plugin>
+      <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <configuration>
           <useModulePath>false</useModulePath>
         </configuration>
         <executions>
+          <execution>
+            <id>default-compile</id>
+            <configuration>
+              <compilerArgs combine.children="append">
+                <arg>-Xdoclint:all/protected</arg>
+                <!-- It would have JSpecify required transitively, and so by every user's module. -->
+                <arg>-Xlint:-exports</arg>
+              </compilerArgs>
+            </configuration>
+          </execution>
           <execution>
             <id>default-testCompile</id>
             <configuration>
@@ -94,7 +117,7 @@
           <!-- The JVM reports misuse of JNI on its own output, which FerruleTest reads from this file. -->
           <argLine>-Xcheck:jni --enable-native-access=ALL-UNNAMED -XX:TieredStopAtLevel=1
             -XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:LogFile=target/jvm.log
-            --add-opens=java.base/java.nio=ALL-UNNAMED</argLine>
+            --add-opens=java.base/java.nio=ALL-UNNAMED -Djdk.virtualThreadScheduler.parallelism=2</argLine>
           <environmentVariables>
             <LC_ALL>C.UTF-8</LC_ALL>
             <ORT_DISABLE_TELEMETRY>1</ORT_DISABLE_TELEMETRY>

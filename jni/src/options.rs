@@ -45,6 +45,10 @@ natives! {
         call!(ferrule_run_options_set(options, key.as_ptr(), value.as_ptr()))
     }
 
+    fn runOptionsAttach(_, options: ferrule_run_options) -> () {
+        call!(ferrule_run_options_attach(options))
+    }
+
     fn runOptionsGet(env, options: ferrule_run_options, key: JByteArray) -> JByteArray<'local> {
         let key = env.read_text(&key)?;
         env.new_bytes(&text!(ferrule_run_options_get(options, key.as_ptr()))?)

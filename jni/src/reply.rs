@@ -5,7 +5,7 @@
 //! shape. A small tensor may be passed by value: its handle is zero and its bytes follow, padded to a whole word.
 //! Strings that are passed by value are each followed by the same terminator, which their size counts.
 
-use ferrule::{FERRULE_READ_ONLY, FERRULE_VIEW_RANK, ferrule_blob, ferrule_view};
+use ferrule::{FERRULE_READ_ONLY, FERRULE_VIEW_RANK, ferrule_blob, ferrule_future, ferrule_view};
 use jni::Env;
 use jni::objects::JByteArray;
 
@@ -66,6 +66,16 @@ pub fn new_reply_of_views<'local>(
     let mut words = Words::new();
     let reply = views.iter().try_for_each(|view| describe(view, &mut words)).and_then(|()| new_array(&words));
     reply.inspect_err(|_| release(views.iter().map(|view| view.blob)))
+}
+
+/// For a run that was queued, a reply of one word: its future, which Java then owns. No blob is that short.
+#[inline]
+pub fn reply_if_queued<'local>(
+    future: ferrule_future,
+    new_array: impl FnOnce(&[i64]) -> Result<JByteArray<'local>>,
+) -> Option<Result<JByteArray<'local>>> {
+    let release = |_: &_| _ = call!(ferrule_future_release(future));
+    (future.id != 0).then(|| new_array(&[future.id as i64]).inspect_err(release))
 }
 
 /// Makes a reply, through which Java takes ownership of the handles. On failure, releases the handles.

@@ -2,7 +2,7 @@
 
 use ferrule::{ferrule_call, ferrule_future, ferrule_inbox, ferrule_session, ferrule_stream};
 use jni::objects::{JByteArray, JLongArray};
-use jni::sys::{jdouble, jint};
+use jni::sys::jdouble;
 
 use crate::arrays::{Arrays, zeroed};
 use crate::reply::{new_reply, new_reply_of_all};
@@ -30,12 +30,6 @@ natives! {
     /// Has the inbox report the future's id when the future finishes.
     fn futurePost(_, future: ferrule_future, inbox: ferrule_inbox) -> () {
         call!(ferrule_future_post(future, inbox, future.id))
-    }
-
-    fn futureOutputs(env, future: ferrule_future, count: jint) -> JByteArray<'local> {
-        let mut outputs = zeroed(count as usize)?;
-        call!(ferrule_future_outputs(future, outputs.as_mut_ptr(), outputs.len()))?;
-        new_reply_of_all(env, &outputs)
     }
 
     fn futureCancel(_, future: ferrule_future) -> () {

@@ -33,6 +33,10 @@ natives! {
         get!(ferrule_session_generation(session))
     }
 
+    fn sessionIsPredictable(_, session: ferrule_session) -> jint {
+        get!(ferrule_session_is_predictable(session))
+    }
+
     fn sessionMetadata(env, session: ferrule_session) -> JByteArray<'local> {
         new_reply(env, get!(ferrule_session_metadata(session))?)
     }

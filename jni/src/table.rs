@@ -13,14 +13,14 @@ use ferrule::{
     ferrule_run_options, ferrule_session, ferrule_table,
 };
 use jni::objects::JByteArray;
-use jni::sys::{jdouble, jint, jlong};
+use jni::sys::{jboolean, jdouble, jint, jlong};
 use smallvec::SmallVec;
 
 use crate::arrays::{Words, zeroed};
 use crate::failure::{Failure, Result};
 use crate::hot::MAX_BY_VALUE;
 use crate::raw;
-use crate::reply::{new_reply, new_reply_of_all, new_reply_of_views, view};
+use crate::reply::{new_reply, new_reply_of_all, new_reply_of_views, reply_if_queued, view};
 use crate::request::split_names;
 
 const INT64: i32 = 7;
@@ -108,7 +108,7 @@ natives! {
     }
 
     /// Runs `table`, or if that is zero the encoded `rows`. `outputs` is `name_words` words of NUL-terminated
-    /// names, or no words for all the outputs.
+    /// names, or no words for all the outputs. `may_queue` is as for `sessionRun`.
     fn sessionRunTable(
         env,
         session: ferrule_session,
@@ -120,6 +120,7 @@ natives! {
         output_count: jint,
         options: ferrule_run_options,
         timeout: jdouble,
+        may_queue: jboolean,
     ) -> JByteArray<'local> {
         let (mut words, mut temporary, mut names) = (Words::new(), None, Vec::new());
         if table.id == 0 {
@@ -146,7 +147,15 @@ natives! {
             table: temporary.as_ref().map_or(table, |temporary| temporary.0),
         };
         let mut blobs: SmallVec<[ferrule_blob; 4]> = smallvec::smallvec![Default::default(); output_count as usize];
-        call!(ferrule_session_run(session, &raw const request, blobs.as_mut_ptr(), blobs.len()))?;
+        if may_queue {
+            let future = get!(ferrule_session_start(session, &raw const request, blobs.as_mut_ptr(), blobs.len()))?;
+            // SAFETY: the earlier JNI calls read valid regions, so they threw nothing.
+            if let Some(reply) = reply_if_queued(future, |reply| unsafe { raw::new_bytes(env, reply) }) {
+                return reply;
+            }
+        } else {
+            call!(ferrule_session_run(session, &raw const request, blobs.as_mut_ptr(), blobs.len()))?;
+        }
         let views: Result<SmallVec<[_; 4]>> = blobs.iter().map(|&blob| view(blob)).collect();
         let mut views = views.inspect_err(|_| release(&blobs))?;
         // A small tensor goes to Java by value. `blobs` keeps only their handles, until they are copied.

@@ -4,6 +4,7 @@ text/wordpiece   a sentence-transformers folder: mean pooling, normalised, 24 to
 text/bpe         the same with RoBERTa's byte-level BPE tokenizer, and no token types
 text/unigram     the same with a SentencePiece Unigram tokenizer
 text/classifier  a Transformers folder whose logits have the labels "negative", "neutral" and "positive"
+text/reranker    the same with one logit, as a cross-encoder has
 """
 
 import json
@@ -42,6 +43,11 @@ ENCODER = """
 """
 TOKEN_OUTPUT = f"float[batch, tokens, {WIDTH}] last_hidden_state", "last_hidden_state = Identity(states)"
 LOGITS = "float[batch, 3] logits", "first = Gather<axis = 1>(states, index_0)  logits = MatMul(first, head)"
+ONE_LOGIT = (
+    "float[batch, 1] logits",
+    "first = Gather<axis = 1>(states, index_0)  three = MatMul(first, head)"
+    "  logits = Gather<axis = 1>(three, zero)",
+)
 
 
 def encoder(
@@ -173,3 +179,5 @@ def generate(folder: Path) -> None:
         "model.onnx": encoder(LOGITS),
     }
     write(folder / "text/classifier", classifier)
+    config = classifier["config.json"] | {"id2label": {"0": "LABEL_0"}}
+    write(folder / "text/reranker", classifier | {"config.json": config, "model.onnx": encoder(ONE_LOGIT)})

@@ -11,10 +11,24 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
 
+  <repositories>
+    <repository>
+      <id>ferrule</id>
+      <url>${ferrule.repository}</url>
+      <releases><checksumPolicy>fail</checksumPolicy></releases>
+    </repository>
+  </repositories>
+
+  <!-- These bring dev.ferrule:ferrule with them. -->
   <dependencies>
     <dependency>
       <groupId>dev.ferrule</groupId>
-      <artifactId>ferrule</artifactId>
+      <artifactId>ferrule-micrometer</artifactId>
+      <version>${ferrule.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.ferrule</groupId>
+      <artifactId>ferrule-langchain4j</artifactId>
       <version>${ferrule.version}</version>
     </dependency>
   </dependencies>
@@ -28,7 +42,10 @@
       <plugin>
         <groupId>org.springframework.boot</groupId>
         <artifactId>spring-boot-maven-plugin</artifactId>
-        <version>3.5.16</version>
+        <version>4.2.0</version>
+        <configuration>
+          <mainClass>app.Adapters</mainClass>
+        </configuration>
         <executions>
           <execution>
             <goals><goal>repackage</goal></goals>

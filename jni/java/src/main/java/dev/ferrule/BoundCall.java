@@ -4,6 +4,7 @@ import java.lang.ref.Reference;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.function.Supplier;
 
 /**
  * A run whose tensors are bound once. Each {@link #run} reads what the inputs hold now and writes
@@ -19,6 +20,10 @@ public final class BoundCall implements Runnable, AutoCloseable {
   private final Session session;
 
   private final Handle handle;
+  private final RepeatedWork onVirtualThreads;
+
+  /** Made once, so that a run leaves no garbage. */
+  private final Supplier<Boolean> runHere = this::runHere;
 
   BoundCall(
       Session session,
@@ -29,6 +34,7 @@ public final class BoundCall implements Runnable, AutoCloseable {
       RunOptions options,
       Duration timeout) {
     this.session = session;
+    onVirtualThreads = new RepeatedWork(session::isPredictable);
     Map<String, Blob> targets = new LinkedHashMap<>(outputs);
     long[] ids =
         targets.entrySet().stream()
@@ -45,16 +51,35 @@ public final class BoundCall implements Runnable, AutoCloseable {
   /**
    * Runs once. After a failure the outputs hold nothing meaningful.
    *
+   * @throws DeadlineException if the call's timeout passes
+   * @throws CancelledException if its options are terminated, or this is a virtual thread and is
+   *     interrupted
+   * @throws SpecException if a result does not fit its tensor
+   * @throws EngineException if the engine fails
    * @throws BusyException if another thread is running this call
+   * @throws ClosedException if the call or its session is closed
    */
   @Override
   public void run() {
+    if (VirtualThreads.beginRun()) {
+      onVirtualThreads.call(session.outputSignature(), 0, runHere);
+    } else {
+      runHere();
+    }
+  }
+
+  private boolean runHere() {
     Native.callRun(handle.id());
     Reference.reachabilityFence(handle);
     Reference.reachabilityFence(session);
+    return true;
   }
 
-  /** Returns the {@link Session#generation generation} of the latest results; 0 before any. */
+  /**
+   * {@return the {@link Session#generation generation} of the latest results; 0 before any}
+   *
+   * @throws ClosedException if the call is closed
+   */
   public long generation() {
     return handle.get(Native::callGeneration);
   }

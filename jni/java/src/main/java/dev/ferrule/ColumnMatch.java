@@ -69,29 +69,29 @@ public final class ColumnMatch implements Serializable {
     }
   }
 
-  /** Returns the column's position in the table. */
+  /** {@return the column's position in the table} */
   public int column() {
     return column;
   }
 
-  /** Returns the name of the input that it feeds. */
+  /** {@return the name of the input that it feeds} */
   public String input() {
     return input;
   }
 
-  /** Returns the categories of its feature in the order of their codes: strings, or doubles. */
+  /** {@return the categories of its feature in the order of their codes: strings, or doubles} */
   public Optional<List<Object>> categories() {
     return Optional.ofNullable(categories).map(all -> List.of((Object[]) all));
   }
 
-  /** Returns whether a value that is not among the categories is an error, rather than missing. */
+  /** {@return whether a value that is not among the categories is an error, rather than missing} */
   public boolean refusesUnseen() {
     return refusesUnseen;
   }
 
   /**
-   * Returns what a null becomes by the {@link SessionOptions#fillNull} options: a String, a Long or
-   * a Double. For a feature with categories it is a code.
+   * {@return what a null becomes by the {@link SessionOptions#fillNull} options: a String, a Long
+   * or a Double} For a feature with categories it is a code.
    */
   public Optional<Object> fill() {
     return Optional.ofNullable(fill);

@@ -8,22 +8,22 @@ public final class Counters {
     this.counts = counts;
   }
 
-  /** Returns the number of native objects that are not yet freed. A small tensor may need none. */
+  /** {@return the number of native objects that are not yet freed} A small tensor may need none. */
   public long liveHandles() {
     return counts[0];
   }
 
-  /** Returns the native bytes that blobs own or wrap. */
+  /** {@return the native bytes that blobs own or wrap} */
   public long liveBytes() {
     return counts[1];
   }
 
-  /** Returns the bytes in the arena's large blocks that blobs, weights and runs use. */
+  /** {@return the bytes in the arena's large blocks that blobs, weights and runs use} */
   public long arenaUsedBytes() {
     return counts[2];
   }
 
-  /** Returns the bytes that the arena keeps for reuse, which {@link Ferrule#trim} gives back. */
+  /** {@return the bytes that the arena keeps for reuse, which {@link Ferrule#trim} gives back} */
   public long arenaIdleBytes() {
     return counts[3];
   }

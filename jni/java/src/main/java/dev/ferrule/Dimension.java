@@ -3,6 +3,7 @@ package dev.ferrule;
 import java.io.Serializable;
 import java.util.Objects;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** One axis of a spec: a fixed size, any size, or a named symbol such as {@code batch}. */
 public final class Dimension implements Serializable {
@@ -22,7 +23,12 @@ public final class Dimension implements Serializable {
     this.symbol = symbol;
   }
 
-  /** Returns an axis of a fixed size. */
+  /**
+   * {@return an axis of a fixed size}
+   *
+   * @param size the size
+   * @throws ArgumentException if the size is negative
+   */
   public static Dimension of(long size) {
     if (size < 0) {
       throw new ArgumentException("a fixed size is not " + size + "; use Dimension.ANY");
@@ -30,28 +36,32 @@ public final class Dimension implements Serializable {
     return new Dimension(size, null);
   }
 
-  /** Returns an axis that a symbol names. */
+  /**
+   * {@return an axis that a symbol names}
+   *
+   * @param symbol the name, such as {@code batch}
+   */
   public static Dimension of(String symbol) {
     return new Dimension(-1, Objects.requireNonNull(symbol, "symbol"));
   }
 
-  /** Returns whether the size is fixed. */
+  /** {@return whether the size is fixed} */
   public boolean isFixed() {
     return size >= 0;
   }
 
-  /** Returns the fixed size, or -1 if there is none. */
+  /** {@return the fixed size, or -1 if there is none} */
   public long size() {
     return size;
   }
 
-  /** Returns the symbol, if there is one. */
+  /** {@return the symbol, if there is one} */
   public Optional<String> symbol() {
     return Optional.ofNullable(symbol);
   }
 
   @Override
-  public boolean equals(Object other) {
+  public boolean equals(@Nullable Object other) {
     return other instanceof Dimension that
         && size == that.size
         && Objects.equals(symbol, that.symbol);
@@ -62,7 +72,7 @@ public final class Dimension implements Serializable {
     return Objects.hash(size, symbol);
   }
 
-  /** Returns the size, the symbol, or {@code ?}. */
+  /** {@return the size, the symbol, or {@code ?}} */
   @Override
   public String toString() {
     return isFixed() ? Long.toString(size) : symbol().orElse("?");

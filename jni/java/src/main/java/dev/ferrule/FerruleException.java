@@ -40,42 +40,42 @@ public abstract class FerruleException extends RuntimeException {
     this.status = status;
   }
 
-  /** Returns the kind of failure. */
+  /** {@return the kind of failure} */
   public final Status status() {
     return status;
   }
 
-  /** Returns the position of the image, or of the {@link Table}'s row, that is at fault. */
+  /** {@return the position of the image, or of the {@link Table}'s row, that is at fault} */
   public final OptionalInt index() {
     return index < 0 ? OptionalInt.empty() : OptionalInt.of(index);
   }
 
-  /** Returns the name of the input at fault, if there is one. */
+  /** {@return the name of the input at fault, if there is one} */
   public final Optional<String> input() {
     return nonEmpty(input);
   }
 
-  /** Returns the name of the output at fault, if there is one. */
+  /** {@return the name of the output at fault, if there is one} */
   public final Optional<String> output() {
     return nonEmpty(output);
   }
 
-  /** Returns the name of the {@link Table}'s column at fault, or of one that it lacks. */
+  /** {@return the name of the {@link Table}'s column at fault, or of one that it lacks} */
   public final Optional<String> column() {
     return nonEmpty(column);
   }
 
-  /** Returns the file at fault, such as a missing file of weights, if there is one. */
+  /** {@return the file at fault, such as a missing file of weights, if there is one} */
   public final Optional<Path> file() {
     return nonEmpty(file).map(Text::toPath);
   }
 
-  /** Returns the key of the option at fault, or of the one that would supply what is missing. */
+  /** {@return the key of the option at fault, or of the one that would supply what is missing} */
   public final Optional<String> option() {
     return nonEmpty(option);
   }
 
-  /** For a failure with an {@link #index}, returns the message without that position. */
+  /** {@return the message without the position, for a failure with an {@link #index}} */
   public final Optional<String> detail() {
     return nonEmpty(detail);
   }

@@ -71,7 +71,7 @@ final class Futures {
 
     private Outputs takeOutputs() {
       try {
-        return new Outputs(signature, names, Native.futureOutputs(id, names.size()));
+        return new Outputs(signature, names, Native.futureViews(id, names.size()));
       } finally {
         Native.futureRelease(id);
       }
@@ -139,7 +139,7 @@ final class Futures {
   /** Calls {@code submit}, which returns the handle of a native future, and returns Java's. */
   static CompletableFuture<Outputs> submit(
       Session session, Signature signature, List<String> names, LongSupplier submit) {
-    long target = inbox == 0 ? startDispatcher() : inbox;
+    long target = inbox();
     Pending pending = new Pending(submit.getAsLong(), session, signature, names);
     pending.future.whenComplete((outputs, failure) -> pending.cancelRun());
     PENDING.put(pending.id, pending);
@@ -165,7 +165,13 @@ final class Futures {
       }
     }
     // A cancelled future is done before its run has stopped, so wait for the runs too.
-    handle.use(id -> Native.sessionDrain(id, timeout == null ? -1 : left.getAsLong() * 1e-9));
+    double seconds = timeout == null ? -1 : left.getAsLong() * 1e-9;
+    Offload.run(() -> handle.use(id -> Native.sessionDrain(id, seconds)));
+  }
+
+  /** Returns the inbox that the dispatcher takes from. */
+  static long inbox() {
+    return inbox == 0 ? startDispatcher() : inbox;
   }
 
   /** If a thread cannot be started, this throws before any run is submitted. */
@@ -181,9 +187,11 @@ final class Futures {
 
   private static void dispatch(long inbox) {
     for (long id : Native.inboxTake(inbox)) {
-      Pending pending = PENDING.get(id);
-      pending.finished.countDown();
-      CompletionPool.execute(pending::complete);
+      if (!ParkedRuns.wake(id)) {
+        Pending pending = PENDING.get(id);
+        pending.finished.countDown();
+        CompletionPool.execute(pending::complete);
+      }
     }
   }
 }

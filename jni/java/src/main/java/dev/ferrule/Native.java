@@ -121,7 +121,8 @@ final class Native {
       int nameWords,
       int outputCount,
       long options,
-      double timeout);
+      double timeout,
+      boolean mayQueue);
 
   static native long sessionOpen(byte[] path, long options);
 
@@ -132,6 +133,8 @@ final class Native {
   static native void sessionReloadBytes(long session, byte[] model, long options, byte[] warmUp);
 
   static native long sessionGeneration(long session);
+
+  static native int sessionIsPredictable(long session);
 
   static native byte[] sessionMetadata(long session);
 
@@ -160,7 +163,13 @@ final class Native {
   static native long sessionSpec(long session, int side, long position);
 
   static native byte[] sessionRun(
-      long session, byte[] message, int words, int inputCount, long options, double timeout);
+      long session,
+      byte[] message,
+      int words,
+      int inputCount,
+      long options,
+      double timeout,
+      boolean mayQueue);
 
   static native long sessionBind(long session, byte[] request, long[] outputs);
 
@@ -200,7 +209,7 @@ final class Native {
 
   static native void futurePost(long future, long inbox);
 
-  static native byte[] futureOutputs(long future, int count);
+  static native byte[] futureViews(long future, int count);
 
   static native void futureCancel(long future);
 
@@ -237,6 +246,8 @@ final class Native {
   static native long runOptionsNew();
 
   static native void runOptionsSet(long options, byte[] key, byte[] value);
+
+  static native void runOptionsAttach(long options);
 
   static native byte[] runOptionsGet(long options, byte[] key);
 

@@ -24,9 +24,11 @@ public final class Outputs implements AutoCloseable {
   }
 
   /**
-   * Returns the output of this name.
+   * {@return the output of this name}
    *
+   * @param name the output's name
    * @throws NotFoundException if the run gave none of that name
+   * @throws ClosedException if these outputs are closed
    */
   public Blob get(String name) {
     int index = signature.indexIn(names, name);
@@ -37,7 +39,13 @@ public final class Outputs implements AutoCloseable {
     return get(index);
   }
 
-  /** Returns the output at this index of {@link #names}. */
+  /**
+   * {@return the output at this index of {@link #names}}
+   *
+   * @param index the output's position
+   * @throws IndexOutOfBoundsException if there is no such position
+   * @throws ClosedException if these outputs are closed
+   */
   public Blob get(int index) {
     if (closed) {
       throw new ClosedException("output \"" + names.get(index) + "\"");
@@ -45,17 +53,21 @@ public final class Outputs implements AutoCloseable {
     return blobs[index];
   }
 
-  /** Returns the names of the outputs. */
+  /** {@return the names of the outputs} */
   public List<String> names() {
     return names;
   }
 
-  /** Returns the number of outputs. */
+  /** {@return the number of outputs} */
   public int size() {
     return blobs.length;
   }
 
-  /** Returns the same blobs by name, in order, as another run takes them. */
+  /**
+   * {@return the same blobs by name, in order, as another run takes them}
+   *
+   * @throws ClosedException if these outputs are closed
+   */
   public Map<String, Blob> asMap() {
     Map<String, Blob> map = new LinkedHashMap<>();
     for (int i = 0; i < blobs.length; i++) {
@@ -64,7 +76,7 @@ public final class Outputs implements AutoCloseable {
     return Collections.unmodifiableMap(map);
   }
 
-  /** Returns the {@link Session#generation generation} of the model that made all of these. */
+  /** {@return the {@link Session#generation generation} of the model that made all of these} */
   public long generation() {
     return blobs.length == 0 ? 0 : blobs[0].generation();
   }

@@ -1,6 +1,7 @@
 package dev.ferrule;
 
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Whether a model gives each row the same result alone as in a batch, so that its rows may be
@@ -26,18 +27,20 @@ public final class RowIndependence {
     reason = Text.decode(reply).substring(1);
   }
 
-  /** Returns the answer. */
+  /** {@return the answer} */
   public Answer answer() {
     return answer;
   }
 
-  /** Returns why the answer is {@code NO} or {@code UNKNOWN}, for people. Empty for {@code YES}. */
+  /**
+   * {@return why the answer is {@code NO} or {@code UNKNOWN}, for people} Empty for {@code YES}.
+   */
   public String reason() {
     return reason;
   }
 
   @Override
-  public boolean equals(Object other) {
+  public boolean equals(@Nullable Object other) {
     return other instanceof RowIndependence that
         && answer == that.answer
         && reason.equals(that.reason);

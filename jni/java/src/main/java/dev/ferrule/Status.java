@@ -47,7 +47,7 @@ public enum Status {
     this.code = code;
   }
 
-  /** Returns its number in the C ABI. */
+  /** {@return its number in the C ABI} */
   public int code() {
     return code;
   }

@@ -32,12 +32,24 @@ public final class Table implements AutoCloseable {
     handle = new Handle(id, "the table", Native::tableRelease);
   }
 
-  /** Makes a table of one row. */
+  /**
+   * Makes a table of one row.
+   *
+   * @param row the cells by column
+   * @return a new table
+   * @throws LimitException if lists nest more than 32 deep
+   */
   public static Table ofRow(Map<String, ?> row) {
     return new Table(Cells.encode(row));
   }
 
-  /** Makes a table of these rows. A key that only some of them have is null in the others. */
+  /**
+   * Makes a table of these rows. A key that only some of them have is null in the others.
+   *
+   * @param rows each row's cells by column
+   * @return a new table
+   * @throws LimitException if lists nest more than 32 deep
+   */
   public static Table ofRows(List<? extends Map<String, ?>> rows) {
     return new Table(Cells.encode(rows));
   }
@@ -48,6 +60,8 @@ public final class Table implements AutoCloseable {
    *
    * @param schema the address of an {@code ArrowSchema}, which cannot be checked
    * @param array the address of an {@code ArrowArray}, which cannot be checked
+   * @return a new table, which the caller closes
+   * @throws FerruleException if the Arrow data cannot be imported
    */
   public static Table fromArrow(long schema, long array) {
     NativeLibrary.load();
@@ -59,6 +73,8 @@ public final class Table implements AutoCloseable {
    * freed afterwards.
    *
    * @param stream the address of an {@code ArrowArrayStream}, which cannot be checked
+   * @return a new table, which the caller closes
+   * @throws FerruleException if the Arrow data cannot be imported
    */
   public static Table fromArrowStream(long stream) {
     NativeLibrary.load();

@@ -4,6 +4,7 @@ import java.io.Serializable;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** The description of one input or output. It is immutable, and outlives its session. */
 public final class TensorSpec implements Serializable {
@@ -66,58 +67,58 @@ public final class TensorSpec implements Serializable {
     }
   }
 
-  /** Returns the name. */
+  /** {@return the name} */
   public String name() {
     return fields.name;
   }
 
-  /** Returns the type as messages write it, such as {@code int64[batch, tokens]}. */
+  /** {@return the type as messages write it, such as {@code int64[batch, tokens]}} */
   public String type() {
     return fields.type;
   }
 
-  /** Returns the kind of value: a tensor, a sequence and so on. */
+  /** {@return the kind of value: a tensor, a sequence and so on} */
   public Kind kind() {
     return fields.kind;
   }
 
-  /** Returns the dtype of a tensor or of a map's keys, and null for other kinds. */
-  public DType dtype() {
+  /** {@return the dtype of a tensor or of a map's keys, and null for other kinds} */
+  public @Nullable DType dtype() {
     return fields.dtype;
   }
 
-  /** Returns a tensor's axes, unless its rank is unknown. A scalar has an empty list. */
+  /** {@return a tensor's axes, unless its rank is unknown} A scalar has an empty list. */
   public Optional<List<Dimension>> dims() {
     return Optional.ofNullable(fields.dims);
   }
 
-  /** Returns whether a run may leave this input out. */
+  /** {@return whether a run may leave this input out} */
   public boolean isOptional() {
     return fields.optional;
   }
 
   /**
-   * Returns whether this input also takes image files, because the session has a transform for it.
+   * {@return whether this input also takes image files, because the session has a transform for it}
    * Pass one file as {@code Blob.of(bytes)}, or several with {@link Blob#ofRawStrings}.
    */
   public boolean takesImages() {
     return fields.takesImages;
   }
 
-  /** Returns the spec of a sequence's elements, a map's values or an optional's value. */
+  /** {@return the spec of a sequence's elements, a map's values or an optional's value} */
   public Optional<TensorSpec> element() {
     return Optional.ofNullable(fields.element);
   }
 
   /**
-   * Returns a classifier's class labels, all {@code Long} or all {@code String}, in score order.
+   * {@return a classifier's class labels, all {@code Long} or all {@code String}, in score order}
    */
   public List<Object> labels() {
     return fields.labels;
   }
 
   @Override
-  public boolean equals(Object other) {
+  public boolean equals(@Nullable Object other) {
     return other instanceof TensorSpec that && fields.equals(that.fields);
   }
 

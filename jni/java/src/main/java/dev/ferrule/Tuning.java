@@ -15,23 +15,23 @@ public final class Tuning {
       this.row = row;
     }
 
-    /** Returns the provider. */
+    /** {@return the provider} */
     public String provider() {
       return row.get(0);
     }
 
-    /** Returns the number of threads. */
+    /** {@return the number of threads} */
     public int threads() {
       return Integer.parseInt(row.get(1));
     }
 
-    /** Returns the median time of a run, if it was timed. */
+    /** {@return the median time of a run, if it was timed} */
     public Optional<Duration> median() {
       return cell(2)
           .map(seconds -> Duration.ofNanos(Math.round(Double.parseDouble(seconds) * 1e9)));
     }
 
-    /** Returns why it was dropped, if it was. */
+    /** {@return why it was dropped, if it was} */
     public Optional<String> dropped() {
       return cell(3);
     }
@@ -58,12 +58,12 @@ public final class Tuning {
             .toList();
   }
 
-  /** Returns the options that were given, plus the fastest provider and thread count. */
+  /** {@return the options that were given, plus the fastest provider and thread count} */
   public SessionOptions best() {
     return new SessionOptions(best);
   }
 
-  /** Returns every candidate that was tried. */
+  /** {@return every candidate that was tried} */
   public List<Candidate> candidates() {
     return candidates;
   }

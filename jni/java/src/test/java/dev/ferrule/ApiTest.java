@@ -1,7 +1,9 @@
 package dev.ferrule;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.Executable;
 import java.lang.reflect.Field;
@@ -18,6 +20,7 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Function;
 import java.util.function.ToIntFunction;
+import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Tag;
@@ -27,6 +30,8 @@ import org.junit.jupiter.api.Test;
 @Tag("once")
 class ApiTest {
   private static final Path RECORD = FerruleTest.ROOT.resolve("jni/java/public-api.txt");
+  private static final File SOURCES =
+      FerruleTest.ROOT.resolve("jni/java/src/main/java/dev/ferrule").toFile();
 
   private static void describe(Class<?> type, Set<String> lines) {
     if (!Modifier.isPublic(type.getModifiers())) {
@@ -55,8 +60,7 @@ class ApiTest {
   @Test
   void thePublicApiIsTheRecordedOne() throws Exception {
     Set<String> found = new TreeSet<>();
-    for (String file :
-        FerruleTest.ROOT.resolve("jni/java/src/main/java/dev/ferrule").toFile().list()) {
+    for (String file : SOURCES.list()) {
       if (!file.equals("package-info.java")) {
         describe(Class.forName("dev.ferrule." + file.replace(".java", "")), found);
       }
@@ -74,6 +78,28 @@ class ApiTest {
     }
     found.removeAll(Files.readAllLines(RECORD));
     assertEquals(Set.of(), found, "if these are meant to be public, run `make record-java`");
+  }
+
+  @Test
+  void aParameterIsNullableExactlyWhereItsJavadocAllowsNull() throws IOException {
+    Pattern method =
+        Pattern.compile("(?s)/\\*\\*((?:(?!\\*/).)*+)\\*/\\s*public [^(;{]*\\(([^)]*)\\)");
+    Pattern tag = Pattern.compile("@param (\\w+) ((?:\\{@|[^@])*+)");
+    int nullable = 0;
+    for (File file : SOURCES.listFiles()) {
+      for (MatchResult found : method.matcher(Files.readString(file.toPath())).results().toList()) {
+        String javadoc = found.group(1).replaceAll("\\s+\\*?\\s*", " ");
+        for (MatchResult parameter : tag.matcher(javadoc).results().toList()) {
+          boolean isMarked =
+              found
+                  .group(2)
+                  .matches("(?s).*@Nullable \\w+(<[^>]*>)? " + parameter.group(1) + "\\b.*");
+          assertEquals(parameter.group(2).contains("or null"), isMarked, found.group());
+          nullable += isMarked ? 1 : 0;
+        }
+      }
+    }
+    assertTrue(nullable > 20);
   }
 
   private static Map<String, Integer> constants(String section) throws IOException {

@@ -1,8 +1,10 @@
 package dev.ferrule;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 
+import java.io.File;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -23,7 +25,6 @@ class DocsTest {
       import java.util.concurrent.*;
       """;
 
-  /** A comment {@code // prints X} in an example is a line that it must print. */
   @Test
   void theGuidesExamplesCompileRunAndPrintWhatTheySay(@TempDir Path folder) throws Exception {
     String guide =
@@ -32,12 +33,25 @@ class DocsTest {
             + Files.readString(FerruleTest.ROOT.resolve("docs/tables.md"))
             + Files.readString(FerruleTest.ROOT.resolve("docs/text.md"))
             + Files.readString(FerruleTest.ROOT.resolve("docs/images.md"));
+    runExamples(guide, "", System.getProperty("java.class.path"), folder);
+  }
+
+  /** Returns the part of docs/services.md under a heading. */
+  static String servicesSection(String heading) throws IOException {
+    String page = Files.readString(FerruleTest.ROOT.resolve("docs/services.md"));
+    return page.split("\n## " + heading + "\n")[1].split("\n## ")[0];
+  }
+
+  /** A comment {@code // prints X} in an example is a line that it must print. */
+  static void runExamples(String guide, String imports, String classPath, Path folder)
+      throws Exception {
     List<String> examples = matches("(?s)```java\n(.*?)```", guide);
-    assertTrue(examples.size() > 5);
+    assertFalse(examples.isEmpty());
     String body = "{\n" + String.join("}\n{\n", examples) + "}\n";
     Files.writeString(
         folder.resolve("Guide.java"),
         IMPORTS
+            + imports
             + "class Guide { public static void main(String[] a) throws Exception {"
             + body
             + "}}");
@@ -62,14 +76,19 @@ class DocsTest {
         Files.createSymbolicLink(
             folder.resolve("all-MiniLM-L6-v2"),
             FerruleTest.MODELS.resolve("all-MiniLM-L6-v2").toAbsolutePath());
+    Path reranker = Files.createDirectory(folder.resolve("reranker"));
+    for (File file : FerruleTest.MODELS.resolve("text/reranker").toFile().listFiles()) {
+      Files.copy(file.toPath(), reranker.resolve(file.getName()));
+    }
     Files.write(folder.resolve("photo.png"), FormatsTest.png(40, 30));
     ProcessBuilder java =
         new ProcessBuilder(
             Child.JAVA,
             "-Xcheck:jni",
+            "-Dslf4j.internal.verbosity=ERROR",
             "--enable-native-access=ALL-UNNAMED",
             "-cp",
-            System.getProperty("java.class.path"),
+            classPath,
             "Guide.java");
     assertEquals(
         matches("// prints (.*)", guide),

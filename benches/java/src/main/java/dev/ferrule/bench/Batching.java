@@ -18,12 +18,23 @@ final class Batching {
   private static final long ROUND_NANOS = 250_000_000;
   private static final int WARM_UP_ROUNDS = 3;
   private static final String TITLE = "Java, max_batch, 32 threads, ";
+  private static final ExecutorService PLATFORM_THREADS =
+      Executors.newCachedThreadPool(
+          work -> {
+            Thread thread = new Thread(work);
+            thread.setDaemon(true);
+            return thread;
+          });
 
   /** {@code threads} callers who each send {@code rows} rows with every call. */
-  private record Side(Callable<Object> call, int threads, int rows) {}
+  record Side(Callable<Object> call, int threads, int rows, ExecutorService pool) {
+    Side(Callable<Object> call, int threads, int rows) {
+      this(call, threads, rows, PLATFORM_THREADS);
+    }
+  }
 
   /** Rows a second, and the median and 99th percentile of latency in milliseconds. */
-  private record Figures(double rate, double p50, double p99) {}
+  record Figures(double rate, double p50, double p99) {}
 
   private Batching() {}
 
@@ -54,13 +65,13 @@ final class Batching {
     }
   }
 
-  private static Side ours(String model, int maxBatch, int threads, int rows, int width) {
+  static Side ours(String model, int maxBatch, int threads, int rows, int width) {
     SessionOptions options = new SessionOptions().maxBatch(maxBatch);
     return new Side(Sides.flat(Sides.ours(model, options), rows, width), threads, rows);
   }
 
   /** The median figures of each side. Sides that send equal rows must give equal results. */
-  private static List<Figures> inTurns(Side... sides) throws Exception {
+  static List<Figures> inTurns(Side... sides) throws Exception {
     List<List<Figures>> rounds = new ArrayList<>();
     List<Object> expected = new ArrayList<>();
     for (Side side : sides) {
@@ -68,18 +79,13 @@ final class Batching {
       Side last = sides[sides.length - 1];
       expected.add((side.rows == last.rows ? last : side).call.call());
     }
-    ExecutorService pool = Executors.newFixedThreadPool(THREADS);
-    try {
-      for (int round = -WARM_UP_ROUNDS; round < Main.scaled(11); round++) {
-        for (int at = 0; at < sides.length; at++) {
-          Figures figures = round(pool, sides[at], expected.get(at));
-          if (round >= 0) {
-            rounds.get(at).add(figures);
-          }
+    for (int round = -WARM_UP_ROUNDS; round < Main.scaled(11); round++) {
+      for (int at = 0; at < sides.length; at++) {
+        Figures figures = round(sides[at], expected.get(at));
+        if (round >= 0) {
+          rounds.get(at).add(figures);
         }
       }
-    } finally {
-      pool.shutdown();
     }
     return rounds.stream()
         .map(
@@ -95,7 +101,7 @@ final class Batching {
     return Main.median(all.stream().mapToDouble(figure));
   }
 
-  private static Figures round(ExecutorService pool, Side side, Object expected) throws Exception {
+  private static Figures round(Side side, Object expected) throws Exception {
     long start = System.nanoTime();
     Callable<long[]> caller =
         () -> {
@@ -108,7 +114,7 @@ final class Batching {
           Work.checkEqual(result, expected, 1e-4);
           return latencies.build().toArray();
         };
-    List<Future<long[]>> callers = pool.invokeAll(Collections.nCopies(side.threads, caller));
+    List<Future<long[]>> callers = side.pool.invokeAll(Collections.nCopies(side.threads, caller));
     double seconds = (System.nanoTime() - start) * 1e-9;
     List<long[]> each = new ArrayList<>();
     for (Future<long[]> done : callers) {

@@ -19,8 +19,9 @@ import org.openjdk.jmh.runner.options.TimeValue;
 import org.openjdk.jmh.runner.options.VerboseMode;
 
 /**
- * Runs the Java benchmarks: all, or those named, from {@link Work}, {@code BATCHING}, {@code TEXT}
- * and {@code MEMORY}. {@code FERRULE_BENCH_SCALE} multiplies the number of rounds.
+ * Runs the Java benchmarks: all, or those named, from {@link Work}, {@code BATCHING}, {@code
+ * VIRTUAL}, {@code TEXT} and {@code MEMORY}. {@code FERRULE_BENCH_SCALE} multiplies the number of
+ * rounds.
  */
 public final class Main {
   private Main() {}
@@ -40,6 +41,9 @@ public final class Main {
     }
     if (chosen.test("BATCHING")) {
       Batching.measure(report);
+    }
+    if (chosen.test("VIRTUAL")) {
+      VirtualThreads.measureOnNewerJdk();
     }
     if (chosen.test("TEXT")) {
       Embeddings.measure(report);
