@@ -4,54 +4,77 @@
   <modelVersion>4.0.0</modelVersion>
 
   <parent>
-    <groupId>dev.ferrule</groupId>
-    <artifactId>ferrule-parent</artifactId>
-    <version>0.1.0</version>
-    <relativePath>../../jni</relativePath>
+    <groupId>org.springframework.boot</groupId>
+    <artifactId>spring-boot-starter-parent</artifactId>
+    <version>4.2.0</version>
+    <relativePath/>
   </parent>
 
+  <groupId>example</groupId>
   <artifactId>http-service</artifactId>
+  <version>1</version>
 
   <properties>
-    <mdep.outputFile>target/classpath.txt</mdep.outputFile>
+    <ferrule.version>0.1.0</ferrule.version>
   </properties>
 
   <dependencies>
     <dependency>
       <groupId>dev.ferrule</groupId>
       <artifactId>ferrule</artifactId>
-      <version>${project.version}</version>
+      <version>${ferrule.version}</version>
     </dependency>
     <dependency>
-      <groupId>ai.djl.huggingface</groupId>
-      <artifactId>tokenizers</artifactId>
-      <version>0.36.0</version>
-      <scope>test</scope>
+      <groupId>dev.ferrule</groupId>
+      <artifactId>ferrule-micrometer</artifactId>
+      <version>${ferrule.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-webmvc</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-actuator</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.micrometer</groupId>
+      <artifactId>micrometer-registry-prometheus</artifactId>
+      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter</artifactId>
       <scope>test</scope>
     </dependency>
-    <dependency>
-      <groupId>com.microsoft.onnxruntime</groupId>
-      <artifactId>onnxruntime</artifactId>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 
   <build>
+    <finalName>http-service</finalName>
     <plugins>
       <plugin>
-        <artifactId>maven-surefire-plugin</artifactId>
+        <artifactId>maven-compiler-plugin</artifactId>
         <configuration>
-          <environmentVariables>
-            <DJL_CACHE_DIR>${project.build.directory}/djl</DJL_CACHE_DIR>
-            <DJL_OFFLINE>true</DJL_OFFLINE>
-            <OPT_OUT_TRACKING>true</OPT_OUT_TRACKING>
-            <ORT_DISABLE_TELEMETRY>1</ORT_DISABLE_TELEMETRY>
-          </environmentVariables>
+          <compilerArgs>
+            <arg>-Xlint:all</arg>
+            <arg>-Werror</arg>
+          </compilerArgs>
         </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <archive>
+            <manifestEntries>
+              <!-- Java 24 and later warn about any JNI library without this. -->
+              <Enable-Native-Access>ALL-UNNAMED</Enable-Native-Access>
+            </manifestEntries>
+          </archive>
+        </configuration>
+      </plugin>
+      <plugin>
+        <groupId>org.springframework.boot</groupId>
+        <artifactId>spring-boot-maven-plugin</artifactId>
       </plugin>
     </plugins>
   </build>
