@@ -1,4 +1,4 @@
-"""Runs the Python examples of the README and of the pages on formats, on small stand-ins for their files."""
+"""Runs the Python examples of the README and of the pages on formats and serving, on small stand-in files."""
 
 import io
 import re
@@ -49,7 +49,9 @@ def names(models, tmp_path, monkeypatch):
         }
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/caffe.md", "docs/engines.md", "docs/packages.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/caffe.md", "docs/engines.md", "docs/packages.md", "docs/serving.md"]
+)
 def test_the_examples_give_results(names, page):
     blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"))
     assert blocks

@@ -36,9 +36,9 @@ class DocsTest {
     runExamples(guide, "", System.getProperty("java.class.path"), folder);
   }
 
-  /** Returns the part of docs/services.md under a heading. */
+  /** Returns the part of docs/jvm-services.md under a heading. */
   static String servicesSection(String heading) throws IOException {
-    String page = Files.readString(FerruleTest.ROOT.resolve("docs/services.md"));
+    String page = Files.readString(FerruleTest.ROOT.resolve("docs/jvm-services.md"));
     return page.split("\n## " + heading + "\n")[1].split("\n## ")[0];
   }
 
