@@ -79,6 +79,7 @@ impl RunOptions {
 
     /// Makes the terminate switch of `options` also stop the runs that this thread starts later, whatever options
     /// those have. `None` ends that.
+    #[doc(hidden)]
     pub fn attach(options: Option<Self>) {
         HAS_ANY_THREAD_ATTACHED.store(true, Relaxed);
         _ = ATTACHED.try_with(|attached| attached.replace(options));
