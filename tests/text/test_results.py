@@ -186,3 +186,16 @@ def test_a_tables_columns_are_matched_by_name(models):
     session, frame = ferrule.Session(folder), pandas.DataFrame({"id": 7, "text_pair": pairs, "text": TEXTS})
     assert_close(session.run(frame)["logits"], oracle.run(folder, TEXTS, pairs))
     assert_close(session.run(frame[["id", "text"]])["logits"], oracle.run(folder, TEXTS))
+
+
+def test_a_classifiers_own_probabilities_and_label_come_back_in_the_callers_order(variant):
+    declaration = f"{text.LOGITS[0]}, float[batch, 3] probabilities, int64[batch] label"
+    nodes = (
+        f"{text.LOGITS[1]}  probabilities = Softmax(logits)  label = ArgMax<axis = 1, keepdims = 0>(logits)"
+    )
+    session = ferrule.Session(folder := variant({"model.onnx": encoder((declaration, nodes))}, "classifier"))
+    logits, outputs = np.array(oracle.run(folder, TEXTS)), session.run({"text": TEXTS})
+    assert_close(outputs["logits"], logits)
+    assert_close(outputs["probabilities"], np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True))
+    assert session.run({"text": TEXTS}, ["label"])["label"].tolist() == logits.argmax(axis=1).tolist()
+    assert session.run({"text": np.array([], object)})["probabilities"].shape == (0, 3)

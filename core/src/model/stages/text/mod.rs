@@ -4,6 +4,7 @@
 //! A row's result never depends on its neighbours. Rows share a run only if the graph is known to keep them apart,
 //! and are padded only if a trial has shown that the model ignores padding.
 
+mod gathered;
 mod groups;
 mod inputs;
 mod output;
@@ -13,6 +14,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use gathered::Gathered;
 use groups::GroupLimits;
 use inputs::TokenInputs;
 use output::Output;
@@ -151,19 +153,16 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// The vectors of `rows`, which run together, padded to `length`.
-    fn group(&self, rows: &[&Encoding], length: usize) -> Result<Vec<Vec<f32>>> {
+    /// The vectors of `rows`, which run together, padded to `length`, and the graph's decisions for them.
+    fn group(&self, rows: &[&Encoding], length: usize) -> Result<(Vec<Vec<f32>>, Results)> {
         check(self.control)?;
         let Text { inputs, output, tokenizer, .. } = self.stage;
         let mut results = Results::new();
-        self.inner.run(
-            &inputs.feeds(rows, length, tokenizer.pad_id)?,
-            &[output.port],
-            self.control,
-            &mut results,
-        )?;
+        let decisions = output.decisions.iter().map(|(port, _)| *port);
+        let ports: Vec<usize> = [output.port].into_iter().chain(decisions).collect();
+        self.inner.run(&inputs.feeds(rows, length, tokenizer.pad_id)?, &ports, self.control, &mut results)?;
         let spans: Vec<_> = rows.iter().map(|row| self.skipped_tokens.min(row.len())..row.len()).collect();
-        output.vectors(results.swap_remove(0), &spans)
+        Ok((output.vectors(results.remove(0), &spans)?, results))
     }
 
     /// Whether `rows`, sorted from the longest down, may be padded. The first call that has rows of different
@@ -173,8 +172,8 @@ impl Run<'_> {
         let is_known = padding_is_ignored.load(Ordering::Relaxed) || padding_matters.load(Ordering::Relaxed);
         let shortest = rows.iter().rfind(|row| row.len() > self.skipped_tokens && row.len() < rows[0].len());
         if let Some(&row) = shortest.filter(|_| !is_known && limits.rows > 1) {
-            let alone = self.group(&[row], row.len())?.concat();
-            let padded = self.group(&[row], rows[0].len().min(row.len() + TRIAL_PADDING))?.concat();
+            let alone = self.group(&[row], row.len())?.0.concat();
+            let padded = self.group(&[row], rows[0].len().min(row.len() + TRIAL_PADDING))?.0.concat();
             let tolerance = TRIAL_TOLERANCE * alone.iter().fold(0.0, |most, value| value.abs().max(most));
             let agree = alone.len() == padded.len()
                 && alone.iter().zip(&padded).all(|(a, b)| (a - b).abs() <= tolerance);
@@ -183,8 +182,8 @@ impl Run<'_> {
         Ok(padding_is_ignored.load(Ordering::Relaxed) && !padding_matters.load(Ordering::Relaxed))
     }
 
-    /// A matrix with the vector of each row, in the caller's order.
-    fn all(&self, encodings: &[Encoding]) -> Result<Blob> {
+    /// A matrix with the vector of each row, in the caller's order, and then the decisions in that order.
+    fn all(&self, encodings: &[Encoding]) -> Result<Vec<Blob>> {
         let mut order: Vec<usize> = (0..encodings.len()).collect();
         // The longest go first, so that the later groups can reuse their memory.
         order.sort_by_key(|&row| Reverse(encodings[row].len()));
@@ -198,10 +197,15 @@ impl Run<'_> {
 
         let matrix_of = |width: usize| Blob::zeros(DType::Float32, &[rows.len() as i64, width as i64]);
         let mut matrix = matrix_of(self.stage.output.width.unwrap_or(0))?;
+        let mut decisions: Vec<_> =
+            self.stage.output.decisions.iter().map(|(_, spec)| Gathered::new(spec)).collect();
         let mut start = 0;
         while start < rows.len() {
             let end = start + limits.first_group(rows[start..].iter().map(|row| row.len()));
-            let vectors = self.group(&rows[start..end], rows[start].len())?;
+            let (vectors, decided) = self.group(&rows[start..end], rows[start].len())?;
+            for (gathered, blob) in decisions.iter_mut().zip(&decided) {
+                gathered.add(blob, &order[start..end])?;
+            }
             let width = vectors[0].len();
             if matrix.shape()[1] != width as i64 {
                 if start > 0 {
@@ -219,7 +223,7 @@ impl Run<'_> {
             }
             start = end;
         }
-        Ok(matrix)
+        [Ok(matrix)].into_iter().chain(decisions.into_iter().map(Gathered::join)).collect()
     }
 }
 
@@ -232,13 +236,20 @@ impl Stage for Text {
         let width = self.output.width.map_or(Dim::Any, |width| Dim::Size(width as i64));
         description.outputs =
             vec![Spec::new(self.output.name, Type::Tensor(DType::Float32, Some(vec![batch(), width])))];
+        description.outputs.extend(self.output.decisions.iter().map(|(_, spec)| {
+            let mut spec = spec.clone();
+            if let Type::Tensor(_, Some(dims)) = &mut spec.ty {
+                dims[0] = batch();
+            }
+            spec
+        }));
     }
 
     fn run(
         &self,
         inner: &dyn Engine,
         inputs: &[Feed],
-        _outputs: &[usize],
+        outputs: &[usize],
         control: Control<'_>,
         results: &mut Results,
     ) -> Result<()> {
@@ -247,7 +258,8 @@ impl Stage for Text {
         let skipped_tokens =
             if self.skips_prompt && !prompt.is_empty() { self.tokenizer.prompt_length(prompt)? } else { 0 };
         let encodings = self.tokenize(inputs, prompt, control)?;
-        results.push(Run { stage: self, inner, control, skipped_tokens }.all(&encodings)?);
+        let all = Run { stage: self, inner, control, skipped_tokens }.all(&encodings)?;
+        results.extend(outputs.iter().map(|&port| all[port].clone()));
         Ok(())
     }
 }

@@ -6,13 +6,15 @@ use crate::engine::Description;
 use crate::error::{Result, bail, error};
 use crate::format::TextSettings;
 use crate::options::{Pooling, TextOptions};
-use crate::{Blob, DType, Dim, Spec};
+use crate::{Blob, DType, Dim, Spec, Type};
 
 const EMBEDDING: &str = "embedding";
 const LOGITS: &str = "logits";
 /// What exporters call the vectors of tokens, and the embeddings of a graph that does its own pooling.
 const TOKEN_OUTPUTS: [&str; 2] = ["last_hidden_state", "token_embeddings"];
 const POOLED_OUTPUTS: [&str; 2] = ["sentence_embedding", "text_embeds"];
+/// What the graph of a classifier may make of its logits. Callers get these too.
+const DECISIONS: [&str; 2] = ["probabilities", "label"];
 
 pub(super) struct Output {
     /// The name that callers see.
@@ -20,6 +22,8 @@ pub(super) struct Output {
     pub port: usize,
     /// How many values a row has, if the graph says.
     pub width: Option<usize>,
+    /// The ports and specs of the graph's [`DECISIONS`].
+    pub decisions: Vec<(usize, Spec)>,
     /// Empty if the graph gives one vector for each row.
     pooling: Vec<Pooling>,
     normalizes: bool,
@@ -39,9 +43,15 @@ impl Output {
             _ => None,
         };
         let normalizes = name == EMBEDDING && options.normalize.unwrap_or(settings.normalizes);
+        let is_decision = |spec: &Spec| {
+            let has_rows = matches!(&spec.ty, Type::Tensor(_, Some(dims)) if !dims.is_empty());
+            name == LOGITS && has_rows && DECISIONS.contains(&spec.name.as_str())
+        };
+        let outputs = engine.outputs.iter().cloned().enumerate();
         Ok(Self {
             name,
             port,
+            decisions: outputs.filter(|(at, spec)| *at != port && is_decision(spec)).collect(),
             width: width.map(|width| width.min(dimensions)),
             pooling,
             normalizes,
