@@ -72,6 +72,8 @@ class SessionOptions(TypedDict, total=False):
     expose: Sequence[str]
     weights: StrPath | Bytes
     input_shape: Mapping[str, Sequence[int]]
+    stages: Sequence[str]
+    init_ops: Sequence[str]
     signature: str
     model_file: str
     pooling: Literal["mean", "cls", "max", "lasttoken", "weightedmean", "mean_sqrt_len_tokens"]

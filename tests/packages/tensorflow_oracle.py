@@ -93,6 +93,34 @@ def frozen(folder):
     (folder / "frozen.pb").write_bytes(graph.as_graph_def().SerializeToString())
 
 
+def tables(folder):
+    """A frozen graph with tables that are filled from constants, from a file and from a variable."""
+    (folder / "colours.txt").write_text("red\ngreen\n", encoding="utf-8")
+    with tf.Graph().as_default() as graph:
+        words = v1.placeholder(tf.string, [None], "words")
+        offset = v1.Variable([7], dtype=tf.int64, name="offset", use_resource=True)
+        start = v1.variables_initializer([offset], "start")
+        initializers = {
+            "listed": tf.lookup.KeyValueTensorInitializer(["ant", "red"], [3, 4], value_dtype=tf.int64),
+            # A relative path, so that a test decides whether the file is found.
+            "read": tf.lookup.TextFileInitializer("colours.txt", tf.string, -2, tf.int64, -1),
+            "computed": tf.lookup.KeyValueTensorInitializer(["ant"], offset + 1),
+        }
+        for name, initializer in initializers.items():
+            tf.identity(v1.lookup.StaticHashTable(initializer, -1).lookup(words), name)
+        # This would fill a table too, but from an input.
+        mutable = tf.raw_ops.MutableHashTableV2(key_dtype=tf.string, value_dtype=tf.int64)
+        tf.raw_ops.LookupTableImportV2(table_handle=mutable, keys=words, values=tf.ones_like(words, tf.int64))
+        with v1.Session() as session:
+            session.run(start)
+            (asset,) = graph.get_collection(v1.GraphKeys.ASSET_FILEPATHS)
+            session.run(v1.tables_initializer(), {asset: str(folder / "colours.txt")})
+            inputs = {"words": np.array(["red", "ant", "green"])}
+            fetches = {name: f"{name}:0" for name in initializers}
+            record(folder / "tables", inputs, session.run(fetches, {words: inputs["words"]}))
+    (folder / "tables.pb").write_bytes(graph.as_graph_def().SerializeToString())
+
+
 def small_graphs(folder):
     def counter():
         total = v1.Variable(100.0, name="state", use_resource=True)
@@ -158,7 +186,7 @@ def neuropod(folder, package):
 
 if __name__ == "__main__":
     target = Path(sys.argv[1])
-    for make in (classifier, vocabulary, writer, frozen, small_graphs, custom_operator):
+    for make in (classifier, vocabulary, writer, frozen, tables, small_graphs, custom_operator):
         make(target)
     for packages in sys.argv[2:]:
         for graph_file in sorted(Path(packages).glob("*/0/data/model.pb")):

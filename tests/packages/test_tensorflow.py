@@ -105,6 +105,34 @@ def test_an_input_can_also_be_an_output(tf):
         np.testing.assert_array_equal(session.run(inputs, outputs=outputs)["x"], inputs["x"])
 
 
+@pytest.mark.parametrize("isolated", [False, True])
+def test_a_frozen_graphs_tables_are_filled_at_open(tf, monkeypatch, caplog, isolated):
+    monkeypatch.chdir(tf)
+    inputs, expected = recorded("tables")
+    with ferrule.Session("tables.pb", init_ops=["start"], isolated=isolated) as session:
+        for name, found in session.run(inputs, outputs=list(expected)).items():
+            np.testing.assert_array_equal(found, expected[name])
+    assert not caplog.records
+
+
+def test_a_table_that_cannot_be_filled_fails_only_the_runs_that_need_it(tf, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    inputs, expected = recorded("tables")
+    with ferrule.Session(tf / "tables.pb") as session:
+        assert "colours.txt" in caplog.text
+        np.testing.assert_array_equal(session.run(inputs, outputs=["listed"])["listed"], expected["listed"])
+        with pytest.raises(ferrule.EngineError, match=r"(?s)Table not initialized.*colours\.txt"):
+            session.run(inputs, outputs=["read"])
+
+
+def test_the_option_init_ops_names_operators_of_a_bare_graph(tf):
+    with ferrule.Session(tf / "counter.pb", init_ops=["start"]) as session:
+        step = {"step": np.array(2, np.float32)}
+        assert [session.run(step, outputs=["sum"])["sum"] for _ in range(2)] == [102, 104]
+    with pytest.raises(ferrule.Error, match=r'init_ops.*did you mean "start"'):
+        ferrule.Session(tf / "counter.pb", init_ops=["stort"])
+
+
 def test_init_ops_run_once_and_variables_keep_their_values(tf, tmp_path):
     session = ferrule.Session(counter(tf, tmp_path))
     assert [session.run({"by": 5.0})["total"] for _ in range(2)] == [105, 110]

@@ -59,6 +59,8 @@ pub(crate) struct SessionConfig {
     #[serde(skip)]
     pub weights: Option<FileOption>,
     pub input_shapes: BTreeMap<String, Vec<String>>,
+    pub stages: Vec<String>,
+    pub init_ops: Vec<String>,
     pub signature: String,
     pub model_file: Option<String>,
     pub trust_package: bool,
@@ -123,6 +125,8 @@ impl SessionConfig {
             external_data: options.family("external_data.", |key| options.file(key)),
             weights: options.file("weights"),
             input_shapes: options.family("input_shape.", |key| Some(options.list(key))),
+            stages: options.list("stages"),
+            init_ops: options.list("init_ops"),
             signature: options.text("signature").unwrap_or_default(),
             model_file: options.text("model_file"),
             trust_package: options.flag("trust_package"),

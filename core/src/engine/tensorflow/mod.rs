@@ -16,7 +16,7 @@ use crate::format::package::check_version;
 use crate::format::tensorflow::proto;
 use crate::format::tensorflow::{Port, Stored, TensorFlowCode};
 use crate::options::SessionConfig;
-use crate::{Spec, Status, Type, sys};
+use crate::{Spec, Status, Type, log, sys};
 
 /// A margin for threads that TensorFlow starts outside its pools.
 const SPARE_THREADS: usize = 4;
@@ -27,6 +27,8 @@ struct TensorFlow {
     /// Each input's endpoint, and the name of its node.
     inputs: Vec<(Endpoint, String)>,
     outputs: Vec<Endpoint>,
+    /// Why table initialisers failed, for the error of a run that needs such a table.
+    table_faults: Vec<String>,
 }
 
 pub(super) fn open(code: &TensorFlowCode, config: &SessionConfig) -> Result<Box<dyn Engine>> {
@@ -53,10 +55,8 @@ pub(super) fn open(code: &TensorFlowCode, config: &SessionConfig) -> Result<Box<
         use_per_session_threads: true,
     };
     let session = Session::open(api, &code.stored, &session_config).map_err(suggest_custom_ops)?;
-    for name in &code.init_ops {
-        let ran = session.run(&[], &[], &[session.find(name)?], 0);
-        ran.map_err(|cause| suggest_custom_ops(error!(BadModel, "init op \"{name}\": {cause}")))?;
-    }
+    let table_faults = initialize(&session, code)?;
+    table_faults.iter().for_each(|fault| log::warn(config.log_threshold, fault.clone()));
 
     let metadata = [("tensorflow_version".into(), version)].into();
     let description = Description {
@@ -67,7 +67,8 @@ pub(super) fn open(code: &TensorFlowCode, config: &SessionConfig) -> Result<Box<
         threads,
         ..Description::default()
     };
-    let mut engine = TensorFlow { session, description, inputs: Vec::new(), outputs: Vec::new() };
+    let mut engine =
+        TensorFlow { session, description, inputs: Vec::new(), outputs: Vec::new(), table_faults };
     for port in &code.inputs {
         let (at, mut spec) = engine.resolve("input", port)?;
         spec.optional = engine.session.has_default(at);
@@ -80,6 +81,18 @@ pub(super) fn open(code: &TensorFlowCode, config: &SessionConfig) -> Result<Box<
         engine.description.outputs.push(spec);
     }
     Ok(Box::new(engine))
+}
+
+/// Runs the table initialisers and the init operators, and returns why any of the former failed.
+fn initialize(session: &Session, code: &TensorFlowCode) -> Result<Vec<String>> {
+    let run = |name: &str| session.run(&[], &[], &[session.find(name)?], 0);
+    let failed: Vec<&String> = code.table_initializers.iter().filter(|name| run(name).is_err()).collect();
+    for name in &code.init_ops {
+        run(name).map_err(|cause| suggest_custom_ops(error!(BadModel, "init op \"{name}\": {cause}")))?;
+    }
+    // A table may be filled from a variable that an init operator has only now set.
+    let fault = |name: &String| Some(format!("table initialiser \"{name}\" failed: {}", run(name).err()?));
+    Ok(failed.into_iter().filter_map(fault).collect())
 }
 
 /// TensorFlow aborts the process if one of its threads cannot start, and has no way to be handed threads. So as
@@ -165,6 +178,10 @@ impl TensorFlow {
             None if error.status() == Status::Deadline => {
                 error!(Deadline, "the run did not finish within its timeout")
             }
+            None if error.message().contains("Table not initialized") => match self.table_faults.first() {
+                Some(fault) => error.followed_by(format_args!(" When the model opened, {fault}")),
+                None => error.followed_by(" Name the operator that fills it in the option \"init_ops\""),
+            },
             None => suggest_custom_ops(error),
         }
     }

@@ -89,7 +89,7 @@ pub(super) fn load_zip(
     } else if files.contains_key(SAVED_MODEL) {
         // A caller cannot tell a zipped SavedModel from a zipped package, so it needs the same trust.
         let mut model = tensorflow::Model::saved(files, session).map_err(named)?;
-        model.expose(session).and_then(|()| platform::check_trust(&model, session)).map_err(named)?;
+        model.apply_options(session).and_then(|()| platform::check_trust(&model, session)).map_err(named)?;
         Ok(model.finish())
     } else if files.contains_key("model.weights.h5") {
         bail!(BadModel, "{subject} is a Keras archive; write a SavedModel with `model.export(folder)`")

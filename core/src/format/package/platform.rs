@@ -158,7 +158,7 @@ fn load_tensorflow(
     (files.get(GRAPH_CONFIG).map_or(Ok(GraphConfig::default()), |bytes| from_json(bytes)))
         .and_then(|graph_config| graph_config.apply(&mut model, declared))
         .map_err(|error| error.context(GRAPH_CONFIG))?;
-    model.expose(session)?;
+    model.apply_options(session)?;
     check_trust(&model, session)?;
     model.code.libraries = libraries(config, files, session)?;
     model.code.versions = config.platform_version_semver.clone();

@@ -1,6 +1,7 @@
 //! TensorFlow's frozen graphs and SavedModels: which tensors go in and come out.
 
 mod file_access;
+mod tables;
 
 pub(crate) mod proto {
     include!(concat!(env!("OUT_DIR"), "/tensorflow.rs"));
@@ -49,6 +50,8 @@ pub(crate) struct TensorFlowCode {
     pub sinks: Vec<String>,
     pub outputs: Vec<Port>,
     pub init_ops: Vec<String>,
+    /// The table initialisers of a bare frozen graph. Nobody asked for them, so the model opens even if one fails.
+    pub table_initializers: Vec<String>,
     /// A package's custom operator libraries.
     pub libraries: Vec<(String, Bytes)>,
     /// The versions of TensorFlow that a package asks for.
@@ -76,8 +79,17 @@ fn node_of(tensor: &str) -> &str {
 
 impl Model {
     fn new(stored: Stored, graph: Graph, inputs: Vec<Port>) -> Self {
-        let (sinks, outputs, init_ops, libraries) = Default::default();
-        let code = TensorFlowCode { stored, inputs, sinks, outputs, init_ops, libraries, versions: None };
+        let (sinks, outputs, init_ops, table_initializers, libraries) = Default::default();
+        let code = TensorFlowCode {
+            stored,
+            inputs,
+            sinks,
+            outputs,
+            init_ops,
+            table_initializers,
+            libraries,
+            versions: None,
+        };
         Self { code, graph, setup: Vec::new() }
     }
 
@@ -147,8 +159,16 @@ impl Model {
         file_access::find(&self.graph, outputs.chain(&code.sinks).chain(&code.init_ops).chain(&self.setup))
     }
 
-    /// Adds the outputs that the `expose` option names.
-    pub fn expose(&mut self, config: &SessionConfig) -> Result<()> {
+    /// Adds the operators that the option `init_ops` names, and the outputs that `expose` does.
+    pub fn apply_options(&mut self, config: &SessionConfig) -> Result<()> {
+        for name in &config.init_ops {
+            self.check_has(name).map_err(|error| error.in_option("init_ops"))?;
+            // As an output, it would run again with every run.
+            self.code.sinks.retain(|sink| sink != node_of(name));
+            if !self.code.init_ops.contains(name) {
+                self.code.init_ops.push(name.clone());
+            }
+        }
         for name in &config.expose {
             if !self.code.sinks.contains(name) && !self.code.outputs.iter().any(|port| port.name == *name) {
                 self.check_has(name).map_err(|error| error.in_option("expose"))?;
@@ -168,7 +188,10 @@ impl Model {
 
     /// Finishes loading a model that is not inside a package.
     pub fn load(mut self, config: &SessionConfig) -> Result<Parsed> {
-        self.expose(config)?;
+        self.apply_options(config)?;
+        if matches!(self.code.stored, Stored::Frozen(_)) {
+            self.code.table_initializers = tables::initializers(&self.graph);
+        }
         Ok(self.finish())
     }
 }

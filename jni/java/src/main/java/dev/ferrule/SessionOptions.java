@@ -533,6 +533,26 @@ public final class SessionOptions implements Serializable {
   }
 
   /**
+   * Sets the stages that a Caffe net's {@code include} and {@code exclude} rules see.
+   *
+   * @param names the stages
+   * @return these options
+   */
+  public SessionOptions stages(String... names) {
+    return set("stages", names);
+  }
+
+  /**
+   * Names operators of a TensorFlow graph to run once when it opens.
+   *
+   * @param names the operators, in the order in which they run
+   * @return these options
+   */
+  public SessionOptions initOps(String... names) {
+    return set("init_ops", names);
+  }
+
+  /**
    * Sets the signature to serve from a bare TensorFlow SavedModel.
    *
    * @param name the signature's name
