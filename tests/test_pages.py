@@ -10,7 +10,8 @@ import onnx.parser
 import pytest
 from PIL import Image
 
-from tests.caffe.nets import caffemodel, inputs, layer
+from tests.caffe.nets import caffemodel, inputs, layer, noise
+from tests.caffe.recurrent import recurrent_weights
 from tests.toolchain import ROOT
 
 TRAINING_NET = """
@@ -21,6 +22,41 @@ layer { name: "loss" type: "SoftmaxWithLoss" bottom: "ip" bottom: "label" top: "
 SCORER = (
     '<ir_version: 8, opset_import: ["": 17]> g (float[?,4] input_1) => (float[?,4] y) { y = Relu(input_1) }'
 )
+
+
+def write_caffe_nets():
+    """A colorizer, a detector and a captioner, each with its weights."""
+    colorizer = inputs(data_l=(1, 3, 4, 4)) + layer(
+        "Convolution", "convolution_param { num_output: 2 kernel_size: 1 }", "data_l", "class8_ab"
+    )
+    detector = (
+        inputs(data=(1, 3, 224, 224))
+        + layer("Pooling", "pooling_param { global_pooling: true }", "data", "map")
+        + layer("InnerProduct", "inner_product_param { num_output: 4 }", "map", "loc")
+        + layer("PriorBox", "prior_box_param { min_size: 60 }", "map data", "priors")
+        + layer(
+            "DetectionOutput", "detection_output_param { num_classes: 4 }", "loc loc priors", "detection_out"
+        )
+    )
+    lstm = "recurrent_param { num_output: 4 }"
+    captioner = (
+        inputs(cont_sentence=(1, 9), input_sentence=(1, 9), image_features=(9, 5))
+        + layer("Embed", "embed_param { input_dim: 4 num_output: 3 }", "input_sentence", "words")
+        + layer("LSTM", lstm, "words cont_sentence", "lstm1")
+        + layer("LSTM", lstm, "lstm1 cont_sentence image_features", "lstm2")
+        + layer("Softmax", "softmax_param { axis: 2 }", "lstm2", "probs")
+    )
+    language = {
+        "words": [noise(4, 3), noise(3)],
+        "lstm1": recurrent_weights("LSTM", 3, 4),
+        "lstm2": recurrent_weights("LSTM", 4, 4, 5),
+    }
+    Path("colorization.prototxt").write_text(colorizer)
+    Path("colorization.caffemodel").write_bytes(caffemodel({}))
+    Path("ssd.prototxt").write_text(detector)
+    Path("ssd.caffemodel").write_bytes(caffemodel({"loc": [noise(4, 3), np.ones(4, "f")]}))
+    Path("lrcn_word_to_preds.deploy.prototxt").write_text(captioner)
+    Path("lrcn.caffemodel").write_bytes(caffemodel(language))
 
 
 @pytest.fixture
@@ -34,6 +70,7 @@ def names(models, tmp_path, monkeypatch):
     Path("net.caffemodel").write_bytes(caffemodel({}))
     Path("lenet_train_test.prototxt").write_text(TRAINING_NET)
     Path("lenet.caffemodel").write_bytes(caffemodel({"ip": [np.zeros((10, 784), "f"), np.zeros(10, "f")]}))
+    write_caffe_nets()
     Path("model.onnx").write_bytes(onnx.parser.parse_model(SCORER).SerializeToString())
     Path("mlp.onnx").symlink_to(models / "mlp.onnx")
     pixels = np.zeros((300, 400, 3), np.uint8)
@@ -45,6 +82,9 @@ def names(models, tmp_path, monkeypatch):
             "session": session,
             "batch": np.zeros((1, 3, 224, 224), np.float32),
             "rows": np.ones((2, 4), np.float32),
+            "centres": noise(2, 3),
+            "lightness": noise(1, 3, 4, 4),
+            "features": noise(1, 5),
             "png_files": [png.getvalue()],
         }
 

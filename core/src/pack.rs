@@ -61,9 +61,15 @@ pub fn pack(
 
 /// The graph with its external weights, and the stages around it.
 fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, BTreeMap<String, StoredStage>)> {
+    let exposed = SessionConfig::parse(session.clone()).expose;
     // These edits are made when the package is opened, so the graph is stored without them.
-    let plain = session.clone().with("expose", "")?.with("dense_maps", false)?;
-    let loaded = format::read_whole(Source::Path(model), &plain)?;
+    let exposing = session.clone().with("dense_maps", false)?;
+    let loaded = match format::read_whole(Source::Path(model), &exposing.clone().with("expose", "")?) {
+        Ok(loaded) if loaded.code.can_expose(&exposed) => loaded,
+        Err(error) if exposed.is_empty() => return Err(error),
+        // But `expose` can decide which layers of a Caffe net are translated at all.
+        _ => format::read_whole(Source::Path(model), &exposing)?,
+    };
     match loaded.code {
         Code::Onnx(code) if loaded.format.declared.is_none() && !onnx::is_ort_format(&code.model) => {
             Ok((code, loaded.format.stages))

@@ -56,7 +56,7 @@ def noise(*sizes: int, seed: int = 0) -> np.ndarray:
 
 
 def random_weights(prototxt: str, channels: int, fan_in: Mapping[str, int]) -> Weights:
-    """Seeded weights for a net of square convolutions, and of inner products with these input sizes."""
+    """Seeded weights for square convolutions, BatchNorm, Scale, and inner products with these input sizes."""
     weights, widths = {}, {"data": channels}
     for seed, text in enumerate(re.split(r"\blayer \{", prototxt)[1:]):
         fields = dict(reversed(re.findall(r'(\w+): "?([^\s"]+)', text)))
@@ -68,11 +68,37 @@ def random_weights(prototxt: str, channels: int, fan_in: Mapping[str, int]) -> W
             # This scale keeps activations near 1 through any number of layers.
             scale = np.float32(np.sqrt(1.5 / np.prod(sizes)))
             weights[name] = [noise(outputs, *sizes, seed=seed) * scale, noise(outputs, seed=seed) / 10]
+            if fields.get("bias_term") == "false":
+                weights[name].pop()
             width = outputs
+        elif fields["type"] in ("BatchNorm", "Scale"):
+            near_0, near_1 = noise(width, seed=seed) / 10, 1 + abs(noise(width, seed=seed + 1)) / 10
+            is_scale = fields["type"] == "Scale"
+            weights[fields["name"]] = [near_1, near_0] if is_scale else [near_0, near_1, np.float32([1])]
         if width:
             widths[fields["top"]] = width
     return weights
 
 
+def detector_weights(prototxt: str) -> bytes:
+    """Seeded weights for an SSD net, with confidences that are spread widely enough to give detections."""
+    weights = dict(random_weights(prototxt, 3, {}))
+    weights |= {name: [8 * w for w in blobs] for name, blobs in weights.items() if name.endswith("_conf")}
+    return caffemodel(weights)
+
+
 def opencv(prototxt: bytes, weights: bytes) -> cv2.dnn.Net:
     return cv2.dnn.readNetFromCaffe(np.frombuffer(prototxt, np.uint8), np.frombuffer(weights, np.uint8))
+
+
+def detections(blob: np.ndarray) -> np.ndarray:
+    """The rows of a DetectionOutput, without those that only pad it."""
+    return blob[0, 0][blob[0, 0, :, 2] > 0]
+
+
+def assert_same_detections(actual: np.ndarray, expected: np.ndarray) -> None:
+    """Rounding may swap two rows of nearly equal score, so each row is looked for among all of the others."""
+    assert actual.shape == expected.shape
+    np.testing.assert_allclose(actual[..., 2], expected[..., 2], atol=1e-4)
+    distances = abs(actual[0, 0, :, None] - expected[0, 0]).max(axis=2)
+    assert max(distances.min(axis=0).max(), distances.min(axis=1).max()) < 1e-4

@@ -18,8 +18,8 @@ KERNEL = [noise(2, 4, 3, 3), noise(2)]
     [
         (X + layer("Warp", name="bend"), r'layer "bend" \(Warp\).*unknown.*Convolution'),
         (
-            X + layer("Permute", "permute_param { order: 1 }", name="swap"),
-            r'layer "swap" \(Permute\).*unknown',
+            X + layer("Reorg", "reorg_param { stride: 2 }", name="fold"),
+            r'layer "fold" \(Reorg\).*unknown',
         ),
         (X + layer("Python", 'python_param { module: "m" }', name="rpn"), r'layer "rpn" \(Python\)'),
         ('layers { name: "old" type: WARP }', r'line 1: layer "old".*WARP'),
@@ -48,6 +48,26 @@ KERNEL = [noise(2, 4, 3, 3), noise(2)]
         ('input: "x" input_dim: 1 ' + layer("ReLU"), "4 `input_dim`"),
         (CONV, r'layer "conv1".*option "weights"'),
         (X, "no layer"),
+        (X + layer("Permute", "permute_param { order: [1, 1] }"), r'layer "y".*twice'),
+        (X + layer("ShuffleChannel", "shuffle_channel_param { group: 3 }"), "4 channels.*3 groups"),
+        (X + layer("Axpy", bottoms="x x x"), r"first bottom.*\[1, 4\]"),
+        (X + layer("Interp"), "needs `zoom_factor`"),
+        (X + layer("Interp", "interp_param { zoom_factor: 2 pad_beg: 1 }"), "only crop"),
+        (X + layer("Upsample"), "needs `scale`"),
+        (X + layer("Upsample", "upsample_param { scale: 2\nmode: CUBIC }"), r'layer "y".*line 3: `mode`'),
+        (
+            X + layer("BN", "bn_param { }") + layer("ReLU", "relu_param { odd: 1 }", "y", "z"),
+            'line 3: layer "z"',
+        ),
+        (X + layer("BN"), "only SegNet's"),
+        (X + layer("Pooling", "pooling_param { kernel_size: 1 stride: 2 }", tops="y m"), "a mask needs"),
+        (X + layer("SPP", "spp_param { pyramid_height: 5 }"), "does not fill"),
+        (X + layer("PriorBox", bottoms="x x"), "needs a `min_size`"),
+        (X + layer("PriorBox", "prior_box_param { min_size: 1 step_h: 2 }", "x x"), "`step`"),
+        (X + layer("DetectionOutput", "detection_output_param { num_classes: 2 }", "x x x"), "prior boxes"),
+        (X + layer("ROIPooling", "roi_pooling_param { pooled_h: 1 pooled_w: 1 }", "x x"), "5 numbers"),
+        (X + layer("LSTM", "recurrent_param { num_output: 2 }"), "1 bottoms, but takes 2 or 3"),
+        (X + layer("RNN", "recurrent_param { num_output: 2 }", "x x"), r"\[steps, batch\]"),
     ],
 )
 def test_a_faulty_net_is_refused(prototxt, message):
@@ -104,6 +124,11 @@ def test_any_numbers_in_a_layer_give_a_net_or_a_model_error():
         "Tile": "tile_param { axis: # tiles: # }",
         "ArgMax": "argmax_param { axis: # top_k: # }",
         "Scale": "scale_param { axis: # num_axes: # }",
+        "Permute": "permute_param { order: [#, #] }",
+        "ShuffleChannel": "shuffle_channel_param { group: # }",
+        "Interp": "interp_param { zoom_factor: # shrink_factor: # pad_beg: # pad_end: # }",
+        "Upsample": "upsample_param { scale: # }",
+        "Im2col": "convolution_param { kernel_size: # stride: # pad: # }",
         "LRN": "lrn_param { local_size: # }",
     }
     numbers, rng, opened = [-(2**31), -5, -1, -1, 0, 0, 1, 1, 2, 3, 2**31 - 1], random.Random(0), 0

@@ -5,6 +5,7 @@ import math
 
 import ferrule
 import numpy as np
+import onnx
 import pytest
 
 from .common import assert_close, assert_specs_hold, open_net
@@ -91,6 +92,20 @@ LIKE_OPENCV = [
     ("Softmax", "", [X], []),
     ("Softmax", "softmax_param { axis: -1 }", [X], []),
     ("Dropout", "dropout_param { dropout_ratio: 0.3 }", [X], []),
+    ("Permute", "permute_param { order: [0, 2, 3, 1] }", [X], []),
+    ("Permute", "permute_param { order: [3, 0, 2, 1] }", [X], []),
+    ("Normalize", "norm_param { across_spatial: false channel_shared: false }", [X], [(6,)]),
+    ("Normalize", "norm_param { across_spatial: false channel_shared: false eps: 0.5 }", [X], [(6,)]),
+    (
+        "ConvolutionDepthwise",
+        "convolution_param { num_output: 6 kernel_size: 3 stride: 2 pad: 1 }",
+        [X],
+        [(6, 1, 3, 3), (6,)],
+    ),
+    ("ShuffleChannel", "shuffle_channel_param { group: 2 }", [X], []),
+    ("ShuffleChannel", "shuffle_channel_param { group: 3 }", [X], []),
+    ("Interp", "interp_param { height: 12 width: 5 }", [X], []),
+    ("Interp", "interp_param { zoom_factor: 3 }", [X], []),
 ]
 
 
@@ -128,6 +143,20 @@ def dilated_deconvolution(x, w):
 
 def convolution_1d(x, w):
     return np.einsum("nclk,ock->nol", np.lib.stride_tricks.sliding_window_view(x, 3, axis=2), w)
+
+
+def bilinear(x, height, width):
+    for axis, size in ((2, height), (3, width)):
+        known = np.arange(x.shape[axis])
+        weights = np.stack([np.interp(np.linspace(0, known[-1], size), known, known == at) for at in known])
+        x = np.moveaxis(np.tensordot(x, weights, (axis, 0)), -1, axis)
+    return x
+
+
+def im2col(x):
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (2, 3), (2, 3))[:, :, ::2, ::2]
+    return windows.transpose(0, 1, 4, 5, 2, 3).reshape(2, 36, 4, 5)
 
 
 # As above, then the definition as a function of the bottoms and the weights.
@@ -217,6 +246,39 @@ LIKE_NUMPY = [
         [],
         lambda x: np.stack([np.argsort(-x)[:, :3], -np.sort(-x)[:, :3]], 1),
     ),
+    ("Permute", "permute_param { order: 2 }", [X], [], lambda x: x.transpose(2, 0, 1, 3)),
+    ("Normalize", "", [(3, 8)], [()], lambda x, s: s * x / np.linalg.norm(x, axis=1, keepdims=True)),
+    (
+        "DepthwiseConvolution",
+        "convolution_param { num_output: 6 group: 6 kernel_size: 1 bias_term: false }",
+        [X],
+        [(6, 1, 1, 1)],
+        lambda x, w: x * per_channel(w),
+    ),
+    (
+        "Normalize",
+        "norm_param { channel_shared: false }",
+        [X],
+        [(6,)],
+        lambda x, s: per_channel(s) * x / np.sqrt((x * x).sum((1, 2, 3), keepdims=True)),
+    ),
+    ("Axpy", "", [(2, 6, 1, 1), X, X], [], lambda a, x, y: a * x + y),
+    ("Axpy", "", [(2, 6), X, X], [], lambda a, x, y: a[..., None, None] * x + y),
+    ("BN", "bn_param { bn_mode: INFERENCE }", [X], [(1, 6, 1, 1)] * 2, lambda x, s, b: x * s + b),
+    ("Interp", "interp_param { shrink_factor: 2 }", [X], [], lambda x: x[:, :, ::2, ::2]),
+    ("Interp", "interp_param { shrink_factor: 4 zoom_factor: 3 }", [X], [], lambda x: bilinear(x, 4, 7)),
+    ("Interp", "interp_param { height: 1 width: 3 }", [X], [], lambda x: x[:, :, :1, ::4]),
+    ("Interp", "interp_param { height: 4 width: 4 }", [(2, 3, 1, 1)], [], lambda x: np.tile(x, (4, 4))),
+    (
+        "Interp",
+        "interp_param { zoom_factor: 2 pad_beg: -1 pad_end: -2 }",
+        [X],
+        [],
+        lambda x: bilinear(x[:, :, 1:-2, 1:-2], 7, 11),
+    ),
+    ("Upsample", "upsample_param { scale: 3 }", [X], [], lambda x: x.repeat(3, 2).repeat(3, 3)),
+    ("Upsample", "upsample_param { scale_h: 1 scale_w: 7 }", [X], [], lambda x: x.repeat(7, 3)),
+    ("Im2col", "convolution_param { kernel_h: 2 kernel_w: 3 stride: 2 pad: 1 }", [X], [], im2col),
 ]
 
 
@@ -339,3 +401,119 @@ def test_a_negative_index_of_an_embedding_fails():
     settings = "embed_param { input_dim: 3 num_output: 2 bias_term: false }"
     with pytest.raises(ferrule.EngineError):
         run("Embed", settings, {"x": np.float32([[0, -1]])}, [np.ones((3, 2), np.float32)])
+
+
+@pytest.mark.parametrize(("settings", "slope"), [("", 0), ("relu6_param { negative_slope: 0.5 }", 0.5)])
+def test_relu6_is_a_relu_that_stops_at_6(settings, slope):
+    x = noise(*X) * 6
+    [actual], *_ = run("ReLU6", settings, {"x": x})
+    assert_close(actual, np.where(x > 0, np.minimum(x, 6), slope * x))
+
+
+def test_a_parameter_is_its_weight():
+    prototxt = inputs(x=(1, 4)) + layer("Parameter", f"parameter_param {{ {shape([1, 4])} }}", "", "p")
+    with open_net(prototxt + layer("Eltwise", "", "x p"), {"p": [noise(1, 4)]}, expose=["p"]) as session:
+        outputs = session.run({"x": noise(3, 4)})
+    assert_close(outputs["p"], noise(1, 4))
+    assert_close(outputs["y"], noise(3, 4) + noise(1, 4))
+
+
+def test_batch_reindex_and_filter_choose_rows():
+    x, labels = noise(3, 2, 4), noise(3)
+    [actual], *_ = run("BatchReindex", "", {"x": x, "order": np.float32([2, 0, 2, 1])})
+    assert_close(actual, x[[2, 0, 2, 1]])
+    actual, *_ = run("Filter", "", {"x": x, "l": labels, "keep": np.float32([[2], [0], [1]])}, tops="a b")
+    assert_close(actual[0], x[[0, 2]])
+    assert_close(actual[1], labels[[0, 2]])
+
+
+@pytest.mark.parametrize(
+    ("settings", "source"), [("zoom_factor: 2", "x"), ("height: 7 width: 9", "x"), ("", "x big")]
+)
+def test_interp_follows_the_size_of_any_image(settings, source):
+    prototxt = inputs(x=(1, 2, 3, 3), big=(1, 1, 8, 8))
+    feeds = {"x": noise(2, 2, 4, 5), "big": noise(2, 1, 7, 9)}
+    with open_net(prototxt + layer("Interp", f"interp_param {{ {settings} }}", source)) as session:
+        actual = session.run({name: feeds[name] for name in source.split()})["y"]
+    assert_close(actual, bilinear(feeds["x"], 7, 9))
+
+
+@pytest.mark.parametrize(
+    ("settings", "declared", "sizes"),
+    [
+        ("scale: 2", (4, 4), (6, 8)),
+        ("", (4, 4), (4, 4)),
+        ("scale: 2 pad_out_h: true", (3, 4), (5, 8)),
+        ("upsample_h: 5 upsample_w: 7", (5, 7), (5, 7)),
+    ],
+)
+@pytest.mark.parametrize("channels", [3, 16])
+def test_upsample_returns_each_maximum_to_its_place(settings, declared, sizes, channels):
+    prototxt = (
+        inputs(x=(1, channels, *declared))
+        + layer("Pooling", "pooling_param { kernel_size: 2 stride: 2 }", "x", "p mask")
+        + layer("Upsample", f"upsample_param {{ {settings} }}", "p mask")
+    )
+    x = noise(2, channels, *sizes)
+    maxima = pool(x, "MAX", 2, 2, 0, math.ceil).repeat(2, 2).repeat(2, 3)[:, :, : sizes[0], : sizes[1]]
+    with open_net(prototxt) as session:
+        assert_close(session.run({"x": x})["y"], np.where(x == maxima, x, 0))
+
+
+@pytest.mark.parametrize("settings", ["kernel_size: 3 stride: 2 pad: 1", "global_pooling: true"])
+def test_a_pooling_mask_holds_positions_within_each_plane(settings):
+    x = noise(*X)
+    [maxima, mask], *_ = run("Pooling", f"pooling_param {{ {settings} }}", {"x": x}, tops="y mask")
+    found = np.take_along_axis(x.reshape(2, 6, -1), mask.reshape(2, 6, -1).astype(int), 2)
+    assert_close(maxima, found.reshape(maxima.shape))
+    assert mask.min() >= 0
+
+
+def pyramid(x, method, levels):
+    """Caffe pools each level with a kernel of the image's size over the bins, rounded up, and pads to fit."""
+    parts = []
+    for bins in 2 ** np.arange(levels):
+        kernels = [math.ceil(size / bins) for size in x.shape[2:]]
+        pads = [(kernel * bins - size + 1) // 2 for kernel, size in zip(kernels, x.shape[2:], strict=True)]
+        level = np.empty((*x.shape[:2], bins, bins))
+        for place in itertools.product(range(bins), repeat=2):
+            spans = [
+                slice(max(i * k - p, 0), (i + 1) * k - p)
+                for i, k, p in zip(place, kernels, pads, strict=True)
+            ]
+            part = x[..., spans[0], spans[1]]
+            level[..., place[0], place[1]] = {
+                "MAX": part.max((2, 3)),
+                "AVE": part.sum((2, 3)) / math.prod(kernels),
+                "STOCHASTIC": (part * part).sum((2, 3)) / part.sum((2, 3)),
+            }[method]
+        parts.append(level)
+    return parts[0] if levels == 1 else np.hstack([part.reshape(len(x), -1) for part in parts])
+
+
+@pytest.mark.parametrize("method", ["MAX", "AVE", "STOCHASTIC"])
+@pytest.mark.parametrize("levels", [1, 3])
+def test_spp_gives_one_length_for_any_image(method, levels):
+    settings = f"spp_param {{ pyramid_height: {levels} pool: {method} }}"
+    with open_net(inputs(x=(1, 3, 13, 13)) + layer("SPP", settings)) as session:
+        for sizes in [(13, 13), (8, 10), (11, 21)]:
+            x = noise(2, 3, *sizes) + (9 if method == "STOCHASTIC" else -1)
+            assert_close(session.run({"x": x})["y"], pyramid(x, method, levels))
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("Permute", "permute_param { order: [0, 2, 3, 1] }"),
+        ("ShuffleChannel", "shuffle_channel_param { group: 2 }"),
+        ("Normalize", "norm_param { scale_filler { value: 2 } }"),
+        ("Interp", "interp_param { zoom_factor: 2 }"),
+        ("Upsample", "upsample_param { scale: 2 }"),
+        ("SPP", "spp_param { pyramid_height: 2 }"),
+    ],
+)
+def test_a_layer_that_keeps_images_apart_can_be_batched_and_saved(kind, settings, tmp_path):
+    prototxt = inputs(x=X) + layer(kind, settings)
+    with open_net(prototxt, max_batch=8, save_onnx=tmp_path / "net.onnx") as session:
+        assert session.row_independence().answer == "yes"
+    onnx.checker.check_model(tmp_path / "net.onnx", full_check=True)

@@ -43,6 +43,16 @@ pub(crate) enum Code {
     SpecsOnly(SpecsOnly),
 }
 
+impl Code {
+    /// Whether the graph computes all of these values. It is true of any code that is not an ONNX graph.
+    pub fn can_expose(&self, names: &[String]) -> bool {
+        match self {
+            Self::Onnx(code) if !names.is_empty() => onnx::has_values(code, names),
+            _ => true,
+        }
+    }
+}
+
 /// A package whose specs can be shown, but whose model cannot run here.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SpecsOnly {

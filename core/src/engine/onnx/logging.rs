@@ -20,6 +20,10 @@ const RETURNED: [&str; 4] = [
     "terminate flag",
 ];
 
+/// The runtime advises against any input that has a default. The state of a Caffe net's recurrent layer is meant to
+/// be one, and the caller has no graph to change.
+const NEEDLESS: [&str; 2] = ["/h_0 appears in graph inputs", "/c_0 appears in graph inputs"];
+
 pub(super) fn severity(threshold: LogThreshold) -> OrtLoggingLevel {
     match threshold {
         LogThreshold::Debug => ORT_LOGGING_LEVEL_VERBOSE,
@@ -42,7 +46,7 @@ pub(super) unsafe extern "system" fn receive(
     let (id, message) = unsafe { (text(id), text(message)) };
     // Fatal messages, which have no level here, are always returned as well.
     if let Some(&level) = LogLevel::ALL.get(severity as usize)
-        && !RETURNED.iter().any(|part| message.contains(part))
+        && !RETURNED.iter().chain(&NEEDLESS).any(|part| message.contains(part))
     {
         log::emit(LogRecord { level, tag: id.split_once(':').map_or("", |(_, tag)| tag).into(), message });
     }

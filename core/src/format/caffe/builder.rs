@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::extent::{self, AxisSet, Extent, sizes};
+use super::fillers;
 use super::inputs::Input;
 use super::plan::{BlobId, Plan, Step, unused_name};
 use super::proto::Layer;
-use super::weights::Weights;
+use super::weights::{Weights, initializer_name};
 use crate::error::{Result, bail, error};
 use crate::format::onnx::proto::{Attribute, Graph, Node, Port, Tensor};
-use crate::{DType, Element, element_count};
+use crate::{DType, Dim, Element, element_count};
 
 /// A value of the graph.
 #[derive(Clone)]
@@ -59,6 +60,8 @@ pub struct Builder<'a> {
     /// The inputs' axes that some layer needs fixed.
     pinned: AxisSet,
     row_mixer: Option<String>,
+    /// The outputs that hold the state of recurrent layers.
+    states: Vec<Port>,
     /// The layer being translated, and how many of its weights it has taken.
     layer: &'a Layer,
     weights_taken: usize,
@@ -76,6 +79,7 @@ impl<'a> Builder<'a> {
             batches: 0,
             pinned,
             row_mixer: None,
+            states: Vec::new(),
             layer: plan.blobs[0].layer,
             weights_taken: 0,
         };
@@ -84,17 +88,12 @@ impl<'a> Builder<'a> {
         for input in inputs {
             let name = &plan.blobs[input.blob].unique;
             let extent = |(axis, &size): (usize, &i64)| {
-                let role = match (axis, input.shape.len()) {
-                    (0, _) => "batch",
-                    (2, 4) => "height",
-                    (3, 4) => "width",
-                    _ => return Extent::fixed(size),
-                };
+                let Some(role) = input.layout.role(axis, &input.shape) else { return Extent::fixed(size) };
                 if let Some((_, extent)) = free.iter().find(|other| other.0 == role && other.1.size == size) {
                     return extent.clone();
                 }
-                let origin = 1 << free.len().min(63);
-                builder.batches |= if axis == 0 { origin } else { 0 };
+                let origin = 1 << free.len().min(62);
+                builder.batches |= if role == "batch" { origin } else { 0 };
                 let is_first = free.iter().all(|other| other.0 != role);
                 let symbol = if is_first { role.into() } else { format!("{name}_{role}") };
                 let extent = if pinned & origin == 0 {
@@ -122,22 +121,27 @@ impl<'a> Builder<'a> {
         if tops.len() != step.tops.len() {
             bail!(BadModel, "it has {} tops, but can give only {}", step.tops.len(), tops.len());
         }
-        for ((&id, top), bottom) in step.tops.iter().zip(tops).zip(bottoms.iter().cycle()) {
+        for (position, (&id, top)) in step.tops.iter().zip(tops).enumerate() {
+            let bottom = bottoms.get(position).or(bottoms.first()).unwrap_or(&top);
             let shape = sizes(&top.dims);
             if shape.iter().any(|&size| size < 1 || size > i32::MAX.into()) || element_count(&shape).is_err()
             {
                 bail!(BadModel, "a bottom of shape {:?} gives it the shape {shape:?}", sizes(&bottom.dims));
             }
             if let Some(rows) = bottom.dims.first().filter(|rows| rows.is_free())
+                // Prior boxes take only the size from their bottoms.
+                && step.layer.r#type() != "PriorBox"
                 && !top.dims.first().is_some_and(|first| first.always_equals(rows))
             {
                 self.mixes_rows();
             }
             let name = &self.plan.blobs[id].unique;
-            let mut results = self.graph.nodes[first_node..].iter_mut().flat_map(|node| &mut node.outputs);
-            match results.find(|result| **result == top.name) {
-                Some(result) => *result = name.clone().into(),
-                None => self.graph.nodes.push(Node::new("Identity", &[&top.name], name, [])),
+            let nodes = &mut self.graph.nodes[first_node..];
+            if nodes.iter().flat_map(|node| &node.outputs).any(|result| *result == top.name) {
+                let uses = nodes.iter_mut().flat_map(|node| node.inputs.iter_mut().chain(&mut node.outputs));
+                uses.filter(|used| **used == top.name).for_each(|used| *used = name.clone().into());
+            } else {
+                self.graph.nodes.push(Node::new("Identity", &[&top.name], name, []));
             }
             self.values.insert(id, top.like(name.clone()));
         }
@@ -152,6 +156,7 @@ impl<'a> Builder<'a> {
                 if self.plan.outputs.contains(id) { &mut self.graph.outputs } else { &mut self.graph.values };
             ports.push(self.values[id].port());
         }
+        self.graph.outputs.append(&mut self.states);
         (self.graph, self.row_mixer)
     }
 
@@ -172,8 +177,20 @@ impl<'a> Builder<'a> {
         if origins == 0 {
             return Ok(sizes(extents));
         }
+        if origins & extent::DATA != 0 {
+            bail!(BadModel, "it needs a fixed size, but that of its bottom depends on the data");
+        }
         self.pinned |= if origins & !self.batches == 0 { origins } else { origins & !self.batches };
         bail!(Internal, "an axis that must be fixed is free")
+    }
+
+    /// An extent that stands for several of one declared size, which every run must give equal sizes. They are
+    /// fixed unless they are known to be equal.
+    pub fn common(&mut self, extents: &[Extent]) -> Result<Extent> {
+        if !extents.iter().all(|extent| extent.always_equals(&extents[0])) {
+            self.fixed(extents)?;
+        }
+        Ok(extents[0].clone())
     }
 
     /// Notes that the layer makes a row depend on others.
@@ -206,41 +223,36 @@ impl<'a> Builder<'a> {
         result
     }
 
-    /// Adds a node whose second input is one number.
-    pub fn op_with(&mut self, operator: &'static str, input: &str, number: f32) -> String {
-        let number = self.constant(&[], &[number]);
-        self.op(operator, &[input, &number], [])
-    }
-
-    /// Adds a node whose further inputs are lists of integers.
-    pub fn op_with_lists(&mut self, operator: &'static str, input: &str, lists: &[&[i64]]) -> String {
-        let lists: Vec<String> = lists.iter().map(|list| self.integers(list)).collect();
-        let inputs: Vec<&str> = std::iter::once(input).chain(lists.iter().map(String::as_str)).collect();
-        self.op(operator, &inputs, [])
-    }
-
-    /// `input * scale + shift`, in as few nodes as that takes.
-    pub fn affine(&mut self, input: &str, scale: f32, shift: f32) -> String {
-        let scaled = if scale == 1.0 { input.into() } else { self.op_with("Mul", input, scale) };
-        if shift == 0.0 { scaled } else { self.op_with("Add", &scaled, shift) }
-    }
-
-    pub fn cast(&mut self, input: &str, dtype: DType) -> String {
-        self.op("Cast", &[input], [Attribute::integer("to", dtype as i64)])
-    }
-
-    pub fn reshape(&mut self, input: &Value, dims: Vec<Extent>) -> Result<Value> {
-        // In ONNX's Reshape, 0 copies the input's size on the same axis, and a single -1 is inferred.
-        let entry = |(axis, extent): (usize, &Extent)| match input.dims.get(axis) {
-            Some(source) if extent.always_equals(source) => 0,
-            _ if extent.is_free() => -1,
-            _ => extent.size,
-        };
-        let shape: Vec<i64> = dims.iter().enumerate().map(entry).collect();
-        if shape.iter().filter(|&&entry| entry == -1).count() > 1 {
-            self.fixed(&dims)?;
+    /// Builds the body of a loop. Its inputs and outputs are matrices, and `build` returns the outputs.
+    pub fn body(&mut self, inputs: usize, build: impl FnOnce(&mut Self, &[String]) -> Vec<String>) -> Graph {
+        let first_node = self.graph.nodes.len();
+        let inputs: Vec<String> = (0..inputs).map(|_| self.fresh("argument")).collect();
+        let outputs = build(self, &inputs);
+        let port = |name: &String| Port::new(name, DType::Float32, &[Dim::Any, Dim::Any]);
+        Graph {
+            name: self.fresh("body").into(),
+            nodes: self.graph.nodes.split_off(first_node),
+            inputs: inputs.iter().map(port).collect(),
+            outputs: outputs.iter().map(port).collect(),
+            ..Graph::default()
         }
-        Ok(Value { name: self.op_with_lists("Reshape", &input.name, &[&shape]), dims })
+    }
+
+    /// Adds an optional input for the layer's initial state. It defaults to zeros, with 1 for each free size.
+    pub fn state_input(&mut self, role: &str, dims: &[Extent]) -> Result<String> {
+        let state = Value { name: self.fresh(role), dims: dims.to_vec() };
+        let shape: Vec<i64> = dims.iter().map(|axis| if axis.is_free() { 1 } else { axis.size }).collect();
+        let zeros = vec![0_f32; fillers::bounded_count(&shape)?];
+        self.graph.initializers.push(Tensor::new(&state.name, &shape, &zeros));
+        self.graph.inputs.push(state.port());
+        Ok(state.name)
+    }
+
+    /// Adds an output for the layer's final state.
+    pub fn state_output(&mut self, role: &str, state: &Value) {
+        let output = state.like(self.fresh(role));
+        self.graph.nodes.push(Node::new("Identity", &[&state.name], &output.name, []));
+        self.states.push(output.port());
     }
 
     pub fn constant<T: Element>(&mut self, dims: &[i64], elements: &[T]) -> String {
@@ -253,6 +265,12 @@ impl<'a> Builder<'a> {
         self.constant(&[list.len() as i64], list)
     }
 
+    /// Whether an `initializer` option gives one of the layer's first `count` weights. Such a weight must be taken
+    /// with [`Self::weight`].
+    pub fn has_supplied_weight(&self, count: usize) -> bool {
+        (0..count).any(|position| self.weights.supplied(self.layer, position).is_some())
+    }
+
     /// The values of the layer's next weight, which must have the shape `dims`.
     pub fn weight_values(&mut self, dims: &[i64]) -> Result<Cow<'a, [f32]>> {
         self.weights_taken += 1;
@@ -262,16 +280,22 @@ impl<'a> Builder<'a> {
     /// The layer's next weight as an initializer, with `ones` axes of size 1 after `dims` for broadcasting.
     pub fn weight(&mut self, dims: &[i64], ones: usize) -> Result<String> {
         let position = self.weights_taken;
-        let values = self.weight_values(dims)?;
         let key = (
             self.layer.param.get(position).map_or("", |param| param.name()),
             [dims, &vec![1; ones]].concat(),
         );
         if let Some(name) = self.shared.get(&key).filter(|_| !key.0.is_empty()) {
+            self.weights_taken += 1;
             return Ok(name.clone());
         }
-        let name = self.fresh(&format!("weight{position}"));
-        self.graph.initializers.push(Tensor::new(&name, &key.1, &values));
+        let values = self.weight_values(dims)?;
+        let mut name = unused_name(&initializer_name(self.layer, position), &mut self.taken);
+        // A supplied weight keeps its own shape, so that the option also fits the graph in a package.
+        let shape = self.weights.supplied(self.layer, position).map_or(&key.1[..], |blob| blob.shape());
+        self.graph.initializers.push(Tensor::new(&name, shape, &values));
+        if shape != key.1 {
+            name = self.op_with_lists("Reshape", &name, &[&key.1]);
+        }
         self.shared.insert(key, name.clone());
         Ok(name)
     }

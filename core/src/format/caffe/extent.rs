@@ -5,8 +5,11 @@ use std::rc::Rc;
 
 use crate::Dim;
 
-/// A bit set of the inputs' free axes. All axes past the 63rd share one bit, and so are fixed together.
+/// A bit set of the inputs' free axes. All axes past the 62nd share one bit, and so are fixed together.
 pub type AxisSet = u64;
+
+/// The origin of a size that depends on the values of the inputs, and so cannot be fixed.
+pub const DATA: AxisSet = 1 << 63;
 
 /// The size of one axis.
 #[derive(Clone)]
@@ -30,6 +33,11 @@ impl Extent {
 
     pub fn named(size: i64, symbol: String, origins: AxisSet) -> Self {
         Self { size, free: Some(Rc::new(Free { symbol: Some(symbol), origins })) }
+    }
+
+    /// A size that the values of the inputs decide, such as a number of detections.
+    pub fn of_data(size: i64) -> Self {
+        Self { size, free: Some(Rc::new(Free { symbol: None, origins: DATA })) }
     }
 
     /// A size that was computed from `sources`.

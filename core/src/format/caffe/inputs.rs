@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use super::in_layer;
+use super::layout::{self, Layout};
 use super::plan::{BlobId, BlobVersion, Plan, is_data};
+use super::proto::cos_data::Top;
 use super::transform::Transform;
 use crate::element_count;
 use crate::error::{Result, error, suggest};
@@ -13,6 +15,7 @@ use crate::options::SessionConfig;
 pub struct Input {
     pub blob: BlobId,
     pub shape: Vec<i64>,
+    pub layout: Layout,
     pub transform: Option<Transform>,
 }
 
@@ -27,10 +30,11 @@ pub fn resolve(
         let error = error!(NotFound, "the net has no such input; {}", suggest(name, names()));
         return Err(error.in_option(&option_key(name)));
     }
+    let layouts = layout::infer(plan);
     let resolve = |id: BlobId| {
         let blob = &plan.blobs[id];
         let name = blob.name;
-        let transform = if blob.top == 0 { Transform::of(blob.layer, path, reader)? } else { None };
+        let transform = Transform::of(blob.layer, blob.top, path, reader)?;
         let shape = match config.input_shapes.get(name) {
             Some(items) => from_option(name, items, transform.is_some())?,
             None => stated(blob).or_else(|| transform.as_ref()?.shape()).ok_or_else(|| {
@@ -48,7 +52,7 @@ pub fn resolve(
                 error!(BadModel, "input \"{name}\" cannot have the shape {shape:?}").with_name("input", name)
             );
         }
-        Ok(Input { blob: id, shape, transform })
+        Ok(Input { blob: id, shape, layout: layouts.get(&id).copied().unwrap_or_default(), transform })
     };
     plan.inputs.iter().map(|&id| resolve(id).map_err(|error| in_layer(plan.blobs[id].layer, error))).collect()
 }
@@ -86,6 +90,9 @@ fn stated(blob: &BlobVersion<'_>) -> Option<Vec<i64>> {
     if let Some(input) = &layer.input_param {
         return Some(pick(&input.shape, top)?.dim.clone());
     }
+    if let Some(data) = &layer.cos_data_param {
+        return cos_shape(data.top.get(top)?, data.batch_size().max(1));
+    }
     if let Some(dummy) = &layer.dummy_data_param {
         let legacy = [&dummy.num, &dummy.channels, &dummy.height, &dummy.width];
         let legacy = || legacy.iter().map(|sizes| pick(sizes, top).copied()).collect();
@@ -98,4 +105,22 @@ fn stated(blob: &BlobVersion<'_>) -> Option<Vec<i64>> {
     }
     // The second top of these holds one label for each image.
     matches!(layer.r#type(), "Data" | "ImageData" | "WindowData" | "MemoryData").then(|| vec![1])
+}
+
+/// The shape of a top of CaffeOnSpark's CoSData. Its `out_` sizes are those after the transform.
+fn cos_shape(top: &Top, batch: u32) -> Option<Vec<i64>> {
+    let crop = top.transform_param.as_ref().map_or(0, |transform| transform.crop_size());
+    let first_set = |sizes: &[u32]| sizes.iter().copied().find(|&size| size > 0).unwrap_or(0);
+    let shape = [
+        batch,
+        first_set(&[top.out_channels(), top.channels()]),
+        first_set(&[top.out_height(), crop, top.height()]),
+        first_set(&[top.out_width(), crop, top.width()]),
+    ]
+    .map(i64::from);
+    Some(if top.transpose() {
+        vec![shape[1], shape[0]]
+    } else {
+        shape.get(..=top.sample_num_axes() as usize)?.to_vec()
+    })
 }

@@ -1,10 +1,15 @@
 //! Caffe nets, translated to ONNX graphs.
 
+mod alignment;
 mod builder;
 mod extent;
+mod fillers;
+mod hdf5;
 mod inputs;
 mod layers;
+mod layout;
 mod plan;
+mod shorthand;
 mod text;
 mod transform;
 mod weights;
@@ -25,10 +30,10 @@ pub(crate) use weights::mean_image;
 use super::onnx::proto::Model;
 use super::onnx::{self, Document};
 use super::{FormatInfo, OnnxCode, RowIndependence, sniff};
-use crate::Error;
 use crate::error::{Result, error};
 use crate::files::ModelReader;
 use crate::options::SessionConfig;
+use crate::{Error, log};
 
 /// Whether a file seems intended as a `.prototxt`, even a malformed one, so that a syntax error can be
 /// reported with its line.
@@ -45,12 +50,16 @@ pub(super) fn load(
     config: &SessionConfig,
     reader: &ModelReader,
 ) -> Result<(OnnxCode, FormatInfo)> {
-    let net = text::parse(prototxt)?;
+    let mut net = text::parse(prototxt)?;
+    net.state.get_or_insert_default().stage.extend_from_slice(&config.stages);
     let plan = Plan::new(&net, &config.expose)?;
     let inputs = inputs::resolve(&plan, path, config, reader)?;
-    let weights =
-        Weights::new(&net, config.weights.as_ref().map(|file| reader.read_option(file)).transpose()?)?;
+    let file = config.weights.as_ref().map(|file| reader.read_option(file)).transpose()?;
+    let weights = Weights::new(&net, file, &config.initializers)?;
     let builder = translate(&plan, &inputs, &weights)?;
+    for warning in [plan.warnings.clone(), weights.warnings(), alignment::warnings(&plan)].concat() {
+        log::warn(config.log_threshold, warning);
+    }
     let image = inputs.iter().find_map(|input| Some((input, input.transform.as_ref()?)));
     let image =
         image.map(|(input, transform)| transform.options(&input.shape, builder.has_fixed_size(input.blob)));
@@ -88,5 +97,10 @@ fn in_layer(layer: &proto::Layer, error: Error) -> Error {
 
 fn unknown_type(kind: &str) -> Error {
     let known: Vec<&str> = layers::types().collect();
-    error!(BadModel, "the layer type \"{kind}\" is unknown; the types that run are {}", known.join(", "))
+    error!(
+        BadModel,
+        "the layer type \"{kind}\" is unknown. The option \"expose\" opens the net up to a blob before it. The types \
+         that run are {}",
+        known.join(", ")
+    )
 }

@@ -1,10 +1,10 @@
 //! Decides which layers of a net run in its TEST phase, and how their blobs connect.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::proto::{Layer, Net, Phase, Rule, State};
 use super::{in_layer, layers, unknown_type};
-use crate::error::{Result, bail, error, suggest};
+use crate::error::{Error, Result, bail, error, suggest};
 
 /// A position in [`Plan::blobs`].
 pub type BlobId = usize;
@@ -20,6 +20,9 @@ pub struct BlobVersion<'a> {
     is_last: bool,
     /// Whether a layer that runs reads it, or Silence does.
     is_read: bool,
+    is_silenced: bool,
+    /// A layer that it depends on and that cannot be translated.
+    obstacle: Option<&'a Layer>,
     /// Whether it depends on a layer with weights. Predictions do, and labels do not.
     is_learned: bool,
     /// Whether a loss layer takes it as the ground truth.
@@ -40,6 +43,7 @@ pub struct Plan<'a> {
     pub steps: Vec<Step<'a>>,
     pub inputs: Vec<BlobId>,
     pub outputs: Vec<BlobId>,
+    pub warnings: Vec<String>,
 }
 
 /// Whether the layer supplies the net's inputs.
@@ -52,7 +56,8 @@ pub fn is_data(layer: &Layer) -> bool {
 fn is_loss_or_metric(layer: &Layer) -> bool {
     let kind = layer.r#type();
     let is_loss = kind.ends_with("Loss") || layer.loss_weight.iter().any(|&weight| weight != 0.0);
-    !layers::is_type(kind) && (is_loss || kind.ends_with("Accuracy") || kind == "HDF5Output")
+    !layers::is_type(kind)
+        && (is_loss || kind.ends_with("Accuracy") || matches!(kind, "HDF5Output" | "DetectionEvaluate"))
 }
 
 pub fn is_known(layer: &Layer) -> bool {
@@ -73,6 +78,17 @@ fn runs_in_test(layer: &Layer, state: &State) -> bool {
     (layer.include.is_empty() || layer.include.iter().any(holds)) && !layer.exclude.iter().any(holds)
 }
 
+/// Adds the stages that would bring in more layers to the error of a net that does not connect.
+fn suggest_stages(error: Error, net: &Net, state: &State) -> Error {
+    let rules = net.layer.iter().flat_map(|layer| &layer.include);
+    let stages = rules.flat_map(|rule| &rule.stage).filter(|stage| !state.stage.contains(stage));
+    let stages: Vec<&str> = stages.map(String::as_str).collect::<BTreeSet<_>>().into_iter().collect();
+    if stages.is_empty() {
+        return error;
+    }
+    error.followed_by(format_args!(". The option \"stages\" can turn on the layers of {}", stages.join(", ")))
+}
+
 impl<'a> Plan<'a> {
     pub fn new(net: &'a Net, exposed: &[String]) -> Result<Self> {
         let mut plan = Self::default();
@@ -80,21 +96,53 @@ impl<'a> Plan<'a> {
         // A blob maps to `None` when it comes from a layer that was left out.
         let mut current = HashMap::new();
         for layer in net.layer.iter().filter(|layer| runs_in_test(layer, &state)) {
-            plan.connect(layer, &mut current).map_err(|error| in_layer(layer, error))?;
+            if layer.top.is_empty() && !is_known(layer) && !exposed.is_empty() {
+                continue;
+            }
+            let connected = plan.connect(layer, &mut current);
+            connected.map_err(|error| in_layer(layer, suggest_stages(error, net, &state)))?;
         }
         for &id in current.values().flatten() {
             plan.blobs[id].is_last = true;
         }
         plan.name_blobs();
-        let is_output = |blob: &BlobVersion<'_>| {
-            blob.is_last && !blob.is_read && !is_data(blob.layer) && (blob.is_prediction || !blob.is_target)
-        };
-        plan.outputs = (0..plan.blobs.len()).filter(|&id| is_output(&plan.blobs[id])).collect();
+        plan.choose_outputs(exposed);
         if plan.outputs.is_empty() {
+            if let Some(name) = exposed.first().filter(|_| !plan.warnings.is_empty()) {
+                let hint = suggest(name, plan.inner_names().iter().map(String::as_str));
+                return Err(error!(NotFound, "there is no inner blob \"{name}\"; {hint}").in_option("expose"));
+            }
             bail!(BadModel, "the net has no layer that gives an output in the TEST phase");
         }
         plan.prune(exposed)?;
         Ok(plan)
+    }
+
+    fn choose_outputs(&mut self, exposed: &[String]) {
+        let blobs = &self.blobs;
+        let select = |is_chosen: &dyn Fn(&BlobVersion<'_>) -> bool| -> Vec<BlobId> {
+            let is_result = |blob: &BlobVersion<'_>| blob.is_last && !is_data(blob.layer);
+            (0..blobs.len()).filter(|&id| is_result(&blobs[id]) && is_chosen(&blobs[id])).collect()
+        };
+        let mut outputs = select(&|blob| !blob.is_read && (blob.is_prediction || !blob.is_target));
+        if outputs.is_empty() {
+            outputs = select(&|blob| blob.is_silenced);
+        }
+        // A caller who names blobs can do without the outputs that cannot be computed.
+        if !exposed.is_empty() {
+            outputs.retain(|&id| {
+                let Some(layer) = blobs[id].obstacle else { return true };
+                let (output, name, kind) = (&blobs[id].unique, layer.name(), layer.r#type());
+                self.warnings.push(format!(
+                    "output \"{output}\" is left out, because layer \"{name}\" ({kind}) cannot run"
+                ));
+                false
+            });
+        }
+        if outputs.is_empty() {
+            outputs = select(&|blob| exposed.contains(&blob.unique));
+        }
+        self.outputs = outputs;
     }
 
     fn connect(&mut self, layer: &'a Layer, current: &mut HashMap<&'a str, Option<BlobId>>) -> Result<()> {
@@ -117,7 +165,9 @@ impl<'a> Plan<'a> {
         let found = bottoms.iter().map(find).collect::<Result<Vec<_>>>()?;
         let ids: Vec<BlobId> = found.iter().copied().flatten().collect();
         if layer.r#type() == "Silence" {
-            ids.iter().for_each(|&id| self.blobs[id].is_read = true);
+            for &id in &ids {
+                (self.blobs[id].is_read, self.blobs[id].is_silenced) = (true, true);
+            }
         } else if is_loss_or_metric(layer) || ids.len() < found.len() {
             let any_learned = ids.iter().any(|&id| self.blobs[id].is_learned);
             for (position, &id) in ids.iter().enumerate() {
@@ -146,6 +196,9 @@ impl<'a> Plan<'a> {
         let is_learned = layers::has_learned_weights(layer.r#type())
             || !is_known(layer)
             || bottoms.iter().any(|&id| self.blobs[id].is_learned);
+        let is_obstacle = !is_data(layer) && (!is_known(layer) || !layer.set_aside.is_empty());
+        let obstacle =
+            bottoms.iter().find_map(|&id| self.blobs[id].obstacle).or(is_obstacle.then_some(layer));
         let tops: Vec<BlobId> = (self.blobs.len()..).take(names.len()).collect();
         for (top, &name) in names.iter().enumerate() {
             current.insert(name, Some(self.blobs.len()));
@@ -155,6 +208,8 @@ impl<'a> Plan<'a> {
                 layer,
                 top,
                 is_learned,
+                obstacle,
+                is_silenced: false,
                 is_last: false,
                 is_read: false,
                 is_target: false,
@@ -208,7 +263,7 @@ impl<'a> Plan<'a> {
     /// The names that `expose` takes.
     pub fn inner_names(&self) -> Vec<String> {
         let inner = |(id, blob): &(BlobId, &BlobVersion<'_>)| {
-            blob.is_last && !is_data(blob.layer) && !self.outputs.contains(id)
+            blob.is_last && !is_data(blob.layer) && blob.obstacle.is_none() && !self.outputs.contains(id)
         };
         self.blobs.iter().enumerate().filter(inner).map(|(_, blob)| blob.unique.clone()).collect()
     }

@@ -13,6 +13,20 @@ use crate::sys::PerProcess;
 /// The limit on unknown blocks of settings. Removing each one costs another pass over the text.
 const MAX_UNKNOWN_BLOCKS: usize = 64;
 
+/// Blocks of settings that come from forks, and to which other forks add fields of their own.
+const FORK_BLOCKS: [&str; 10] = [
+    "bn_param",
+    "detection_output_param",
+    "interp_param",
+    "norm_param",
+    "permute_param",
+    "prior_box_param",
+    "psroi_pooling_param",
+    "relu6_param",
+    "roi_pooling_param",
+    "upsample_param",
+];
+
 fn net_descriptor() -> MessageDescriptor {
     static NET: PerProcess<MessageDescriptor> = PerProcess::new();
     let decode = || {
@@ -80,14 +94,29 @@ fn parse_text(text: &str) -> Result<Net, ParseError> {
     Ok(message.transcode_to().expect("both follow one schema"))
 }
 
-/// Removes the block of settings that `cause` reports as unknown in a layer, such as a Caffe fork's
-/// `center_loss_param { ... }`. A marker field replaces it, so that it is an error only if the layer has to
-/// run.
+/// Removes the block of settings that `cause` finds fault with, if it is unknown, such as a fork's
+/// `center_loss_param { ... }`, or one of [`FORK_BLOCKS`]. A marker field replaces it, so that it is an error only if
+/// the layer has to run.
 fn remove_unknown_block(text: &str, cause: &ParseError) -> Option<String> {
-    let label = cause.labels()?.next().filter(|_| cause.to_string().ends_with("message 'caffe.Layer'"))?;
+    let label = cause.labels()?.next()?;
     let (before, rest) = text.split_at_checked(label.offset())?;
-    let (field, rest) = rest.split_at_checked(label.len())?;
-    let body = rest.trim_start_matches(|c: char| c == ':' || c.is_whitespace()).strip_prefix('{')?;
+    let fault = rest.get(..label.len())?.replace(|c: char| !c.is_alphanumeric() && !"_.-".contains(c), "");
+    let (start, name_length) = if cause.to_string().ends_with("message 'caffe.Layer'") {
+        (label.offset(), label.len())
+    } else {
+        let is_word = |&at: &usize| !before[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_');
+        FORK_BLOCKS.iter().filter_map(|name| Some((before.rfind(name).filter(is_word)?, name.len()))).max()?
+    };
+    let after = after_block(&text[start + name_length..])?;
+    let end = Some(text.len() - after.len()).filter(|&end| end > label.offset())?;
+    let line = before.matches('\n').count() + 1;
+    let line_ends = "\n".repeat(text[start..end].matches('\n').count());
+    Some(format!("{}set_aside: 'line {line}: `{fault}`'{line_ends}{after}", &text[..start]))
+}
+
+/// What follows the block in braces that `text` starts with.
+fn after_block(text: &str) -> Option<&str> {
+    let body = text.trim_start_matches(|c: char| c == ':' || c.is_whitespace()).strip_prefix('{')?;
     // Inside a string or a comment, `until` is the character that ends it.
     let (mut depth, mut until, mut is_escaped) = (1, None, false);
     let end = body.bytes().position(|byte| {
@@ -103,10 +132,7 @@ fn remove_unknown_block(text: &str, cause: &ParseError) -> Option<String> {
         }
         depth == 0
     })?;
-    let after = &body[end + 1..];
-    let line = before.matches('\n').count() + 1;
-    let line_ends = "\n".repeat(rest[..rest.len() - after.len()].matches('\n').count());
-    Some(format!("{before}set_aside: 'line {line}: `{field}`'{line_ends}{after}"))
+    Some(&body[end + 1..])
 }
 
 fn upgrade(old: OldLayer) -> Layer {

@@ -5,6 +5,8 @@ use std::path::Path;
 use bytes::Bytes;
 
 use super::mean_image;
+use super::proto::cos_data::Kind;
+use super::proto::resize::Mode;
 use super::proto::{self, Layer};
 use crate::error::{Result, error};
 use crate::files::ModelReader;
@@ -21,15 +23,32 @@ pub struct Transform {
 }
 
 impl Transform {
-    /// `None` for a layer that does not read images.
-    pub fn of(layer: &Layer, prototxt: Option<&Path>, reader: &ModelReader) -> Result<Option<Self>> {
+    /// `None` for a top that does not hold images.
+    pub fn of(
+        layer: &Layer,
+        top: usize,
+        prototxt: Option<&Path>,
+        reader: &ModelReader,
+    ) -> Result<Option<Self>> {
         let data = [&layer.data_param, &layer.image_data_param, &layer.window_data_param];
         let data = data.into_iter().flatten().next().cloned().unwrap_or_default();
-        if layer.transform_param.is_none() && !matches!(layer.r#type(), "Data" | "ImageData" | "WindowData") {
+        // CaffeOnSpark's CoSData has settings for each top. Other layers give their images in the first.
+        let cos = layer.cos_data_param.as_ref().and_then(|data| data.top.get(top));
+        let stated = cos.map_or(&layer.transform_param, |cos| &cos.transform_param);
+        let has_images = match cos {
+            Some(cos) => {
+                matches!(cos.r#type(), Kind::RawImage | Kind::EncodedImage | Kind::EncodedImageWithDim)
+            }
+            None => {
+                top == 0
+                    && (stated.is_some() || matches!(layer.r#type(), "Data" | "ImageData" | "WindowData"))
+            }
+        };
+        if !has_images {
             return Ok(None);
         }
         // Before `transform_param`, these settings were the data layer's own.
-        let mut settings = layer.transform_param.clone().unwrap_or_default();
+        let mut settings = stated.clone().unwrap_or_default();
         settings.scale = settings.scale.or(data.scale);
         settings.crop_size = settings.crop_size.or(data.crop_size).filter(|&size| size > 0);
         settings.mean_file = settings.mean_file.or(data.mean_file.clone());
@@ -52,8 +71,12 @@ impl Transform {
             count @ 2.. => Some(count as i64),
             _ => mean_shape.map(|[channels, ..]| channels),
         };
-        let resized =
-            Some([data.new_height(), data.new_width()].map(i64::from)).filter(|size| !size.contains(&0));
+        let resized = match (cos, &settings.resize_param) {
+            (Some(cos), _) => [cos.height.unwrap_or(0), cos.width.unwrap_or(0)],
+            (_, Some(resize)) if resize.resize_mode() == Mode::Warp => [resize.height(), resize.width()],
+            _ => [data.new_height(), data.new_width()],
+        };
+        let resized = Some(resized.map(i64::from)).filter(|size| !size.contains(&0));
         let size = resized.or(mean_shape.map(|[_, height, width]| [height, width]));
         Ok(Some(Self { settings, mean, channels, size, batch: data.batch_size().max(1).into() }))
     }
@@ -70,6 +93,10 @@ impl Transform {
     pub fn options(&self, shape: &[i64], has_fixed_size: bool) -> Result<Option<Options>> {
         let &[_, channels @ (1 | 3), height, width] = shape else { return Ok(None) };
         let settings = &self.settings;
+        // The image options have no equivalent of SSD's other ways to resize.
+        if settings.resize_param.as_ref().is_some_and(|resize| resize.resize_mode() != Mode::Warp) {
+            return Ok(None);
+        }
         let mut options = Options::new(Scope::Image)
             .with("color", if channels == 1 { "gray" } else { "bgr" })?
             .with("filter", "linear")?

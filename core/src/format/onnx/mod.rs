@@ -227,6 +227,18 @@ fn expose(document: &mut Document, names: &[String], inner_names: &[String]) -> 
     Ok(added.iter().map(|port| text(&port.name)).collect())
 }
 
+/// Whether each name is that of an input, an initializer or a node's result.
+pub(super) fn has_values(code: &OnnxCode, names: &[String]) -> bool {
+    let Some(document) = Document::parse(code.model.clone()) else { return false };
+    let graph = document.graph();
+    let known: HashSet<&[u8]> = (graph.nodes.iter().flat_map(|node| &node.outputs))
+        .chain(graph.inputs.iter().map(|port| &port.name))
+        .chain(graph.initializers.iter().map(|tensor| &tensor.name))
+        .map(|name| &name[..])
+        .collect();
+    names.iter().all(|name| known.contains(name.as_bytes()))
+}
+
 pub(crate) fn is_ort_format(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(b"ORTM")
 }

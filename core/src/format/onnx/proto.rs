@@ -134,6 +134,14 @@ impl Attribute {
         Self { int: Some(value), ..Self::new(name, 2) }
     }
 
+    pub fn of_text(name: &'static str, value: &'static str) -> Self {
+        Self { text: Some(value.into()), ..Self::new(name, 3) }
+    }
+
+    pub fn of_graph(name: &'static str, value: Graph) -> Self {
+        Self { graph: Some(value), ..Self::new(name, 5) }
+    }
+
     pub fn of_tensor(name: &'static str, value: Tensor) -> Self {
         Self { tensor: Some(value), ..Self::new(name, 4) }
     }

@@ -3,6 +3,7 @@
 use super::{Builder, Layer, Value, axis_list, expect_alike, positive};
 use crate::error::{Result, bail, error};
 use crate::format::caffe::extent::{Extent, sizes};
+use crate::format::caffe::fillers::bounded_count;
 use crate::format::caffe::proto::reduction::Operation;
 use crate::format::onnx::proto::Attribute;
 use crate::{DType, element_count};
@@ -153,6 +154,31 @@ pub fn crop(b: &mut Builder<'_>, layer: &Layer, bottoms: &[Value]) -> Result<Val
     let shape = b.op("Concat", &[&kept, &lengths], [Attribute::integer("axis", 0)]);
     let name = b.op("Reshape", &[&sliced, &shape], []);
     Ok(Value { name, dims: [&x.dims[..axis], &model.dims[axis..]].concat() })
+}
+
+pub fn permute(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
+    let listed = layer.permute_param.clone().unwrap_or_default().order;
+    let mut order = listed.iter().map(|&axis| x.axis(axis)).collect::<Result<Vec<_>>>()?;
+    // The axes that are not listed follow in their own order.
+    let others: Vec<usize> = (0..x.rank()).filter(|axis| !order.contains(axis)).collect();
+    order.extend(others);
+    if order.len() != x.rank() {
+        bail!(BadModel, "`order` {listed:?} names an axis twice");
+    }
+    let name = b.transpose(&x.name, &order.iter().map(|&axis| axis as i64).collect::<Vec<_>>());
+    Ok(Value { name, dims: order.iter().map(|&axis| x.dims[axis].clone()).collect() })
+}
+
+/// Deals the channels out like cards: the first of each group, then the second of each, and so on.
+pub fn shuffle_channel(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
+    let groups = positive("group", layer.shuffle_channel_param.unwrap_or_default().group())?;
+    x.axis(1)?;
+    let channels = bounded_count(&b.fixed(&x.dims[1..2])?)? as i64;
+    if channels % groups != 0 {
+        bail!(BadModel, "{channels} channels do not split into {groups} groups");
+    }
+    let order: Vec<i64> = (0..channels).map(|at| at % groups * (channels / groups) + at / groups).collect();
+    Ok(x.like(b.pick(&x.name, 1, &order)))
 }
 
 pub fn tile(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {

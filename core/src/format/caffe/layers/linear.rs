@@ -1,10 +1,9 @@
 //! Layers that multiply by weights, add them or look them up.
 
-use super::{Builder, Layer, Value, axis_list, positive};
-use crate::DType;
+use super::{Builder, Layer, Value, axis_list, expect_alike, expect_images, positive};
 use crate::error::{Result, bail};
 use crate::format::caffe::extent::{Extent, sizes};
-use crate::format::caffe::proto::Scale;
+use crate::format::caffe::proto::{Scale, bn::Mode};
 use crate::format::onnx::proto::Attribute;
 
 pub fn inner_product(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
@@ -34,11 +33,7 @@ pub fn embed(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
     let outputs = positive("num_output", settings.num_output())?;
     let rows = positive("input_dim", settings.input_dim())?;
     let table = b.weight(&[rows, outputs], 0)?;
-    let indices = b.cast(&x.name, DType::Int64);
-    // Gather would count a negative index from the end, so it is turned into one that is out of range.
-    let (zero, beyond) = (b.constant(&[], &[0_i64]), b.constant(&[], &[rows]));
-    let is_negative = b.op("Less", &[&indices, &zero], []);
-    let indices = b.op("Where", &[&is_negative, &beyond, &indices], []);
+    let indices = b.indices(&x.name, rows);
     let mut name = b.op("Gather", &[&table, &indices], []);
     if settings.bias_term() {
         let bias = b.weight(&[outputs], 0)?;
@@ -65,6 +60,43 @@ pub fn bias(b: &mut Builder<'_>, layer: &Layer, bottoms: &[Value]) -> Result<Val
     let axes = covered_axes(&layer.bias_param.clone().unwrap_or_default(), bottoms)?;
     let bias = operand(b, x, bottoms.get(1), axes)?;
     Ok(x.like(b.op("Add", &[&x.name, &bias], [])))
+}
+
+/// SENet's `a * x + y`, where `a` has one factor for each channel of each image.
+pub fn axpy(b: &mut Builder<'_>, _: &Layer, bottoms: &[Value]) -> Result<Value> {
+    let [a, x, y] = bottoms else { bail!(BadModel, "it needs three bottoms: the factors, x and y") };
+    expect_alike(&bottoms[1..], None)?;
+    x.axis(1)?;
+    let (found, needed) = (sizes(&a.dims), sizes(&x.dims[..2]));
+    if !found.starts_with(&needed) || found[2..].iter().any(|&size| size != 1) {
+        bail!(BadModel, "its first bottom has shape {found:?}, but must have {needed:?}");
+    }
+    let mut dims = a.dims[..2].to_vec();
+    dims.resize(x.rank(), Extent::fixed(1));
+    let factors = if a.rank() == x.rank() { a.clone() } else { b.reshape(a, dims)? };
+    let scaled = b.op("Mul", &[&x.name, &factors.name], []);
+    Ok(x.like(b.op("Add", &[&scaled, &y.name], [])))
+}
+
+/// SegNet's batch normalisation, once its statistics are folded into a factor and a shift.
+pub fn bn(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
+    if layer.bn_param.as_ref().is_none_or(|settings| settings.bn_mode() != Mode::Inference) {
+        bail!(BadModel, "forks define this type differently, and only SegNet's `bn_mode: INFERENCE` runs");
+    }
+    expect_images(x)?;
+    let dims = [b.fixed(&x.dims[1..2])?[0], 1, 1];
+    let (factor, shift) = (b.weight(&dims, 0)?, b.weight(&dims, 0)?);
+    let scaled = b.op("Mul", &[&x.name, &factor], []);
+    Ok(x.like(b.op("Add", &[&scaled, &shift], [])))
+}
+
+pub fn parameter(b: &mut Builder<'_>, layer: &Layer) -> Result<Value> {
+    let shape = layer.parameter_param.as_ref().and_then(|settings| settings.shape.first());
+    let dims = shape.map_or(&[][..], |shape| &shape.dim);
+    if dims.iter().any(|&size| size < 1) {
+        bail!(BadModel, "it cannot have the shape {dims:?}");
+    }
+    Ok(Value { name: b.weight(dims, 0)?, dims: dims.iter().copied().map(Extent::fixed).collect() })
 }
 
 type Axes = std::ops::Range<usize>;

@@ -1,10 +1,18 @@
 //! The layers, each as ONNX nodes.
 
 mod axes;
+mod detection;
 mod linear;
 mod normalize;
 mod pointwise;
-mod window;
+mod priors;
+mod pyramid;
+mod recurrent;
+mod regions;
+mod resize;
+mod rows;
+mod suppression;
+pub mod window;
 
 use super::builder::{Builder, Translate, Value};
 use super::extent::sizes;
@@ -21,48 +29,72 @@ enum Form {
     Join(usize, fn(&mut Builder<'_>, &Layer, &[Value]) -> Result<Value>),
     /// One bottom, and any number of tops.
     Fork(fn(&mut Builder<'_>, &Layer, &Value, usize) -> Result<Vec<Value>>),
+    /// At least one bottom, and any number of tops.
     Any(Translate),
+    /// No bottom, and one top.
+    Source(fn(&mut Builder<'_>, &Layer) -> Result<Value>),
 }
 
-use Form::{Any, Fork, Join, One};
+use Form::{Any, Fork, Join, One, Source};
 
 const TYPES: &[(&str, Form)] = &[
     ("AbsVal", One(pointwise::abs)),
     ("ArgMax", One(axes::arg_max)),
+    ("Axpy", Join(3, linear::axpy)),
     ("BatchNorm", One(normalize::batch_norm)),
+    ("BatchReindex", Join(2, rows::batch_reindex)),
     ("Bias", Join(2, linear::bias)),
+    ("BN", One(linear::bn)),
     ("BNLL", One(pointwise::bnll)),
     ("Clip", One(pointwise::clip)),
     ("Concat", Join(usize::MAX, axes::concat)),
     ("Convolution", Any(window::convolution)),
+    ("ConvolutionDepthwise", Any(window::convolution)),
     ("Crop", Join(2, axes::crop)),
     ("Deconvolution", Any(window::convolution)),
+    ("DepthwiseConvolution", Any(window::convolution)),
+    ("DetectionOutput", Join(4, detection::detection_output)),
     ("Dropout", One(pointwise::dropout)),
     ("Eltwise", Join(usize::MAX, pointwise::eltwise)),
     ("ELU", One(pointwise::elu)),
     ("Embed", One(linear::embed)),
     ("Exp", One(pointwise::exp)),
+    ("Filter", Any(rows::filter)),
     ("Flatten", One(axes::flatten)),
+    ("Im2col", One(window::im2col)),
     ("InnerProduct", One(linear::inner_product)),
+    ("Interp", Join(2, resize::interp)),
     ("Log", One(pointwise::log)),
     ("LRN", One(normalize::lrn)),
+    ("LSTM", Any(recurrent::lstm)),
     ("MVN", One(normalize::mvn)),
-    ("Pooling", One(window::pooling)),
+    ("Normalize", One(normalize::normalize)),
+    ("Parameter", Source(linear::parameter)),
+    ("Permute", One(axes::permute)),
+    ("Pooling", Fork(window::pooling)),
     ("Power", One(pointwise::power)),
     ("PReLU", One(pointwise::prelu)),
+    ("PriorBox", Join(2, priors::prior_box)),
+    ("PSROIPooling", Join(2, regions::ps_roi_pooling)),
     ("Reduction", One(axes::reduction)),
     ("ReLU", One(pointwise::relu)),
+    ("ReLU6", One(pointwise::relu6)),
     ("Reshape", One(axes::reshape)),
+    ("RNN", Any(recurrent::rnn)),
+    ("ROIPooling", Join(2, regions::roi_pooling)),
     ("Scale", Join(2, linear::scale)),
+    ("ShuffleChannel", One(axes::shuffle_channel)),
     ("Sigmoid", One(pointwise::sigmoid)),
     ("Slice", Fork(axes::slice)),
     ("Softmax", One(normalize::softmax)),
     ("SoftmaxWithLoss", One(normalize::softmax)),
     ("Split", Fork(|_, _, bottom, tops| Ok(vec![bottom.clone(); tops]))),
+    ("SPP", One(pyramid::spp)),
     ("Swish", One(pointwise::swish)),
     ("TanH", One(pointwise::tanh)),
     ("Threshold", One(pointwise::threshold)),
     ("Tile", One(axes::tile)),
+    ("Upsample", Join(2, resize::upsample)),
 ];
 
 pub fn types() -> impl Iterator<Item = &'static str> {
@@ -76,20 +108,22 @@ pub fn is_type(kind: &str) -> bool {
 /// Whether this layer type has learned weights. Predictions pass through such layers and labels do not, which
 /// tells the two apart.
 pub fn has_learned_weights(kind: &str) -> bool {
-    matches!(kind, "Convolution" | "Deconvolution" | "InnerProduct" | "Embed")
+    kind.contains("Convolution")
+        || matches!(kind, "Deconvolution" | "InnerProduct" | "Embed" | "LSTM" | "RNN")
 }
 
 pub fn translate(b: &mut Builder<'_>, layer: &Layer, bottoms: &[Value], tops: usize) -> Result<Vec<Value>> {
     let kind = layer.r#type();
     let (_, form) = TYPES.iter().find(|(known, _)| *known == kind).ok_or_else(|| unknown_type(kind))?;
     if let Some(block) = layer.set_aside.first() {
-        bail!(BadModel, "{block} is not a field of Caffe's, and might change the layer's result");
+        bail!(BadModel, "{block} is an unknown setting, which might change the layer's result");
     }
     match (*form, bottoms) {
         (One(translate), [bottom]) => Ok(vec![translate(b, layer, bottom)?]),
         (Join(most, translate), [_, ..]) if bottoms.len() <= most => Ok(vec![translate(b, layer, bottoms)?]),
         (Fork(translate), [bottom]) => translate(b, layer, bottom, tops),
         (Any(translate), [_, ..]) => translate(b, layer, bottoms, tops),
+        (Source(translate), []) => Ok(vec![translate(b, layer)?]),
         _ => bail!(BadModel, "it cannot have {} bottoms", bottoms.len()),
     }
 }

@@ -20,10 +20,10 @@ pub fn batch_norm(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value
     let settings = layer.batch_norm_param.unwrap_or_default();
     x.axis(1)?;
     let channels = b.fixed(&x.dims[1..2])?;
-    let sums = [b.weight_values(&channels)?, b.weight_values(&channels)?];
-    // Caffe saves running sums, and a third blob with the factor to divide them by.
-    let total = b.weight_values(&[1])?[0];
     if !settings.use_global_stats() {
+        for dims in [&channels[..], &channels, &[1]] {
+            b.weight_values(dims)?;
+        }
         b.mixes_rows();
         let axes = [vec![0], axis_list(2..x.rank())].concat();
         let centred = centre(b, &x.name, &axes);
@@ -32,12 +32,39 @@ pub fn batch_norm(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value
         let deviation = b.op("Sqrt", &[&variance], []);
         return Ok(x.like(b.op("Div", &[&centred, &deviation], [])));
     }
-    let factor = if total == 0.0 { 0.0 } else { total.recip() };
-    let [mean, variance] =
-        sums.map(|sums| b.constant(&channels, &sums.iter().map(|sum| sum * factor).collect::<Vec<_>>()));
+    let [mean, variance] = saved_statistics(b, &channels)?;
     let [one, zero] = [1f32, 0.0].map(|value| b.constant(&channels, &vec![value; channels[0] as usize]));
     let epsilon = Attribute::number("epsilon", settings.eps());
     Ok(x.like(b.op("BatchNormalization", &[&x.name, &one, &zero, &mean, &variance], [epsilon])))
+}
+
+/// The mean and variance. Caffe saves running sums, and a third blob with the number to divide them by. If that is
+/// 0, so are the statistics.
+fn saved_statistics(b: &mut Builder<'_>, channels: &[i64]) -> Result<[String; 2]> {
+    if b.has_supplied_weight(3) {
+        let (sums, total) = ([b.weight(channels, 0)?, b.weight(channels, 0)?], b.weight(&[1], 0)?);
+        let (is_zero, infinity) = (b.op_with("Equal", &total, 0.0), b.constant(&[], &[f32::INFINITY]));
+        let divisor = b.op("Where", &[&is_zero, &infinity, &total], []);
+        return Ok(sums.map(|sums| b.op("Div", &[&sums, &divisor], [])));
+    }
+    let (sums, total) = ([b.weight_values(channels)?, b.weight_values(channels)?], b.weight_values(&[1])?[0]);
+    let factor = if total == 0.0 { 0.0 } else { total.recip() };
+    Ok(sums.map(|sums| b.constant(channels, &sums.iter().map(|sum| sum * factor).collect::<Vec<_>>())))
+}
+
+/// SSD's L2 normalisation of each pixel or each image, with a learned scale.
+pub fn normalize(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
+    let settings = layer.norm_param.clone().unwrap_or_default();
+    x.axis(1)?;
+    let channels = if settings.channel_shared() { vec![1] } else { b.fixed(&x.dims[1..2])? };
+    let scale = b.weight(&channels, x.rank() - 2)?;
+    let axes = axis_list(1..if settings.across_spatial() { x.rank() } else { 2 });
+    let squares = b.op("Mul", &[&x.name, &x.name], []);
+    let sums = b.op_with_lists("ReduceSum", &squares, &[&axes]);
+    let sums = b.affine(&sums, 1.0, settings.eps());
+    let length = b.op("Sqrt", &[&sums], []);
+    let unit = b.op("Div", &[&x.name, &length], []);
+    Ok(x.like(b.op("Mul", &[&unit, &scale], [])))
 }
 
 pub fn mvn(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {

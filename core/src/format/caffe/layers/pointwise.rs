@@ -29,6 +29,16 @@ pub fn relu(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
     }))
 }
 
+pub fn relu6(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
+    Ok(x.like(match layer.relu6_param.or(layer.relu_param).unwrap_or_default().negative_slope() {
+        0.0 => b.clip(&x.name, 0.0, 6.0),
+        slope => {
+            let leaky = b.op("LeakyRelu", &[&x.name], [Attribute::number("alpha", slope)]);
+            b.op_with("Min", &leaky, 6.0)
+        }
+    }))
+}
+
 pub fn prelu(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
     x.axis(1)?;
     let is_shared = layer.prelu_param.as_ref().is_some_and(|settings| settings.channel_shared());
@@ -52,8 +62,7 @@ pub fn clip(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
     let Some(bounds) = layer.clip_param.and_then(|settings| Some([settings.min?, settings.max?])) else {
         bail!(BadModel, "`clip_param` needs `min` and `max`");
     };
-    let [least, most] = bounds.map(|bound| b.constant(&[], &[bound]));
-    Ok(x.like(b.op("Clip", &[&x.name, &least, &most], [])))
+    Ok(x.like(b.clip(&x.name, bounds[0], bounds[1])))
 }
 
 pub fn threshold(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {

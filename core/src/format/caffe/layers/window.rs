@@ -1,16 +1,19 @@
 //! Layers that slide a window over the spatial axes.
 
 use super::{Builder, Layer, Value, expect_alike, expect_images, positive};
+use crate::DType;
 use crate::error::{Result, bail};
 use crate::format::caffe::extent::{Extent, sizes};
+use crate::format::caffe::fillers::bounded_count;
 use crate::format::caffe::proto::pooling::{Method, Rounding};
+use crate::format::caffe::proto::{Convolution, Pooling};
 use crate::format::onnx::proto::Attribute;
 
 /// The geometry of a sliding window along one axis.
 #[derive(Clone, Copy)]
-struct Window {
+pub struct Window {
     kernel: i64,
-    stride: i64,
+    pub stride: i64,
     pad: i64,
     dilation: i64,
 }
@@ -18,6 +21,11 @@ struct Window {
 impl Window {
     fn span(self) -> i64 {
         self.dilation * (self.kernel - 1) + 1
+    }
+
+    /// The coordinate on which the first window is centred.
+    pub fn first_centre(self) -> f64 {
+        (self.span() - 1) as f64 / 2.0 - self.pad as f64
     }
 
     /// The number of window positions along an axis that has `end` elements of padding at its end.
@@ -72,33 +80,66 @@ fn attributes(windows: &[Window], pads: &[i64]) -> Vec<Attribute> {
     ]
 }
 
+fn convolution_attributes(windows: &[Window], groups: i64) -> Vec<Attribute> {
+    let mut attributes = attributes(windows, &each(windows, |window| window.pad).repeat(2));
+    attributes.push(Attribute::integers("dilations", &each(windows, |window| window.dilation)));
+    attributes.push(Attribute::integer("group", groups));
+    attributes
+}
+
+fn spatial_axes(p: &Convolution, x: &Value) -> Result<usize> {
+    if x.axis(p.axis())? != 1 || x.rank() < 3 {
+        let (axis, shape) = (p.axis(), sizes(&x.dims));
+        bail!(BadModel, "the channels must be axis 1, before spatial axes, not axis {axis} of {shape:?}");
+    }
+    Ok(x.rank() - 2)
+}
+
+fn convolution_windows(p: &Convolution, axes: usize) -> Result<Vec<Window>> {
+    let settings = [
+        Setting("kernel_size", &p.kernel_size, [p.kernel_h, p.kernel_w]),
+        Setting("stride", &p.stride, [p.stride_h, p.stride_w]),
+        Setting("pad", &p.pad, [p.pad_h, p.pad_w]),
+    ];
+    windows(axes, settings, &p.dilation)
+}
+
+fn pooling_windows(p: &Pooling) -> Result<Vec<Window>> {
+    let settings = [
+        Setting("kernel_size", p.kernel_size.as_slice(), [p.kernel_h, p.kernel_w]),
+        Setting("stride", p.stride.as_slice(), [p.stride_h, p.stride_w]),
+        Setting("pad", p.pad.as_slice(), [p.pad_h, p.pad_w]),
+    ];
+    windows(2, settings, &[])
+}
+
+/// The windows of a convolution or pooling layer along the height and width, if it has such.
+pub fn of_images(layer: &Layer) -> Option<Vec<Window>> {
+    match layer.r#type() {
+        "Pooling" => pooling_windows(layer.pooling_param.as_ref()?).ok(),
+        _ => convolution_windows(layer.convolution_param.as_ref()?, 2).ok(),
+    }
+}
+
 /// Convolution and Deconvolution, which apply the same weights to each of their bottoms.
 pub fn convolution(b: &mut Builder<'_>, layer: &Layer, bottoms: &[Value], _: usize) -> Result<Vec<Value>> {
     let p = layer.convolution_param.clone().unwrap_or_default();
     let is_transposed = layer.r#type() == "Deconvolution";
     let first = &bottoms[0];
     expect_alike(bottoms, None)?;
-    if first.axis(p.axis())? != 1 || first.rank() < 3 {
-        let (axis, shape) = (p.axis(), sizes(&first.dims));
-        bail!(BadModel, "the channels must be axis 1, before spatial axes, not axis {axis} of {shape:?}");
-    }
-    let settings = [
-        Setting("kernel_size", &p.kernel_size, [p.kernel_h, p.kernel_w]),
-        Setting("stride", &p.stride, [p.stride_h, p.stride_w]),
-        Setting("pad", &p.pad, [p.pad_h, p.pad_w]),
-    ];
-    let windows = windows(first.rank() - 2, settings, &p.dilation)?;
+    let windows = convolution_windows(&p, spatial_axes(&p, first)?)?;
     let inputs = b.fixed(&first.dims[1..2])?[0];
-    let (outputs, groups) = (positive("num_output", p.num_output())?, positive("group", p.group())?);
+    // The depthwise types have a group for each channel, whether or not they say so.
+    let channels = layer.r#type().contains("Depthwise").then_some(inputs as i32);
+    let outputs = positive("num_output", p.num_output.or(channels).unwrap_or(0))?;
+    let groups = positive("group", channels.unwrap_or(p.group()))?;
     if inputs % groups != 0 || outputs % groups != 0 {
         bail!(BadModel, "{inputs} channels in and {outputs} out do not split into {groups} groups");
     }
     let channels = if is_transposed { [inputs, outputs / groups] } else { [outputs, inputs / groups] };
     let weight = b.weight(&[&channels[..], &each(&windows, |window| window.kernel)].concat(), 0)?;
     let bias = p.bias_term().then(|| b.weight(&[outputs], 0)).transpose()?;
-    let mut attributes = attributes(&windows, &each(&windows, |window| window.pad).repeat(2));
-    attributes.push(Attribute::integers("dilations", &each(&windows, |window| window.dilation)));
-    attributes.push(Attribute::integer("group", groups));
+    let attributes = convolution_attributes(&windows, groups);
 
     let top = |x: &Value| {
         let spatial = windows.iter().zip(&x.dims[2..]).map(|(window, input)| match is_transposed {
@@ -112,24 +153,45 @@ pub fn convolution(b: &mut Builder<'_>, layer: &Layer, bottoms: &[Value], _: usi
     Ok(bottoms.iter().map(top).collect())
 }
 
-pub fn pooling(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
+/// Copies each window into the channels, by a convolution in which each kernel picks one pixel.
+pub fn im2col(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
+    let p = layer.convolution_param.clone().unwrap_or_default();
+    let windows = convolution_windows(&p, spatial_axes(&p, x)?)?;
+    let (channels, kernel) = (b.fixed(&x.dims[1..2])?[0], each(&windows, |window| window.kernel));
+    let area = bounded_count(&kernel)?;
+    let outputs = channels * area as i64;
+    let dims = [&[outputs, 1], &kernel[..]].concat();
+    let picks = (0..bounded_count(&dims)?).map(|at| f32::from(at / area % area == at % area));
+    let weight = b.constant(&dims, &picks.collect::<Vec<_>>());
+    let name = b.op("Conv", &[&x.name, &weight], convolution_attributes(&windows, channels));
+    let spatial =
+        windows.iter().zip(&x.dims[2..]).map(|(window, input)| window.window_count(input, window.pad));
+    Ok(Value { name, dims: [x.dims[0].clone(), Extent::fixed(outputs)].into_iter().chain(spatial).collect() })
+}
+
+/// A second top of max pooling is the mask: where in its plane of the bottom each maximum is.
+pub fn pooling(b: &mut Builder<'_>, layer: &Layer, x: &Value, tops: usize) -> Result<Vec<Value>> {
     let p = layer.pooling_param.unwrap_or_default();
     expect_images(x)?;
     let (method, mut dims) = (p.pool(), x.dims.clone());
+    let has_mask = method == Method::Max && tops > 1;
     if p.global_pooling() {
         dims[2..].fill(Extent::fixed(1));
         let name = match method {
             Method::Max => b.op("GlobalMaxPool", &[&x.name], []),
             _ => averaged(b, method, &x.name, |b, x| b.op("GlobalAveragePool", &[x], [])),
         };
-        return Ok(Value { name, dims });
+        let mask = has_mask.then(|| {
+            let planes = b.op_with_lists("Reshape", &x.name, &[&[0, 0, -1, 1]]);
+            let positions = b.op("ArgMax", &[&planes], [Attribute::integer("axis", 2)]);
+            b.cast(&positions, DType::Float32)
+        });
+        return Ok(std::iter::once(name)
+            .chain(mask)
+            .map(|name| Value { name, dims: dims.clone() })
+            .collect());
     }
-    let settings = [
-        Setting("kernel_size", p.kernel_size.as_slice(), [p.kernel_h, p.kernel_w]),
-        Setting("stride", p.stride.as_slice(), [p.stride_h, p.stride_w]),
-        Setting("pad", p.pad.as_slice(), [p.pad_h, p.pad_w]),
-    ];
-    let windows = windows(2, settings, &[])?;
+    let windows = pooling_windows(&p)?;
     if windows.iter().any(|window| window.pad >= window.kernel) {
         bail!(BadModel, "`pad` must be less than `kernel_size`");
     }
@@ -154,7 +216,22 @@ pub fn pooling(b: &mut Builder<'_>, layer: &Layer, x: &Value) -> Result<Value> {
         Method::Max => maximum(b, &x.name, &windows, &starts, &ends),
         _ => averaged(b, method, &x.name, |b, x| average(b, x, &windows, &starts, &ends)),
     };
-    Ok(Value { name, dims })
+    if has_mask && has_empty_window(&windows, &ends) {
+        bail!(BadModel, "a mask needs a `stride` that is no larger than `kernel_size`");
+    }
+    let mask = has_mask.then(|| {
+        // ONNX counts positions through the whole tensor.
+        let positions = b.extra_output();
+        let plane = b.shape(&x.name, 2..4);
+        let area = b.op("ReduceProd", &[&plane], []);
+        let positions = b.op("Mod", &[&positions, &area], []);
+        b.cast(&positions, DType::Float32)
+    });
+    Ok(std::iter::once(name).chain(mask).map(|name| Value { name, dims: dims.clone() }).collect())
+}
+
+fn has_empty_window(windows: &[Window], ends: &[i64]) -> bool {
+    windows.iter().zip(ends).any(|(window, &end)| end >= window.kernel)
 }
 
 fn pad(b: &mut Builder<'_>, x: &str, starts: &[i64], ends: &[i64], value: f32) -> String {
@@ -163,7 +240,7 @@ fn pad(b: &mut Builder<'_>, x: &str, starts: &[i64], ends: &[i64], value: f32) -
 }
 
 fn maximum(b: &mut Builder<'_>, x: &str, windows: &[Window], starts: &[i64], ends: &[i64]) -> String {
-    if windows.iter().zip(ends).all(|(window, &end)| end < window.kernel) {
+    if !has_empty_window(windows, ends) {
         return b.op("MaxPool", &[x], attributes(windows, &[starts, ends].concat()));
     }
     // ONNX Runtime refuses padding that covers a whole window, so the input is padded by a separate node.
@@ -186,7 +263,7 @@ fn average(b: &mut Builder<'_>, x: &str, windows: &[Window], starts: &[i64], end
 }
 
 /// A plain average or, for stochastic pooling, one in which each value is its own weight.
-fn averaged(
+pub(super) fn averaged(
     b: &mut Builder<'_>,
     method: Method,
     x: &str,
