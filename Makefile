@@ -38,4 +38,4 @@ help:
 	@grep -hE '^[a-z-]+:.*## ' Makefile make/*.mk | sed 's/:.*## /\t/' | sort | expand -t 16
 
 clean: ## Remove everything that was built or downloaded
-	rm -rf build dist target fuzz/target jni/*/target
+	rm -rf build dist target fuzz/target jni/*/target jni/spark/*/target

@@ -1,5 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
+<!-- Two modules compile the one source in src/, each against its Spark. This parent is never published. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         child.project.url.inherit.append.path="false"
          xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
   <modelVersion>4.0.0</modelVersion>
 
@@ -9,9 +11,18 @@
     <version>0.1.0</version>
   </parent>
 
-  <artifactId>ferrule-spark</artifactId>
-  <name>Ferrule for Spark</name>
-  <description>Scores rows and extracts features on Apache Spark.</description>
+  <artifactId>ferrule-spark-parent</artifactId>
+  <packaging>pom</packaging>
+  <name>Ferrule's Spark modules</name>
+
+  <modules>
+    <module>spark3</module>
+    <module>spark4</module>
+  </modules>
+
+  <properties>
+    <doclint>all</doclint>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -22,78 +33,52 @@
   </dependencies>
 
   <build>
+    <sourceDirectory>${project.basedir}/../src/main/java</sourceDirectory>
     <resources>
       <resource>
+        <directory>${project.basedir}/../src/main/resources</directory>
+        <filtering>true</filtering>
+      </resource>
+      <resource>
         <!-- With the jar on Python's path, PySpark jobs need neither the wheel nor its native library. -->
-        <directory>${project.basedir}/../../python-ctypes</directory>
+        <directory>${project.basedir}/../../../python-ctypes</directory>
         <includes>
           <include>ferrule/spark.py</include>
         </includes>
       </resource>
+      <resource>
+        <directory>${project.basedir}/../../..</directory>
+        <targetPath>META-INF</targetPath>
+        <includes>
+          <include>LICENSE*</include>
+        </includes>
+      </resource>
     </resources>
+    <pluginManagement>
+      <plugins>
+        <plugin>
+          <artifactId>maven-compiler-plugin</artifactId>
+          <configuration>
+            <proc>none</proc>
+          </configuration>
+        </plugin>
+        <plugin>
+          <artifactId>maven-javadoc-plugin</artifactId>
+          <configuration>
+            <detectOfflineLinks>false</detectOfflineLinks>
+            <excludePackageNames>dev.ferrule.spark.lmdb,dev.ferrule.spark.plan</excludePackageNames>
+          </configuration>
+        </plugin>
+      </plugins>
+    </pluginManagement>
     <plugins>
       <plugin>
-        <artifactId>maven-compiler-plugin</artifactId>
+        <artifactId>maven-deploy-plugin</artifactId>
+        <inherited>false</inherited>
         <configuration>
-          <proc>none</proc>
+          <skip>true</skip>
         </configuration>
-      </plugin>
-      <plugin>
-        <artifactId>maven-shade-plugin</artifactId>
-        <version>3.6.0</version>
-        <executions>
-          <execution>
-            <goals><goal>shade</goal></goals>
-            <configuration>
-              <createDependencyReducedPom>false</createDependencyReducedPom>
-              <shadedArtifactAttached>true</shadedArtifactAttached>
-              <shadedClassifierName>all</shadedClassifierName>
-              <filters>
-                <filter>
-                  <artifact>dev.ferrule:ferrule</artifact>
-                  <excludes>
-                    <exclude>module-info.class</exclude>
-                    <exclude>META-INF/MANIFEST.MF</exclude>
-                  </excludes>
-                </filter>
-              </filters>
-            </configuration>
-          </execution>
-        </executions>
       </plugin>
     </plugins>
   </build>
-
-  <profiles>
-    <profile>
-      <id>spark-from-repository</id>
-      <activation>
-        <property><name>!spark.classpath</name></property>
-      </activation>
-      <dependencies>
-        <dependency>
-          <groupId>org.apache.spark</groupId>
-          <artifactId>spark-mllib_2.13</artifactId>
-          <version>4.3.0</version>
-          <scope>provided</scope>
-        </dependency>
-      </dependencies>
-    </profile>
-    <profile>
-      <!-- `make` names a jar whose manifest lists PySpark's jars, so that Spark is downloaded once. -->
-      <id>spark-from-disk</id>
-      <activation>
-        <property><name>spark.classpath</name></property>
-      </activation>
-      <dependencies>
-        <dependency>
-          <groupId>org.apache.spark</groupId>
-          <artifactId>spark-classpath</artifactId>
-          <version>0</version>
-          <scope>system</scope>
-          <systemPath>${spark.classpath}</systemPath>
-        </dependency>
-      </dependencies>
-    </profile>
-  </profiles>
 </project>

@@ -1,9 +1,10 @@
-"""Runs a model on a Spark DataFrame. All the work is done in the JVM, by ferrule-spark.jar.
+"""Runs a model on a Spark DataFrame. All the work is done in the JVM, by Ferrule's Spark jar.
 
     scorer = FerruleTransformer(model="hdfs:///m.onnx", inputs={"x": "features"}, outputs={"y": "score"})
     scored = scorer.transform(frame)
 
-This module imports nothing else of Ferrule, because the jar carries it alone for `--py-files`.
+This module imports nothing else of Ferrule, because the jar carries it alone for `--py-files`. It also
+runs on Python 3.9, which many clusters with Spark 3.5 have.
 """
 
 from __future__ import annotations
@@ -11,55 +12,80 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
+import pyspark
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.util import JavaMLReadable, JavaMLReader, JavaMLWritable
 from pyspark.ml.wrapper import JavaTransformer
+from pyspark.sql.utils import is_remote
 
 __all__ = ["FerruleTransformer"]
 
 _JAVA_PACKAGE = "dev.ferrule.spark"
 _JAVA_CLASS = f"{_JAVA_PACKAGE}.FerruleTransformer"
+_IS_SPARK_3 = pyspark.__version__.startswith("3.")
 
-_Path = str | os.PathLike[str]
+if TYPE_CHECKING:
+    _Path = str | os.PathLike[str]
 
 
-def _param(name: str, converter: Callable[[Any], Any] = TypeConverters.toListString) -> Param[Any]:
-    """Makes a param whose description and default `__init__` copies from the JVM."""
-    return Param(Params._dummy(), name, "", converter)
+def _param(name: str, doc: str, converter: Callable[[Any], Any] = TypeConverters.toListString) -> Param[Any]:
+    return Param(Params._dummy(), name, doc, converter)
 
 
 class FerruleTransformer(JavaTransformer, JavaMLReadable["FerruleTransformer"], JavaMLWritable):
     """Appends a model's outputs to each row. It takes the keywords of `setParams`."""
 
-    model = _param("model", TypeConverters.toString)
-    sideFiles = _param("sideFiles")
-    options = _param("options")
-    imageOptions = _param("imageOptions")
-    inputCols = _param("inputCols")
-    inputNames = _param("inputNames")
-    outputCols = _param("outputCols")
-    outputNames = _param("outputNames")
-    flatCols = _param("flatCols")
-    vectorCols = _param("vectorCols")
-    batchSize = _param("batchSize", TypeConverters.toInt)
-    batchAxis = _param("batchAxis", TypeConverters.toBoolean)
-    errorCol = _param("errorCol", TypeConverters.toString)
-    idCol = _param("idCol", TypeConverters.toString)
+    # A Spark Connect client has no JVM to ask for the descriptions and defaults. A test compares them.
+    model = _param(
+        "model",
+        "The Hadoop path of the model: a file, or the folder of a package or SavedModel",
+        TypeConverters.toString,
+    )
+    sideFiles = _param("sideFiles", "Hadoop paths of other files to put beside the model")
+    options = _param("options", "Session options, each as key=value")
+    imageOptions = _param("imageOptions", "Options to change in the image transform, each as key=value")
+    inputCols = _param("inputCols", "The columns to read; by default, those named as the inputs")
+    inputNames = _param(
+        "inputNames", "The input that each of inputCols feeds; by default, those that are required"
+    )
+    outputCols = _param("outputCols", "The columns to add; by default, named as the outputs")
+    outputNames = _param(
+        "outputNames", "The output or inner blob for each of outputCols; by default, all outputs"
+    )
+    flatCols = _param("flatCols", "Output columns that hold flat arrays rather than nested ones")
+    vectorCols = _param("vectorCols", "Output columns that hold ML vectors")
+    batchSize = _param(
+        "batchSize",
+        "The most rows in one batch. Setting it lets Ferrule test whether a model of unknown row"
+        " independence can be batched",
+        TypeConverters.toInt,
+    )
+    batchAxis = _param(
+        "batchAxis", "Whether axis 0 counts rows; if not, each row is a whole input", TypeConverters.toBoolean
+    )
+    errorCol = _param(
+        "errorCol",
+        "A column for the errors of bad rows; without it, a bad row fails the job",
+        TypeConverters.toString,
+    )
+    idCol = _param("idCol", "The column that names a bad row when it fails the job", TypeConverters.toString)
 
     def __init__(self, **params: Any) -> None:
         super().__init__()
+        if is_remote() and _IS_SPARK_3:
+            raise RuntimeError(
+                "Spark Connect runs ML transformers only from Spark 4 on; use a classic session"
+            )
         try:
-            java = self._java_obj = self._new_java_obj(_JAVA_CLASS, self.uid)
+            # With Spark Connect this is only the class's name, which the server looks up for each query.
+            self._java_obj = self._new_java_obj(_JAVA_CLASS, self.uid)
         except TypeError:
-            raise RuntimeError(f"Spark cannot find {_JAVA_CLASS}; add ferrule-spark.jar to --jars") from None
-        for param in self.params:
-            java_param = java.getParam(param.name)
-            param.doc = java_param.doc()
-            if java.hasDefault(java_param):
-                default = java.getOrDefault(java_param)
-                self._setDefault(**{param.name: default if isinstance(default, str | int) else list(default)})
+            jar = "ferrule-spark_2.12.jar" if _IS_SPARK_3 else "ferrule-spark.jar"
+            raise RuntimeError(f"Spark cannot find {_JAVA_CLASS}; add {jar} to --jars") from None
+        lists = [param.name for param in self.params if param.typeConverter == TypeConverters.toListString]
+        self._setDefault(**{name: [] for name in lists}, batchSize=256, batchAxis=True, errorCol="", idCol="")
         self.setParams(**params)
 
     def setParams(
@@ -101,9 +127,22 @@ class FerruleTransformer(JavaTransformer, JavaMLReadable["FerruleTransformer"], 
         self._set(**values)
         return self
 
+    def _set(self, **values: Any) -> FerruleTransformer:
+        super()._set(**values)
+        if is_remote():
+            # Spark Connect cannot send an empty list, which is the default anyway.
+            self._paramMap = {param: value for param, value in self._paramMap.items() if value != []}
+        return self
+
     @classmethod
     def read(cls) -> JavaMLReader[FerruleTransformer]:
-        return _Reader(cls)
+        if not is_remote():
+            return _Reader(cls)
+        from pyspark.ml.connect.readwrite import RemoteMLReader
+
+        # This reader takes the name of the Java class from the module and name of the class that it is given.
+        reader: Any = RemoteMLReader(type("FerruleTransformer", (cls,), {"__module__": _JAVA_PACKAGE}))
+        return cast(JavaMLReader[FerruleTransformer], reader)
 
 
 class _Reader(JavaMLReader[FerruleTransformer]):
@@ -113,7 +152,7 @@ class _Reader(JavaMLReader[FerruleTransformer]):
 
 
 def _as_list(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | os.PathLike) else list(value)
+    return [value] if isinstance(value, (str, os.PathLike)) else list(value)
 
 
 def _settings(options: Mapping[str, object], prefix: str = "") -> Iterator[str]:
@@ -128,11 +167,11 @@ def _settings(options: Mapping[str, object], prefix: str = "") -> Iterator[str]:
 
 
 def _text(key: str, value: Any) -> str:
-    if isinstance(value, bytes | bytearray | memoryview):
+    if isinstance(value, (bytes, bytearray, memoryview)):
         raise TypeError(f"on Spark, the option {key!r} takes a path rather than bytes")
     if hasattr(value, "tolist"):
         value = value.tolist()
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return ",".join(_text(key, item).replace("\\", "\\\\").replace(",", "\\,") for item in value)
     return str(value).lower() if isinstance(value, bool) else str(value)
 

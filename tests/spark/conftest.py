@@ -12,12 +12,10 @@ else:
     # `make test-spark` runs these, with Spark on the path.
     collect_ignore_glob = ["*.py"]
 
-QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory, models):
-    from .cluster import start
+    from .cluster import QUICK_START, start
 
     settings = {
         "spark.task.cpus": "2",
@@ -30,6 +28,8 @@ def spark(tmp_path_factory, models):
         "spark.sql.leafNodeDefaultParallelism": "2",
         "spark.sql.adaptive.enabled": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": "0",
         # A file system that only Hadoop can read.
         "spark.hadoop.fs.viewfs.mounttable.store.link./models": models.absolute().as_uri(),
     }
@@ -37,6 +37,15 @@ def spark(tmp_path_factory, models):
     session.sparkContext.setLogLevel("OFF")
     yield session
     session.stop()
+
+
+@pytest.fixture
+def executors(spark):
+    """The process ids of both executors."""
+    from .cluster import counters
+    from .support import wait_for
+
+    return wait_for(lambda: pids if len(pids := list(counters(spark))) == 2 else None)
 
 
 @pytest.fixture
@@ -54,7 +63,12 @@ def frame(spark):
     from pyspark.sql.pandas.types import to_arrow_schema
     from pyspark.sql.types import StructType
 
+    from .cluster import IS_SPARK_3
+
     def make(schema, rows):
+        if IS_SPARK_3:
+            # It takes no Arrow table, so this does need workers.
+            return spark.createDataFrame(spark.sparkContext.parallelize(list(map(tuple, rows)), 2), schema)
         struct = StructType.fromDDL(schema)
         records = [dict(zip(struct.names, row, strict=True)) for row in rows]
         return spark.createDataFrame(pyarrow.Table.from_pylist(records, to_arrow_schema(struct)), struct)

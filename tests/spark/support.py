@@ -1,10 +1,18 @@
-"""Test data, the oracle, and a query's metrics."""
+"""Test data, the oracle, a query's metrics, and Java's tools."""
 
+import os
+import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
+
+from .cluster import QUICK_START
+
+JAR = Path(os.environ["FERRULE_SPARK_JAR"])
+JOBS = Path(__file__).with_name("jobs")
 
 
 def features(count):
@@ -34,12 +42,27 @@ def assert_close(rows, column, expected, tolerance=1e-5):
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
 
 
-def metric(frame, name):
-    """A metric of the scoring operator, after the frame was collected."""
+def operator(frame):
+    """The scoring operator in the frame's physical plan."""
     plan = frame._jdf.queryExecution().executedPlan()
     while plan.nodeName() != "FerruleScore":
         plan = plan.children().head()
-    return plan.metrics().apply(name).value()
+    return plan
+
+
+def metric(frame, name):
+    """A metric of the scoring operator, after the frame was collected."""
+    return operator(frame).metrics().apply(name).value()
+
+
+def classpath(jar=JAR):
+    return os.pathsep.join([str(jar), f"{os.environ['SPARK_HOME']}/jars/*"])
+
+
+def javac(source, folder):
+    # The manifests of some of Spark's jars name missing files, of which -Xlint:path would warn.
+    options = ["-proc:none", "-Xlint:all,-path", "-Werror", *(f"-J{flag}" for flag in QUICK_START.split())]
+    subprocess.run(["javac", *options, "-cp", classpath(), "-d", folder, source], check=True)
 
 
 def wait_for(condition, seconds=120):

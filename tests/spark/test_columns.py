@@ -15,6 +15,7 @@ def types(frame):
     return {field.name: field.dataType.simpleString() for field in frame.schema}
 
 
+@pytest.mark.essential
 def test_every_row_is_scored_in_order_with_its_other_columns(spark, scorer, models):
     source = numbered(spark, 1003).selectExpr("*", "map('k', named_struct('n', id)) AS other")
     scored = scorer("mlp", batchSize=100).transform(source)
@@ -31,6 +32,7 @@ def test_empty_partitions_and_an_empty_frame(spark, scorer):
     assert scorer("mlp").transform(numbered(spark, 0)).collect() == []
 
 
+@pytest.mark.essential
 def test_inner_blobs_come_as_arrays_and_vectors(spark, scorer, models):
     outputs = {"hidden1": "first", "hidden2": "second", "y": "y"}
     scored = scorer("mlp", outputs=outputs, vectorCols=["second"]).transform(numbered(spark, 5))
@@ -54,6 +56,7 @@ def test_xgboost_and_lightgbm_files(frame, models, name):
     assert [row.label for row in scorer.transform(source).collect()] == [0, 1, 1]
 
 
+@pytest.mark.essential
 def test_dense_and_sparse_vectors(frame, scorer):
     source = frame("a double, b double, c double, d double", [(1.0, 2.0, 3.0, 4.0), (0.0, 0.0, 7.0, 0.0)])
     assembled = VectorAssembler(inputCols=source.columns, outputCol="v").transform(source)

@@ -122,6 +122,7 @@ def test_an_isolated_model_survives_a_row_that_crashes_the_engine(frame, scorer)
     check(scored, "y", [2, "worker", 4, 3])
 
 
+@pytest.mark.essential
 def test_a_row_that_crashes_the_engine_takes_no_row_of_another_task_with_it(spark, scorer):
     crashes = "id < 3000 AND id % 1000 = 500"
     source = spark.range(0, 12000, 1, 4).selectExpr(

@@ -154,6 +154,7 @@ def test_image_options_change_the_models_transform_unless_inherit_is_off(frame, 
     assert_close(rows, "replaced", mirrored_raw_pool(models, images), 1e-3)
 
 
+@pytest.mark.essential
 def test_a_pipeline_saved_in_format_1_gives_what_it_gave_and_can_be_saved_again(frame, models, tmp_path):
     images = pictures(*[(8, 8, 3)] * 2)
     source = frame("data binary", [(png(image),) for image in images])

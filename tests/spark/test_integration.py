@@ -1,6 +1,5 @@
 """The transformer among Spark's other parts: file systems, pipelines, queries and streams."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -17,7 +16,7 @@ from pyspark.sql import functions
 from tests.models.tensors import mlp
 from tests.toolchain import ROOT
 
-from .support import FEATURES, assert_close, features, numbered, oracle
+from .support import FEATURES, assert_close, features, javac, numbered, oracle
 
 
 def test_a_model_and_its_external_data_load_from_a_hadoop_path(spark, models):
@@ -76,6 +75,7 @@ def test_a_transformer_saved_in_a_later_format_is_refused(scorer, tmp_path):
         FerruleTransformer.load(str(tmp_path / "saved"))
 
 
+@pytest.mark.essential
 def test_a_saved_pipeline_holds_its_model_and_can_be_saved_over(spark, models, tmp_path):
     (tmp_path / "model").mkdir()
     for name in ("external.onnx", "external.data"):
@@ -118,8 +118,7 @@ def test_the_manuals_java_example_compiles(tmp_path):
     (tmp_path / "Score.java").write_text(
         f"{imports} import org.apache.spark.sql.*; class Score {{ {method} }}"
     )
-    jars = f"{os.environ['FERRULE_SPARK_JAR']}:{os.environ['SPARK_HOME']}/jars/*"
-    subprocess.run(["javac", "-proc:none", "-cp", jars, tmp_path / "Score.java"], check=True)
+    javac(tmp_path / "Score.java", tmp_path)
     assert (tmp_path / "Score.class").exists()
 
 
@@ -135,6 +134,7 @@ def test_extra_params_change_only_a_copy(frame, scorer, models):
     assert double.transform(source).collect()[0].y == [2, 4, 6, 8]
 
 
+@pytest.mark.essential
 def test_results_can_be_joined_cached_and_filtered(spark, scorer):
     source = spark.range(0, 6, 1, 2).selectExpr("id", "id AS x")
     scored = scorer("scalar").transform(source)
@@ -150,11 +150,22 @@ def test_results_can_be_joined_cached_and_filtered(spark, scorer):
         spark.conf.set("spark.sql.adaptive.enabled", False)
 
 
+@pytest.mark.essential
+def test_a_scored_view_is_read_from_other_sessions(spark, scorer):
+    earlier = spark.newSession()
+    earlier.range(1).collect()
+    source = spark.newSession().range(3).selectExpr("id AS x")
+    scorer("scalar").transform(source).createOrReplaceGlobalTempView("scored_view")
+    for session in (earlier, spark.newSession()):
+        assert session.sql("SELECT y FROM global_temp.scored_view").collect() == [(1,), (2,), (3,)]
+
+
 def test_columns_that_nothing_uses_are_not_read(spark, scorer):
     source = spark.range(3).selectExpr("id AS x", "raise_error('read ' || id) AS unused")
     assert [row.y for row in scorer("scalar").transform(source).select("y").collect()] == [1, 2, 3]
 
 
+@pytest.mark.essential
 def test_a_stream_is_scored_batch_by_batch_and_keeps_its_watermark(spark, scorer, models, tmp_path):
     (tmp_path / "in").mkdir()
     stream = spark.readStream.schema("id long").json(str(tmp_path / "in"))

@@ -1,28 +1,14 @@
 """Models load once, tasks leave nothing behind, and executors may die."""
 
 import os
-import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from .cluster import on_executors
+from .cluster import counters
 from .support import assert_close, features, metric, numbered, oracle, wait_for
-
-
-def counters(spark):
-    """Each executor's live handles, live bytes and idle arena bytes."""
-    pattern = r"(?:liveHandles|liveBytes|arenaIdleBytes)=(\d+)"
-    found = on_executors(spark, "dev.ferrule.Ferrule", "counters")
-    return {pid: tuple(map(int, re.findall(pattern, text))) for pid, text in found.items()}
-
-
-@pytest.fixture
-def executors(spark):
-    """The process ids of both executors."""
-    return wait_for(lambda: pids if len(pids := list(counters(spark))) == 2 else None)
 
 
 def log(pid):

@@ -5,12 +5,13 @@ import dev.ferrule.DType;
 import dev.ferrule.FerruleException;
 import dev.ferrule.ImageTransform;
 import dev.ferrule.OutOfMemoryException;
+import dev.ferrule.spark.lmdb.Datum;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
 
-/** Feeds an input from a binary column of image files, or from Spark's column of decoded images. */
+/** Feeds an input from a column of image files, of Spark's decoded images or of Caffe's Datums. */
 final class ImageFeed extends Feed {
   // The fields of Spark's image struct.
   private static final int HEIGHT = 1;
@@ -24,6 +25,8 @@ final class ImageFeed extends Feed {
 
   private final ImageTransform transform;
   private final boolean isBatched;
+  private final boolean isStruct;
+  private final boolean isDatum;
   private final int threads;
   private final List<RowSlot> slots = new ArrayList<>();
   private final List<Image> images = new ArrayList<>();
@@ -33,6 +36,8 @@ final class ImageFeed extends Feed {
     this.transform = transform;
     this.isBatched = isBatched;
     this.threads = threads;
+    isStruct = input.columns().get(0).isImage();
+    isDatum = input.columns().get(0).isDatum();
   }
 
   @Override
@@ -64,8 +69,10 @@ final class ImageFeed extends Feed {
     images.clear();
   }
 
-  private static Image read(InputColumn column, InternalRow arguments) {
-    if (!column.isImage()) {
+  private Image read(InputColumn column, InternalRow arguments) {
+    if (isDatum) {
+      return readDatum(column, arguments.getStruct(column.ordinal(), Datum.TYPE.size()));
+    } else if (!isStruct) {
       byte[] file = arguments.getBinary(column.ordinal());
       return new Image(file, file.length);
     }
@@ -77,11 +84,7 @@ final class ImageFeed extends Feed {
       throw new BadRow("Spark could not decode the image");
     }
     byte[] pixels = image.getBinary(DATA).clone();
-    if (pixels.length % channels != 0 || pixels.length / channels != (long) height * width) {
-      throw new BadRow(
-          "%d bytes are not %d×%d pixels of %d channels"
-              .formatted(pixels.length, width, height, channels));
-    }
+    checkSize(pixels, height, width, channels);
     // Spark stores blue first, and the transform takes red first.
     for (int at = 0; channels >= 3 && at < pixels.length; at += channels) {
       byte blue = pixels[at];
@@ -89,6 +92,41 @@ final class ImageFeed extends Feed {
       pixels[at + 2] = blue;
     }
     return new Image(pixels, height, width, channels);
+  }
+
+  private static Image readDatum(InputColumn column, InternalRow datum) {
+    byte[] bytes = datum.isNullAt(Datum.BYTES) ? new byte[0] : datum.getBinary(Datum.BYTES);
+    int channels = datum.getInt(Datum.CHANNELS);
+    if (datum.getBoolean(Datum.ENCODED)) {
+      return new Image(bytes, bytes.length);
+    } else if (bytes.length == 0) {
+      throw new BadRow(
+          "the Datum has no bytes; if it holds floats, feed the model \"%s.floats\""
+              .formatted(column.name()));
+    } else if (channels != 1 && channels != 3) {
+      throw new BadRow("the Datum has %d channels, but an image has 1 or 3".formatted(channels));
+    }
+    int height = datum.getInt(Datum.HEIGHT);
+    int width = datum.getInt(Datum.WIDTH);
+    checkSize(bytes, height, width, channels);
+    // Caffe stores whole planes, blue first, and the transform takes pixels, red first.
+    byte[] pixels = new byte[bytes.length];
+    for (int channel = 0, from = 0; channel < channels; channel++) {
+      for (int to = channels - 1 - channel; to < pixels.length; to += channels) {
+        pixels[to] = bytes[from++];
+      }
+    }
+    return new Image(pixels, height, width, channels);
+  }
+
+  private static void checkSize(byte[] pixels, int height, int width, int channels) {
+    if (height <= 0
+        || pixels.length % channels != 0
+        || pixels.length / channels != (long) height * width) {
+      throw new BadRow(
+          "%d bytes are not %d×%d pixels of %d channels"
+              .formatted(pixels.length, width, height, channels));
+    }
   }
 
   private Blob transform(List<Image> batch) {

@@ -7,6 +7,7 @@ import dev.ferrule.TensorSpec;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.stream.Collectors;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
@@ -117,6 +118,20 @@ record Input(
     return new BadRow(
         "input \"%s\" (%s) from column%s %s: %s"
             .formatted(spec.name(), spec.type(), columns.size() > 1 ? "s" : "", names, reason));
+  }
+
+  /** Compares the sizes by value, so that Spark finds a cached query when it is planned again. */
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof Input that
+        && spec.equals(that.spec)
+        && columns.equals(that.columns)
+        && Arrays.equals(dims, that.dims);
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(spec, columns, Arrays.hashCode(dims));
   }
 
   private static TensorSpec tensor(TensorSpec spec) {

@@ -1,7 +1,9 @@
 package dev.ferrule.spark;
 
 import dev.ferrule.ColumnMatch;
+import dev.ferrule.spark.lmdb.Datum;
 import java.io.Serializable;
+import java.util.Objects;
 import org.apache.spark.ml.image.ImageSchema;
 import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.sql.types.ArrayType;
@@ -29,9 +31,13 @@ record InputColumn(String name, int ordinal, DataType type, long length, ColumnM
     return type.equals(SQLDataTypes.VectorType());
   }
 
-  /** Returns whether it holds decoded images, as Spark's {@code image} source gives them. */
+  /** Returns whether it holds the structs of Spark's {@code image} source, or of {@code lmdb}. */
   boolean isImage() {
-    return type.sameType(ImageSchema.columnSchema());
+    return type.sameType(ImageSchema.columnSchema()) || isDatum();
+  }
+
+  boolean isDatum() {
+    return type.sameType(Datum.TYPE);
   }
 
   /** Returns the number of axes of one row's value. */
@@ -50,6 +56,21 @@ record InputColumn(String name, int ordinal, DataType type, long length, ColumnM
       inner = array.elementType();
     }
     return isVector() ? DataTypes.DoubleType : inner;
+  }
+
+  /** The match is left out: it has no equality, and follows from the model and the other fields. */
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof InputColumn that
+        && name.equals(that.name)
+        && ordinal == that.ordinal
+        && type.equals(that.type)
+        && length == that.length;
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(name, ordinal, type, length);
   }
 
   @Override

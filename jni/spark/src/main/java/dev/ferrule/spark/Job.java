@@ -5,10 +5,12 @@ import java.io.Serializable;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntPredicate;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
 
 /**
  * All that an executor needs to score rows.
@@ -44,7 +46,24 @@ record Job(
   @Override
   public Iterator<InternalRow> score(
       Iterator<InternalRow> rows, UnsafeProjection arguments, Map<Metric, SQLMetric> metrics) {
-    return new PartitionScorer(this, rows, arguments, metrics);
+    return new RowScorer(new Batch(this, arguments, metrics), rows, arguments);
+  }
+
+  @Override
+  public boolean takesColumns(IntPredicate isColumn) {
+    return inputs.stream()
+        .flatMap(input -> input.columns().stream())
+        .allMatch(column -> isColumn.test(column.ordinal()));
+  }
+
+  @Override
+  public Iterator<ColumnarBatch> scoreColumns(
+      Iterator<ColumnarBatch> batches,
+      int[] ordinals,
+      UnsafeProjection arguments,
+      StructType added,
+      Map<Metric, SQLMetric> metrics) {
+    return new ColumnScorer(new Batch(this, arguments, metrics), batches, ordinals, added);
   }
 
   @Override

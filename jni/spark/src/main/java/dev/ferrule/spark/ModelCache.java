@@ -9,8 +9,6 @@ import java.util.TreeMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.ReadWriteLock;
-import java.util.concurrent.locks.ReentrantReadWriteLock;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -44,11 +42,8 @@ final class ModelCache {
    * rest.
    */
   static final class Entry {
-    /**
-     * Runs hold the read lock. A retry holds the write lock, to learn whether its row alone crashes
-     * the model's worker.
-     */
-    final ReadWriteLock runLock = new ReentrantReadWriteLock();
+    /** A retry holds it exclusively, to learn whether its row alone crashes the model's worker. */
+    final RunLock runLock = new RunLock();
 
     private final Key key;
     private final ModelSource source;
@@ -56,13 +51,14 @@ final class ModelCache {
     private Future<?> closing;
     private volatile LocalCopy copy;
     private volatile Session session;
+    private volatile HealthCheck health;
 
     private Entry(Key key, ModelSource source) {
       this.key = key;
       this.source = source;
     }
 
-    /** Opens the model unless it is open, and rerunLock whether it did. */
+    /** Opens the model unless it is open, and returns whether it did. */
     synchronized boolean load(ModelFiles files) {
       if (session != null) {
         return false;
@@ -71,6 +67,7 @@ final class ModelCache {
         copy = new LocalCopy(files);
       }
       session = copy.open(source);
+      health = new HealthCheck(source.name(), session);
       LOG.info(
           "Loaded {} with {} threads", source.name(), session.options().toMap().get("threads"));
       return true;
@@ -83,11 +80,15 @@ final class ModelCache {
     Session session() {
       return session;
     }
+
+    HealthCheck health() {
+      return health;
+    }
   }
 
   private ModelCache() {}
 
-  /** RerunLock the model's entry, which stays until it is released. */
+  /** Returns the model's entry, which stays until it is released. */
   static synchronized Entry acquire(ModelSource source, ModelFiles files, int threads) {
     Map<String, String> options = new TreeMap<>(source.options());
     options.putIfAbsent("threads", Integer.toString(threads));
@@ -100,30 +101,43 @@ final class ModelCache {
     return entry;
   }
 
+  /** Has later tasks load the model again. The entry is closed when its last user releases it. */
+  static synchronized void discard(Entry entry) {
+    ENTRIES.remove(entry.key, entry);
+  }
+
   static synchronized void release(Entry entry, long idleMillis) {
-    if (--entry.users == 0) {
+    if (--entry.users > 0) {
+      return;
+    }
+    if (ENTRIES.containsValue(entry)) {
       entry.closing = TIMER.schedule(() -> closeIfIdle(entry), idleMillis, TimeUnit.MILLISECONDS);
       List<Entry> idle = ENTRIES.values().stream().filter(each -> each.users == 0).toList();
       if (idle.size() > MAX_IDLE_MODELS) {
         idle.get(0).closing.cancel(false);
         closeIfIdle(idle.get(0));
       }
+    } else {
+      close(entry, "failing");
+    }
+    trimIfIdle();
+  }
+
+  private static synchronized void closeIfIdle(Entry entry) {
+    if (entry.users == 0 && ENTRIES.remove(entry.key, entry)) {
+      close(entry, "idle");
       trimIfIdle();
     }
   }
 
-  private static synchronized void closeIfIdle(Entry entry) {
-    if (entry.users > 0 || !ENTRIES.remove(entry.key, entry)) {
-      return;
-    }
+  private static void close(Entry entry, String reason) {
     if (entry.session != null) {
       entry.session.close();
-      LOG.info("Closed {}, which was idle", entry.source.name());
+      LOG.info("Closed {}, which was {}", entry.source.name(), reason);
     }
     if (entry.copy != null) {
       entry.copy.close();
     }
-    trimIfIdle();
   }
 
   /** The arena keeps the memory of past runs for reuse. Give it back when no task is running. */

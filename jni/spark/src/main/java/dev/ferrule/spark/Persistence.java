@@ -15,6 +15,7 @@ import org.apache.spark.ml.util.DefaultParamsWriter;
 import org.apache.spark.ml.util.MLReader;
 import org.apache.spark.ml.util.MLWriter;
 import org.apache.spark.sql.SparkSession;
+import scala.Option;
 
 /**
  * Saves and loads transformers. The saved folder has Spark's usual metadata, a copy of the model's
@@ -41,7 +42,15 @@ final class Persistence {
       this.transformer = transformer;
     }
 
+    /** Reads the model first, because its files may be in the folder that is overwritten. */
     @Override
+    public void save(String path) throws IOException {
+      transformer.inspect(sparkSession());
+      super.save(path);
+    }
+
+    @Override
+    @SuppressWarnings("deprecation") // Spark 3.5 has only the saveMetadata that takes a context.
     public void saveImpl(String path) {
       ModelInfo model = transformer.inspect(sparkSession());
       Path data = new Path(path, DATA);
@@ -59,7 +68,8 @@ final class Persistence {
           transformer
               .copy(ParamMap.empty())
               .setSideFiles(model.source().sideFiles().toArray(String[]::new));
-      DefaultParamsWriter.saveMetadata(saved, path, sparkSession());
+      DefaultParamsWriter.saveMetadata(
+          saved, path, sparkSession().sparkContext(), Option.empty(), Option.empty());
     }
   }
 
@@ -84,7 +94,7 @@ final class Persistence {
         transformer.addImageOption("inherit", "false");
       }
       // Read the files now: saving over this path would delete them before it asked for them.
-      transformer.inspect(sparkSession());
+      transformer.inspectAfresh(sparkSession());
       return transformer;
     }
 

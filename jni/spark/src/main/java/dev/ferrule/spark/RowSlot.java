@@ -1,9 +1,8 @@
 package dev.ferrule.spark;
 
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 
-/** Holds one row of a batch and its results. Later batches reuse it. */
+/** Holds where one row of a batch has its inputs, and its results. Later batches reuse it. */
 final class RowSlot {
   /** For each input, the row's shape and where its values start. */
   final long[][] shapes;
@@ -12,8 +11,6 @@ final class RowSlot {
 
   /** The new columns. */
   final GenericInternalRow results;
-
-  InternalRow row;
 
   /** Why the row has no results, or null. */
   String error;

@@ -1,5 +1,7 @@
 package dev.ferrule.spark;
 
+import static dev.ferrule.spark.RunLock.KILL_CHECK_MILLIS;
+
 import dev.ferrule.ArgumentException;
 import dev.ferrule.Blob;
 import dev.ferrule.CancelledException;
@@ -20,10 +22,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.Lock;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import org.apache.spark.TaskContext;
-import org.apache.spark.TaskKilledException;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.util.TaskCompletionListener;
 import org.slf4j.Logger;
@@ -33,8 +34,8 @@ import org.slf4j.LoggerFactory;
 final class Runner {
   private static final Logger LOG = LoggerFactory.getLogger(Runner.class);
 
-  /** Spark kills a task by setting a flag, which native code does not see, so a timer polls it. */
-  private static final long KILL_CHECK_MILLIS = 50;
+  /** How many of a batch's rows may serve to show that a worker is healthy. */
+  private static final int HEALTH_CHECK_ROWS = 3;
 
   final List<Feed> feeds = new ArrayList<>();
   private final Job job;
@@ -43,6 +44,13 @@ final class Runner {
   private final List<String> outputNames;
   private final RunOptions options;
   private final ModelCache.Entry model;
+  private final HealthCheck health;
+
+  /** The rows that are being scored. */
+  private List<RowSlot> batch;
+
+  /** Whether the engine has failed on a row since its last good run. */
+  private boolean isEngineSuspect;
 
   /** While this is unknown, rows run alone and each new group of rows is probed. */
   private Answer areRowsIndependent;
@@ -74,6 +82,9 @@ final class Runner {
     atEnd(() -> ModelCache.release(model, job.idleMillis()));
     metrics.get(Metric.LOADS).add(model.load(job.files()) ? 1 : 0);
 
+    health = model.health();
+
+    // Native code does not see the flag that kills a task, so a timer polls it.
     Future<?> watch =
         ModelCache.TIMER.scheduleWithFixedDelay(
             this::cancelIfKilled, KILL_CHECK_MILLIS, KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS);
@@ -93,6 +104,33 @@ final class Runner {
 
   /** Gives each row that has no error its results, or an error. Rows of one shape run together. */
   void run(List<RowSlot> batch) {
+    this.batch = batch;
+    try {
+      runGroups();
+      if (isEngineSuspect) {
+        checkEngine();
+      }
+    } catch (HealthCheck.Fault e) {
+      // Spark may retry the task on this executor.
+      ModelCache.discard(model);
+      throw e;
+    } catch (CancelledException e) {
+      task.killTaskIfInterrupted();
+      throw e;
+    }
+  }
+
+  /** Another task's row can crash a shared worker, so a failed check is repeated alone. */
+  private void checkEngine() {
+    isEngineSuspect = false;
+    try {
+      withLock(false, () -> health.repeatGoodRun(options));
+    } catch (HealthCheck.Fault e) {
+      withLock(true, () -> health.repeatGoodRun(options));
+    }
+  }
+
+  private void runGroups() {
     Map<Shapes, List<RowSlot>> groups = new LinkedHashMap<>();
     List<RowSlot> group = null;
     for (RowSlot slot : batch) {
@@ -113,7 +151,7 @@ final class Runner {
 
   private void runIfIndependent(List<RowSlot> slots) {
     if (areRowsIndependent == Answer.UNKNOWN && slots.size() > 1) {
-      probe(slots);
+      withLock(false, () -> probe(slots));
     }
     if (areRowsIndependent == Answer.YES) {
       runOrSplit(slots);
@@ -124,10 +162,9 @@ final class Runner {
 
   /** Has the core run a few of these rows alone and together, and compare the results. */
   private void probe(List<RowSlot> slots) {
-    Map<String, Blob> sample = new HashMap<>();
-    Lock lock = acquire(model.runLock.readLock());
+    Map<String, Blob> sample = Map.of();
     try {
-      gather(padded(slots), sample);
+      sample = gather(padded(slots));
       RowIndependence found = model.session().rowIndependence(sample, outputNames, options, null);
       areRowsIndependent = found.answer();
       if (areRowsIndependent == Answer.NO) {
@@ -136,13 +173,9 @@ final class Runner {
             job.source().name(),
             found.reason());
       }
-    } catch (CancelledException e) {
-      task.killTaskIfInterrupted();
-      throw e;
     } catch (BadRow | ArgumentException | SpecException | EngineException | WorkerException e) {
       // The answer stays unknown. These rows run alone next, which finds the bad one.
     } finally {
-      lock.unlock();
       sample.values().forEach(Blob::close);
     }
   }
@@ -163,12 +196,10 @@ final class Runner {
     task.killTaskIfInterrupted();
     try {
       runOrRetry(slots);
-    } catch (CancelledException e) {
-      task.killTaskIfInterrupted();
-      throw e;
     } catch (BadRow | ArgumentException | SpecException | EngineException | WorkerException e) {
       if (slots.size() == 1) {
         slots.get(0).error = e.getMessage();
+        isEngineSuspect |= e instanceof EngineException;
         return;
       }
       runOrSplit(slots.subList(0, slots.size() / 2));
@@ -177,37 +208,61 @@ final class Runner {
   }
 
   /**
-   * A worker's crash fails the runs of other tasks too, so a row is blamed only if it also crashes
-   * the worker while no other task is running.
+   * A worker's crash fails the runs of other tasks too, and a worker that cannot restart fails
+   * every run. So a row is blamed only if it crashes the worker while no other task is running, and
+   * the worker is healthy both before and after.
    */
   private void runOrRetry(List<RowSlot> slots) {
     try {
-      runOnce(model.runLock.readLock(), slots);
-    } catch (WorkerException e) {
-      if (slots.size() > 1) {
-        throw e;
-      }
-      runOnce(model.runLock.writeLock(), slots);
+      withLock(false, () -> runOnce(slots));
+    } catch (WorkerException crash) {
+      withLock(true, () -> retry(slots, crash));
     }
   }
 
-  /** Waits for the lock, unless the task is killed first. */
-  private Lock acquire(Lock lock) {
+  private void retry(List<RowSlot> slots, WorkerException crash) {
+    checkWorker(crash);
+    if (slots.size() > 1) {
+      throw crash;
+    }
     try {
-      while (!lock.tryLock(KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS)) {
-        task.killTaskIfInterrupted();
-      }
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-      throw new TaskKilledException("interrupted while waiting for the model");
+      runOnce(slots);
+    } catch (WorkerException again) {
+      checkWorker(again);
+      throw again;
     }
-    return lock;
   }
 
-  /** Adds each input's tensor of these rows to {@code inputs}. The caller closes the tensors. */
-  private void gather(List<RowSlot> slots, Map<String, Blob> inputs) {
-    for (Feed feed : feeds) {
-      inputs.put(feed.input.spec().name(), feed.gather(slots, job.batching().hasAxis()));
+  /**
+   * Until the model has had a good run, the batch's last rows and made-up inputs stand in for one.
+   */
+  private void checkWorker(WorkerException crash) {
+    List<Supplier<Map<String, Blob>>> candidates = new ArrayList<>();
+    for (int i = batch.size() - 1; i >= 0 && candidates.size() < HEALTH_CHECK_ROWS; i--) {
+      RowSlot slot = batch.get(i);
+      if (slot.error == null) {
+        candidates.add(() -> gather(padded(List.of(slot))));
+      }
+    }
+    candidates.add(model.session()::sample);
+    health.checkWorker(crash, candidates, outputNames, options);
+  }
+
+  private void withLock(boolean isExclusive, Runnable work) {
+    model.runLock.run(isExclusive, task::killTaskIfInterrupted, work);
+  }
+
+  /** Returns each input's tensor of these rows. The caller closes the tensors. */
+  private Map<String, Blob> gather(List<RowSlot> slots) {
+    Map<String, Blob> inputs = new HashMap<>();
+    try {
+      for (Feed feed : feeds) {
+        inputs.put(feed.input.spec().name(), feed.gather(slots, job.batching().hasAxis()));
+      }
+      return inputs;
+    } catch (RuntimeException e) {
+      inputs.values().forEach(Blob::close);
+      throw e;
     }
   }
 
@@ -220,25 +275,32 @@ final class Runner {
     return padded;
   }
 
-  private void runOnce(Lock lock, List<RowSlot> slots) {
-    List<RowSlot> padded = padded(slots);
-    Map<String, Blob> inputs = new HashMap<>();
-    acquire(lock);
+  private void keepAsGood(RowSlot slot) {
+    Map<String, Blob> inputs = gather(padded(List.of(slot)));
     try {
-      gather(padded, inputs);
-      runs.add(1);
-      try (Outputs outputs = model.session().run(inputs, outputNames, options, null)) {
-        for (int column = 0; column < job.outputs().size(); column++) {
-          Output output = job.outputs().get(column);
-          IntFunction<Object> values =
-              output.split(outputs.get(output.spec().name()), padded.size());
-          for (int row = 0; row < slots.size(); row++) {
-            slots.get(row).results.update(column, values.apply(output.isBatched() ? row : 0));
-          }
+      health.keep(inputs, outputNames);
+    } finally {
+      inputs.values().forEach(Blob::close);
+    }
+  }
+
+  private void runOnce(List<RowSlot> slots) {
+    List<RowSlot> padded = padded(slots);
+    Map<String, Blob> inputs = gather(padded);
+    runs.add(1);
+    try (Outputs outputs = model.session().run(inputs, outputNames, options, null)) {
+      if (!health.hasGoodRun()) {
+        keepAsGood(slots.get(0));
+      }
+      isEngineSuspect = false;
+      for (int column = 0; column < job.outputs().size(); column++) {
+        Output output = job.outputs().get(column);
+        IntFunction<Object> values = output.split(outputs.get(output.spec().name()), padded.size());
+        for (int row = 0; row < slots.size(); row++) {
+          slots.get(row).results.update(column, values.apply(output.isBatched() ? row : 0));
         }
       }
     } finally {
-      lock.unlock();
       inputs.values().forEach(Blob::close);
     }
   }

@@ -63,6 +63,13 @@ final class Substitutes {
     return !codes.isEmpty();
   }
 
+  /** Returns whether a NaN in the column stays one. */
+  boolean keepsNaN() {
+    return missing != null
+        && missing.type instanceof DoubleType
+        && Double.isNaN(missing.row.getDouble(0));
+  }
+
   boolean hasFill() {
     return fill != null;
   }

@@ -70,7 +70,7 @@ record Tensor(Storage storage, Object array) {
    */
   Object nest(int start, long[] shape, int axis) {
     if (axis == shape.length) {
-      return Array.get(array, start);
+      return element(start);
     }
     int length = (int) shape[axis];
     if (axis < shape.length - 1) {
@@ -90,5 +90,15 @@ record Tensor(Storage storage, Object array) {
     Objects.checkFromIndexSize(start, length, Array.getLength(array));
     int offset = Math.toIntExact(storage.offset + (long) start * storage.width);
     return UnsafeArrayData.fromPrimitiveArray(array, offset, length, storage.width);
+  }
+
+  /** {@link Array#get} is a native call, so the common types do without it. */
+  private Object element(int index) {
+    return switch (storage) {
+      case FLOAT -> ((float[]) array)[index];
+      case DOUBLE -> ((double[]) array)[index];
+      case LONG -> ((long[]) array)[index];
+      default -> Array.get(array, index);
+    };
   }
 }

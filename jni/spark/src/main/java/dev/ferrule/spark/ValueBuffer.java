@@ -12,15 +12,20 @@ import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.DoubleType;
 import org.apache.spark.sql.types.FloatType;
 import org.apache.spark.sql.types.IntegerType;
+import org.apache.spark.sql.types.LongType;
 import org.apache.spark.sql.types.ShortType;
 import org.apache.spark.sql.types.StringType;
+import org.apache.spark.sql.vectorized.ColumnVector;
 
 /**
  * The values of one input for a batch of rows, concatenated in an array that is reused for each
  * batch.
  */
 abstract class ValueBuffer {
-  /** The number of values. A caller may lower it to drop the last ones. */
+  /**
+   * The number of values. A caller may lower it to drop the last ones, or move it within the room
+   * that it reserved.
+   */
   int size;
 
   static ValueBuffer of(DType dtype) {
@@ -39,6 +44,18 @@ abstract class ValueBuffer {
   abstract Blob gather(DType dtype, long[] shape, int[] starts, int length);
 
   abstract long bytes();
+
+  /** Makes room for this many values in all. */
+  abstract void reserve(int count);
+
+  /**
+   * Copies the rows {@code from} up to {@code to} of a column, to {@code at} and every {@code
+   * stride}-th place after it. It stops at the first value that needs more than a cast, such as a
+   * null, and returns that row.
+   */
+  int copy(ColumnVector column, int from, int to, int at, int stride, boolean keepsNaN) {
+    return from;
+  }
 
   void clear() {
     size = 0;
@@ -104,14 +121,46 @@ abstract class ValueBuffer {
     }
   }
 
-  static final class Floats extends Numbers {
+  private abstract static class Reals extends Numbers {
+    abstract void set(int index, double value);
+
+    @Override
+    final int copy(ColumnVector column, int from, int to, int at, int stride, boolean keepsNaN) {
+      boolean isFloat = column.dataType() instanceof FloatType;
+      boolean isDouble = column.dataType() instanceof DoubleType;
+      boolean isInt = column.dataType() instanceof IntegerType;
+      if (!isFloat && !isDouble && !isInt && !(column.dataType() instanceof LongType)) {
+        return from;
+      }
+      int row = from;
+      for (; row < to && !column.isNullAt(row); row++, at += stride) {
+        double value =
+            isFloat
+                ? column.getFloat(row)
+                : isDouble
+                    ? column.getDouble(row)
+                    : isInt ? column.getInt(row) : (double) column.getLong(row);
+        // Any comparison with NaN is false.
+        if (keepsNaN ? Math.abs(value) > Float.MAX_VALUE : !(Math.abs(value) <= Float.MAX_VALUE)) {
+          break;
+        }
+        set(at, value);
+      }
+      return row;
+    }
+  }
+
+  static final class Floats extends Reals {
     private float[] array = {};
+
+    @Override
+    void set(int index, double value) {
+      array[index] = (float) value;
+    }
 
     /** Appends part of a tensor. */
     void add(Blob tensor, long first, int count) {
-      if (array.length - size < count) {
-        array = Arrays.copyOf(array, grown(Math.addExact(size, count)));
-      }
+      reserve(Math.addExact(size, count));
       tensor.read(first, array, size, count);
       size += count;
     }
@@ -123,9 +172,7 @@ abstract class ValueBuffer {
       if (Float.isInfinite(narrow) && Double.isFinite(wide)) {
         throw new BadRow(wide + " is too large for float32");
       }
-      if (size == array.length) {
-        array = Arrays.copyOf(array, grown(size));
-      }
+      reserve(size + 1);
       array[size++] = narrow;
     }
 
@@ -135,25 +182,42 @@ abstract class ValueBuffer {
     }
 
     @Override
+    void reserve(int count) {
+      if (array.length < count) {
+        array = Arrays.copyOf(array, grown(count));
+      }
+    }
+
+    @Override
     long bytes() {
       return (long) size * Float.BYTES;
     }
   }
 
-  private static final class Doubles extends Numbers {
+  private static final class Doubles extends Reals {
     private double[] array = {};
 
     @Override
+    void set(int index, double value) {
+      array[index] = value;
+    }
+
+    @Override
     void add(SpecializedGetters values, int index, DataType type) {
-      if (size == array.length) {
-        array = Arrays.copyOf(array, grown(size));
-      }
+      reserve(size + 1);
       array[size++] = asDouble(values, index, type);
     }
 
     @Override
     Object array() {
       return array;
+    }
+
+    @Override
+    void reserve(int count) {
+      if (array.length < count) {
+        array = Arrays.copyOf(array, grown(count));
+      }
     }
 
     @Override
@@ -167,15 +231,20 @@ abstract class ValueBuffer {
 
     @Override
     void add(SpecializedGetters values, int index, DataType type) {
-      if (size == array.length) {
-        array = Arrays.copyOf(array, grown(size));
-      }
+      reserve(size + 1);
       array[size++] = asLong(values, index, type);
     }
 
     @Override
     Object array() {
       return array;
+    }
+
+    @Override
+    void reserve(int count) {
+      if (array.length < count) {
+        array = Arrays.copyOf(array, grown(count));
+      }
     }
 
     @Override
@@ -190,9 +259,7 @@ abstract class ValueBuffer {
 
     @Override
     void add(SpecializedGetters values, int index, DataType type) {
-      if (size == array.length) {
-        array = Arrays.copyOf(array, grown(size));
-      }
+      reserve(size + 1);
       // Copy the string, because Spark reuses the row's memory for the next row.
       array[size] =
           type instanceof StringType
@@ -208,6 +275,13 @@ abstract class ValueBuffer {
         System.arraycopy(array, starts[row], strings, row * length, length);
       }
       return Blob.ofRawStrings(strings, shape);
+    }
+
+    @Override
+    void reserve(int count) {
+      if (array.length < count) {
+        array = Arrays.copyOf(array, grown(count));
+      }
     }
 
     @Override

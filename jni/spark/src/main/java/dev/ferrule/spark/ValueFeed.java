@@ -1,11 +1,14 @@
 package dev.ferrule.spark;
 
 import java.util.Arrays;
+import java.util.List;
 import org.apache.spark.ml.linalg.VectorUDT;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.vectorized.ColumnVector;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
 
 /** Feeds an input from numbers, strings, arrays and vectors. */
 final class ValueFeed extends Feed {
@@ -59,6 +62,50 @@ final class ValueFeed extends Feed {
     } catch (BadRow e) {
       buffer.size = start;
       slot.error = e.getMessage();
+    }
+  }
+
+  /** Returns whether each column gives a row one value, so that {@link #addColumns} applies. */
+  boolean takesScalars() {
+    return Arrays.stream(readers).allMatch(reader -> reader.depth == 0);
+  }
+
+  /** Fills the empty buffer a column at a time, with a row for each slot from {@code first} on. */
+  void addColumns(List<RowSlot> slots, ColumnarBatch arguments, int first) {
+    int width = readers.length;
+    int count = Math.multiplyExact(slots.size(), width);
+    buffer.reserve(count);
+    for (int i = 0; i < width; i++) {
+      addColumn(i, slots, arguments, first);
+    }
+    buffer.size = count;
+    long[] shape = isNested ? input.shapeOf(new long[0]) : input.shapeOf(width);
+    for (int row = 0; row < slots.size(); row++) {
+      slots.get(row).starts[position] = row * width;
+      slots.get(row).shapes[position] = shape;
+    }
+  }
+
+  /** Plain numbers are copied in one loop, and any other value is read as it would be in a row. */
+  private void addColumn(int index, List<RowSlot> slots, ColumnarBatch arguments, int first) {
+    Reader reader = readers[index];
+    ColumnVector column = arguments.column(reader.column.ordinal());
+    boolean hasCodes = reader.substitutes != null && reader.substitutes.hasCodes();
+    boolean keepsNaN = reader.substitutes == null || reader.substitutes.keepsNaN();
+    int width = readers.length;
+    int end = first + slots.size();
+    for (int row = first; row < end; row++) {
+      if (!hasCodes) {
+        row = buffer.copy(column, row, end, (row - first) * width + index, width, keepsNaN);
+      }
+      if (row < end && slots.get(row - first).error == null) {
+        buffer.size = (row - first) * width + index;
+        try {
+          read(reader, arguments.getRow(row), null);
+        } catch (BadRow e) {
+          slots.get(row - first).error = e.getMessage();
+        }
+      }
     }
   }
 

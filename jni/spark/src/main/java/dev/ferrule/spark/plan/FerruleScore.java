@@ -12,10 +12,9 @@ import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.Project;
 import org.apache.spark.sql.catalyst.types.DataTypeUtils;
-import org.apache.spark.sql.classic.SparkSession;
 import org.apache.spark.sql.types.StructField;
 import scala.Option;
-import scala.collection.immutable.IndexedSeq;
+import scala.collection.IndexedSeq;
 import scala.collection.immutable.Seq;
 
 /**
@@ -31,18 +30,20 @@ public final class FerruleScore extends LogicalPlan {
 
   /** Spark copies a plan node by calling this, through reflection, with its product elements. */
   public FerruleScore(
-      Scoring scoring, Seq<Expression> arguments, Seq<Attribute> added, LogicalPlan child) {
+      Scoring scoring,
+      scala.collection.Seq<Expression> arguments,
+      scala.collection.Seq<Attribute> added,
+      LogicalPlan child) {
     this.scoring = scoring;
-    this.arguments = arguments;
-    this.added = added;
+    this.arguments = arguments.toList();
+    this.added = added.toList();
     this.child = child;
   }
 
   /** Returns the dataset with the columns that {@code scoring} makes of {@code arguments}. */
   public static Dataset<Row> append(
       Dataset<?> dataset, Scoring scoring, List<Expression> arguments, List<StructField> columns) {
-    SparkSession spark = (SparkSession) dataset.sparkSession();
-    ScoreStrategy.install(spark.experimental());
+    ScoreStrategy.install(dataset.sparkSession());
     LogicalPlan child = dataset.queryExecution().analyzed();
     List<Attribute> added = new ArrayList<>();
     List<NamedExpression> shown = Seqs.toList(child.output());
@@ -61,7 +62,7 @@ public final class FerruleScore extends LogicalPlan {
               Seqs.of(List.of())));
     }
     LogicalPlan score = new FerruleScore(scoring, Seqs.of(arguments), Seqs.of(added), child);
-    return org.apache.spark.sql.classic.Dataset.ofRows(spark, new Project(Seqs.of(shown), score));
+    return SparkVersion.ofRows(dataset, new Project(Seqs.of(shown), score));
   }
 
   @Override
@@ -79,7 +80,13 @@ public final class FerruleScore extends LogicalPlan {
     return Seqs.of(List.of(child));
   }
 
-  @Override
+  /** Overrides Spark's method under Scala 2.13. */
+  public LogicalPlan withNewChildrenInternal(
+      scala.collection.immutable.IndexedSeq<LogicalPlan> children) {
+    return withNewChildrenInternal((IndexedSeq<LogicalPlan>) children);
+  }
+
+  /** Overrides Spark's method under Scala 2.12. */
   public LogicalPlan withNewChildrenInternal(IndexedSeq<LogicalPlan> children) {
     return new FerruleScore(scoring, arguments, added, children.head());
   }

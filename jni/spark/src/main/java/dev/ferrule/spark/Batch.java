@@ -3,128 +3,143 @@ package dev.ferrule.spark;
 import dev.ferrule.spark.plan.Scoring.Metric;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
-import java.util.NoSuchElementException;
 import java.util.StringJoiner;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.expressions.JoinedRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.types.NumericType;
 import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.unsafe.types.UTF8String;
 
-/** Streams a partition through the model. It holds one batch at a time, and keeps the order. */
-final class PartitionScorer implements Iterator<InternalRow> {
+/** The rows that a task is scoring, and their results. A task fills one batch again and again. */
+final class Batch {
   /**
    * A batch ends early when its rows and their input values reach this size, as images quickly do.
    */
-  private static final long BATCH_BYTES = 16 << 20;
+  private static final long MAX_BYTES = 16 << 20;
 
   private static final int SHOWN_COLUMNS = 4;
   private static final int SHOWN_CHARACTERS = 200;
 
   private final Job job;
-  private final Iterator<InternalRow> rows;
   private final UnsafeProjection arguments;
   private final Map<Metric, SQLMetric> metrics;
   private final TaskContext task = TaskContext.get();
   private final List<RowSlot> slots = new ArrayList<>();
-  private final JoinedRow joined = new JoinedRow();
 
   /** Made for the first row, so that an empty partition loads no model. */
   private Runner runner;
 
   private long rowsBefore;
+  private long rowBytes;
   private int size;
-  private int next;
 
-  PartitionScorer(
-      Job job,
-      Iterator<InternalRow> rows,
-      UnsafeProjection arguments,
-      Map<Metric, SQLMetric> metrics) {
+  Batch(Job job, UnsafeProjection arguments, Map<Metric, SQLMetric> metrics) {
     this.job = job;
-    this.rows = rows;
     this.arguments = arguments;
     this.metrics = metrics;
   }
 
-  @Override
-  public boolean hasNext() {
-    return next < size || rows.hasNext();
+  int size() {
+    return size;
   }
 
-  @Override
-  public InternalRow next() {
-    if (next == size) {
-      if (!rows.hasNext()) {
-        throw new NoSuchElementException();
-      }
-      read();
-      runner.run(slots.subList(0, size));
-      metrics.get(Metric.ROWS).add(size);
-    }
-    RowSlot slot = slots.get(next);
-    if (slot.error != null) {
-      reject(slot);
-    }
-    next++;
-    return joined.apply(slot.row, slot.results);
-  }
-
-  private void read() {
+  /** Empties the batch. Call it before the first row too. */
+  void start() {
     if (runner == null) {
       runner = new Runner(job, task, metrics);
     }
     runner.feeds.forEach(feed -> feed.buffer.clear());
-    // Slots that a shorter batch leaves unused must not keep large rows alive.
+    // Slots that a shorter batch leaves unused must not keep large results alive.
     for (RowSlot slot : slots.subList(0, size)) {
-      slot.row = null;
       slot.error = null;
       Arrays.fill(slot.results.values(), null);
     }
     rowsBefore += size;
+    rowBytes = 0;
     size = 0;
-    next = 0;
-    int step = Math.max(1, job.batching().fixedSize());
-    long rowBytes = 0;
-    long bytes;
-    do {
-      if (size == slots.size()) {
-        int columns = job.outputs().size() + (job.keepsBadRows() ? 1 : 0);
-        slots.add(new RowSlot(job.inputs().size(), columns));
-      }
-      RowSlot slot = slots.get(size++);
-      slot.row = rows.next().copy();
-      rowBytes += slot.row instanceof UnsafeRow row ? row.getSizeInBytes() : 0;
-      bytes = rowBytes;
-      InternalRow values = arguments.apply(slot.row);
-      for (Feed feed : runner.feeds) {
-        if (slot.error == null) {
-          feed.add(slot, values);
-        }
-        bytes += feed.buffer.bytes();
-      }
-    } while ((size < job.batching().rows() && bytes < BATCH_BYTES || size % step != 0)
-        && rows.hasNext());
-    runner.feeds.forEach(Feed::finish);
   }
 
-  private void reject(RowSlot slot) {
+  boolean hasRoom() {
+    long bytes = rowBytes;
+    for (Feed feed : runner.feeds) {
+      bytes += feed.buffer.bytes();
+    }
+    return size < job.batching().rows() && bytes < MAX_BYTES || size % step() != 0;
+  }
+
+  /**
+   * Adds a row, given its arguments.
+   *
+   * @param bytes how much memory the caller holds for the row
+   */
+  void add(InternalRow values, long bytes) {
+    RowSlot slot = nextSlot();
+    rowBytes += bytes;
+    for (Feed feed : runner.feeds) {
+      if (slot.error == null) {
+        feed.add(slot, values);
+      }
+    }
+  }
+
+  /** Fills an empty batch from the columns of the arguments, starting at the row {@code first}. */
+  void fill(ColumnarBatch values, int first) {
+    int available = values.numRows() - first;
+    if (!runner.feeds.stream().allMatch(f -> f instanceof ValueFeed feed && feed.takesScalars())) {
+      while (size < available && hasRoom()) {
+        add(values.getRow(first + size), 0);
+      }
+      return;
+    }
+    while (size < available && (size < job.batching().rows() || size % step() != 0)) {
+      nextSlot();
+    }
+    for (Feed feed : runner.feeds) {
+      ((ValueFeed) feed).addColumns(slots.subList(0, size), values, first);
+    }
+  }
+
+  void run() {
+    runner.feeds.forEach(Feed::finish);
+    runner.run(slots.subList(0, size));
+    metrics.get(Metric.ROWS).add(size);
+  }
+
+  /** Returns the new columns of a row. If it is bad and may not be, {@code row} names it. */
+  InternalRow results(int index, InternalRow row) {
+    RowSlot slot = slots.get(index);
+    if (slot.error == null) {
+      return slot.results;
+    }
     if (!job.keepsBadRows()) {
       throw new IllegalArgumentException(
           "cannot score row %d of partition %d%s: %s. Set errorCol to keep such rows"
-              .formatted(rowsBefore + next, task.partitionId(), identify(slot.row), slot.error));
+              .formatted(rowsBefore + index, task.partitionId(), identify(row), slot.error));
     }
     Arrays.fill(slot.results.values(), null);
     slot.results.update(job.outputs().size(), UTF8String.fromString(slot.error));
     metrics.get(Metric.BAD_ROWS).add(1);
+    return slot.results;
+  }
+
+  /** A batch holds a multiple of this many rows, if it can, so that few runs need padding. */
+  private int step() {
+    return Math.max(1, job.batching().fixedSize());
+  }
+
+  private RowSlot nextSlot() {
+    if (size == slots.size()) {
+      int columns = job.outputs().size() + (job.keepsBadRows() ? 1 : 0);
+      slots.add(new RowSlot(job.inputs().size(), columns));
+    }
+    return slots.get(size++);
   }
 
   /**
