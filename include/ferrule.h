@@ -1379,7 +1379,7 @@ ferrule_status ferrule_session_metadata(struct ferrule_session session,
 
 /**
  * Gives two strings, as a string tensor. The first names the engine that runs the model: `builtin`,
- * `onnxruntime` or `tensorflow`, or `none` for a package that cannot run here. Later versions may add names.
+ * `onnxruntime`, `tensorflow` or `python`, or `none` for a package that cannot run here. Later versions may add names.
  * The second tells a person why the built-in engine does not run the model, and is empty if it does.
  */
 ferrule_status ferrule_session_engine(struct ferrule_session session,

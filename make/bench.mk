@@ -12,7 +12,7 @@ bench-models: models
 bench-rust: native minilm bench-models
 	FERRULE_NATIVE=$(abspath $(NATIVE)) cargo bench --locked -p ferrule-benches -- $(ARGS)
 
-bench-python: venv native models bench-peers
+bench-python: venv venv-torch native models bench-peers
 	$(IN_TREE) $(PYTHON) -m benches.python
 
 # Apart from build/venv, so that the tests neither install nor import them.

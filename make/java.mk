@@ -60,7 +60,7 @@ format-java: $(JAVA_FORMAT)
 
 RAW_RUN = $(abspath $(CARGO_OUTPUT))/raw-run
 
-bench-java: minilm bench-models install-java
+bench-java: minilm bench-models venv-torch install-java
 	$(MVN) --quiet -f benches/java/pom.xml compile dependency:build-classpath
 	test -x $(RAW_RUN) || cargo build --release --locked -p ferrule-benches --bin raw-run
 	FERRULE_NATIVE=$(abspath $(NATIVE)) FERRULE_RAW_RUN=$(RAW_RUN) FERRULE_NEWER_JDK=$(NEWER_JDK) \

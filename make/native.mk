@@ -10,7 +10,7 @@ CARGO_OUTPUT := $(or $(CARGO_TARGET_DIR),target)/release
 CARGO_PACKAGES := --release --locked --workspace --exclude ferrule-benches --exclude ferrule-loom
 CARGO_BUILD := cargo build $(CARGO_PACKAGES) --lib
 RUST_SOURCES := Cargo.toml Cargo.lock \
-	$(shell find core capi jni worker -name target -prune -o \( -name '*.rs' -o -name '*.proto' \) -print 2>/dev/null)
+	$(shell find core capi jni worker -name target -prune -o \( -name '*.rs' -o -name '*.proto' -o -name '*.py' \) -print 2>/dev/null)
 
 LIBRARIES := libferrule.so libferrule_jni.so
 PROGRAMS := ferrule-worker ferrule

@@ -84,7 +84,7 @@ test-spark: spark-jar ## Run the tests on the newest Spark, and the main ones on
 test-spark-all: spark-jar $(SPARK_VERSIONS:%=$(CURDIR)/build/spark-%/installed.txt) ## Run the tests on every supported Spark
 	@for folder in $(SPARK) $(SPARK_3) $(SPARK_VERSIONS:%=build/spark-%); do $(MAKE) test-spark-on PYSPARK=$$folder; done
 
-test-spark-on: spark-jar models
+test-spark-on: spark-jar models venv-torch
 	$(call install-beside-venv,$(SPARK_TEST_PACKAGES),tools/requirements-spark-tests.txt)
 	$(WITH_SPARK) $(PYTHON) -m pytest -o pythonpath=. tests/spark $(ARGS)
 

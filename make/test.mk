@@ -38,6 +38,7 @@ lint-python: venv
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	cd python-ctypes && $(VENV)/bin/mypy --strict -p ferrule
+	$(VENV)/bin/mypy --strict --ignore-missing-imports core/src/engine/python
 
 lint-c: venv
 	@$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)

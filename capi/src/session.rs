@@ -143,7 +143,7 @@ pub unsafe extern "C" fn ferrule_session_metadata(
 }
 
 /// Gives two strings, as a string tensor. The first names the engine that runs the model: `builtin`,
-/// `onnxruntime` or `tensorflow`, or `none` for a package that cannot run here. Later versions may add names.
+/// `onnxruntime`, `tensorflow` or `python`, or `none` for a package that cannot run here. Later versions may add names.
 /// The second tells a person why the built-in engine does not run the model, and is empty if it does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_session_engine(

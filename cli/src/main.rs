@@ -18,7 +18,7 @@ use commands::{bench, check, convert, doctor, inspect, pack, run, tune};
 use error::Failure;
 use terminal::Terminal;
 
-/// Inspects, runs, times and packages trained models: ONNX, XGBoost, LightGBM, Caffe, TensorFlow and packages.
+/// Inspects, runs, times and packages trained models: ONNX, XGBoost, LightGBM, Caffe, TensorFlow, PyTorch and packages.
 #[derive(Parser)]
 #[command(name = "ferrule", version)]
 struct Arguments {
@@ -39,7 +39,7 @@ enum Command {
     Bench(bench::Arguments),
     /// Find the fastest provider and thread count for a model
     Tune(tune::Arguments),
-    /// Write an ONNX, XGBoost, LightGBM or Caffe model as a package
+    /// Write an ONNX, XGBoost, LightGBM, Caffe or PyTorch model as a package
     Pack(pack::Arguments),
     /// Check that a model loads and runs, and replay a package's test cases
     Check(check::Arguments),

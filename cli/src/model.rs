@@ -9,7 +9,7 @@ use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Model {
-    /// An ONNX, ORT, XGBoost or LightGBM file, a Caffe prototxt, a package or a TensorFlow SavedModel
+    /// An ONNX, ORT, XGBoost or LightGBM file, a Caffe prototxt, a PyTorch file, a package or a TensorFlow SavedModel
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
     /// A Caffe net's .caffemodel

@@ -48,6 +48,7 @@ pub use table::{Cell, MAX_LIST_DEPTH, Table};
 /// For Ferrule's own crates. It is no part of the API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::engine::python_worker_main;
     pub use crate::files::{stream_atomically, write_atomically};
     pub use crate::format::package::declaration::PackageDeclaration;
     pub use crate::format::save_onnx;

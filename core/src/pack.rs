@@ -5,13 +5,13 @@ use std::path::Path;
 
 use crate::error::{Result, bail, suggest};
 use crate::format::package::{self, Extras, Files};
-use crate::format::{self, Code, Declared, OnnxCode, StoredStage, TestCase, onnx};
+use crate::format::{self, Code, Declared, Loaded, TestCase, onnx};
 use crate::options::{PackageConfig, SessionConfig};
 use crate::spec::compare::covers;
 use crate::{Dim, ImageTransform, Options, Scope, Session, Source, Spec, Type, files};
 
-/// Writes an ONNX, XGBoost, LightGBM or Caffe model as a package: a zip if `destination` ends in `.zip`, and
-/// else a folder.
+/// Writes an ONNX, XGBoost, LightGBM, Caffe, PyTorch or Python model as a package: a zip if `destination` ends in
+/// `.zip`, and else a folder.
 ///
 /// `session` says how to open the model, and those of its options that do not name this machine's files
 /// become the package's defaults. Without `image`, the model keeps its own transform. The test cases must
@@ -26,18 +26,27 @@ pub fn pack(
     package.expect_scope(Scope::Package)?;
     session.expect_scope(Scope::Session)?;
     let (config, session_config) = (PackageConfig::parse(package), SessionConfig::parse(session.clone()));
-    let (code, stages) = read_unedited(model, session)?;
+    let Loaded { code, format, config: in_force, .. } = read_unedited(model, session)?;
 
     let unpacked = Session::open(Source::Path(model), session)?;
     let own_image = if image.is_none() { unpacked.transform()? } else { None };
     let image = image.or(own_image.as_ref()).map(ImageTransform::self_contained_options).transpose()?;
-    let declared = declare(&unpacked, &config)?;
+    let mut declared = declare(&unpacked, &config)?;
     let labels = unpacked.named_classes();
     drop(unpacked);
 
     let mut tests = test_cases(&declared, &config)?;
-    let name = config.name.unwrap_or_else(|| model.file_stem().unwrap_or_default().display().to_string());
-    let mut extras = Extras { options: session.for_package(), image, stages, labels, tests: Vec::new() };
+    if let Some(earlier) = &format.declared {
+        if tests.is_empty() {
+            tests = renamed_cases(format.tests, &declared);
+        }
+        keep_model_names(&mut declared, earlier);
+    }
+    let name = config.name.or_else(|| format.metadata.get("package_name").cloned());
+    let name = name.unwrap_or_else(|| model.file_stem().unwrap_or_default().display().to_string());
+    // A Python package that is packed again keeps its defaults.
+    let options = if matches!(code, Code::Python(_)) { &in_force.options } else { session }.for_package();
+    let mut extras = Extras { options, image, stages: format.stages, labels, tests: Vec::new() };
     let assemble = |extras: &Extras| {
         package::assemble(name.clone(), code.clone(), &session_config.custom_ops, &declared, extras)
     };
@@ -59,8 +68,8 @@ pub fn pack(
     }
 }
 
-/// The graph with its external weights, and the stages around it.
-fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, BTreeMap<String, StoredStage>)> {
+/// The model with its external weights, and the stages around it.
+fn read_unedited(model: &Path, session: &Options) -> Result<Loaded> {
     let exposed = SessionConfig::parse(session.clone()).expose;
     // These edits are made when the package is opened, so the graph is stored without them.
     let exposing = session.clone().with("dense_maps", false)?;
@@ -70,13 +79,15 @@ fn read_unedited(model: &Path, session: &Options) -> Result<(OnnxCode, BTreeMap<
         // But `expose` can decide which layers of a Caffe net are translated at all.
         _ => format::read_whole(Source::Path(model), &exposing)?,
     };
-    match loaded.code {
+    match &loaded.code {
         Code::Onnx(code) if loaded.format.declared.is_none() && !onnx::is_ort_format(&code.model) => {
-            Ok((code, loaded.format.stages))
+            Ok(loaded)
         }
+        Code::Python(_) => Ok(loaded),
+        Code::SpecsOnly(untrusted) => Err(untrusted.error.clone()),
         _ => bail!(
             Unsupported,
-            "cannot pack \"{}\": give an ONNX, Caffe, XGBoost or LightGBM model",
+            "cannot pack \"{}\": give an ONNX, Caffe, XGBoost or LightGBM model, or one of PyTorch or Python",
             model.display()
         ),
     }
@@ -99,7 +110,7 @@ fn declare(unpacked: &Session, config: &PackageConfig) -> Result<Declared> {
                 }
                 None => own.ty,
             };
-            side.push((Spec::new(name, ty), own.name));
+            side.push((Spec { takes_any_dtype: own.takes_any_dtype, ..Spec::new(name, ty) }, own.name));
         }
         Ok(side)
     };
@@ -112,6 +123,33 @@ fn declare(unpacked: &Session, config: &PackageConfig) -> Result<Declared> {
         bail!(BadArgument, "after renaming, an input and another output are both called \"{}\"", spec.name);
     }
     Ok(declared)
+}
+
+/// Makes `declared`, whose own names are those that the `earlier` package shows, name the model's values.
+fn keep_model_names(declared: &mut Declared, earlier: &Declared) {
+    for (side, earlier) in
+        [(&mut declared.inputs, &earlier.inputs), (&mut declared.outputs, &earlier.outputs)]
+    {
+        for (_, own) in side {
+            if let Some((_, of_model)) = earlier.iter().find(|(spec, _)| spec.name == *own) {
+                own.clone_from(of_model);
+            }
+        }
+    }
+}
+
+/// The test cases of an earlier package, under the new names.
+fn renamed_cases(mut cases: Vec<TestCase>, declared: &Declared) -> Vec<TestCase> {
+    for case in &mut cases {
+        for (name, _) in case.inputs.iter_mut().chain(&mut case.outputs) {
+            if let Some((spec, _)) =
+                declared.inputs.iter().chain(&declared.outputs).find(|(_, own)| own == name)
+            {
+                name.clone_from(&spec.name);
+            }
+        }
+    }
+    cases
 }
 
 fn check_names<'a>(

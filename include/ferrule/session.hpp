@@ -88,7 +88,7 @@ class Session {
                                                 sample.has_inputs() ? raw.get() : nullptr, &answer);
     return {static_cast<RowIndependence::Answer>(answer), std::move(reason)};
   }
-  /// The engine that runs the model: `builtin`, `onnxruntime` or `tensorflow`, or `none` if nothing can.
+  /// The engine that runs the model: `builtin`, `onnxruntime`, `tensorflow` or `python`; `none` if none can.
   std::string engine() const {
     return detail::get_blob(ferrule_session_engine, handle()).to_vector<std::string>().at(0);
   }
@@ -307,9 +307,8 @@ inline Tuning tune(const std::filesystem::path& path, const Request& sample,
   return tuning;
 }
 
-/// Writes an ONNX, XGBoost, LightGBM or Caffe model as a package: a zip if `destination` ends in `.zip`,
-/// else a folder.
-/// `options` open the model and become the package's defaults.
+/// Writes an ONNX, XGBoost, LightGBM, Caffe or PyTorch model as a package: a zip if `destination` ends in
+/// `.zip`, else a folder. `options` open the model and become the package's defaults.
 inline void pack(const std::filesystem::path& path, const std::filesystem::path& destination,
                  const PackageOptions& package = {}, const SessionOptions& options = {},
                  const ImageTransform* transform = nullptr) {

@@ -70,6 +70,7 @@ mod hot;
 mod logs;
 mod options;
 mod process;
+mod python_worker;
 mod raw;
 mod reply;
 mod request;

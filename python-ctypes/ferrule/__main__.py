@@ -11,6 +11,7 @@ from ._library import PATH
 def main() -> None:
     if path := _wheels.tensorflow():
         os.environ.setdefault("FERRULE_TENSORFLOW", str(path))
+    os.environ.setdefault("FERRULE_PYTHON", sys.executable)
     os.environ.setdefault("FERRULE_PLUGINS", os.pathsep.join(_wheels.plugins()))
     # Python ignores SIGPIPE, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -81,6 +81,11 @@ class SessionOptions(TypedDict, total=False):
     max_length: int
     prompt: str
     prompt_name: str
+    python: StrPath
+    device: str
+    input_spec: Mapping[str, str]
+    output_spec: Mapping[str, str]
+    ignore_versions: bool
     trust_package: bool
     max_package_size: int
 
@@ -106,6 +111,7 @@ class ProcessKeywords(TypedDict, total=False):
     arena_limit: int
     plugins: StrPath | Sequence[StrPath]
     tensorflow: StrPath
+    python: StrPath
 
 
 class PackageKeywords(TypedDict, total=False):

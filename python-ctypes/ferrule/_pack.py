@@ -32,7 +32,7 @@ def pack(
     transform: ImageTransform | None = None,
     **options: Unpack[PackageKeywords],
 ) -> None:
-    """Writes an ONNX, XGBoost, LightGBM or Caffe model as a package.
+    """Writes an ONNX, XGBoost, LightGBM, Caffe, PyTorch or Python model as a package.
 
     The package is a zip if `destination` ends in `.zip`, else a folder. `session_options` open the model and
     become the package's defaults.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 from . import _abi, _ctrl_c, _future, _logs, _wheels
@@ -79,4 +80,7 @@ def start() -> str:
     configure(log_level="warning")
     if path := _wheels.tensorflow():
         configure(tensorflow=path)
+    # In a program that embeds or bundles Python, this is no interpreter.
+    if os.path.basename(sys.executable or "").lower().startswith("python"):
+        configure(python=sys.executable)
     return get_text(lib.ferrule_version)

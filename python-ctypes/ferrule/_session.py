@@ -122,7 +122,7 @@ class Session(Handle):
 
     @property
     def engine(self) -> str:
-        """What runs the model: `builtin`, `onnxruntime` or `tensorflow`, or `none` if nothing can."""
+        """What runs the model: `builtin`, `onnxruntime`, `tensorflow` or `python`; `none` if none can."""
         return str(fetch(lib.ferrule_session_engine, self._id)[0])
 
     @property

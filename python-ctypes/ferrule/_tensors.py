@@ -53,7 +53,9 @@ def from_array(array: Array, expected: int, scope: Scope) -> int:
     """A tensor of the array's own dtype. `expected` is the spec's dtype, or 0."""
     code = code_of(array.dtype)
     if code == STRING:
-        if array.dtype == object and expected not in (0, STRING):
+        # Whether the input takes strings all the same is for the library to say.
+        is_text = array.size > 0 and isinstance(array.flat[0], str | bytes)
+        if array.dtype == object and expected not in (0, STRING) and not is_text:
             raise SpecError(f"dtype is object, so cast it to {NAMES[expected]}")
         return _strings(array, scope)
     if code in PACKED:

@@ -1,5 +1,6 @@
 """The wheel, and installs from outside the checkout with a clean environment."""
 
+import json
 import os
 import re
 import shutil
@@ -11,6 +12,8 @@ from pathlib import Path
 import ferrule
 import numpy as np
 import pytest
+
+from tests.pytorch.support import scaler
 
 from .support import model
 
@@ -88,3 +91,10 @@ def test_an_install_is_self_contained_and_has_the_command(wheel, tmp_path):
     libraries = run(venv / "bin/python", "-c", USE, cwd=tmp_path, env={})
     assert libraries.count("ferrule/_native/") == len(libraries.split()) >= 2
     assert "float32[batch, 4]" in run(venv / "bin/ferrule", "inspect", model("scale_2"), cwd=tmp_path, env={})
+
+    package = scaler(tmp_path / "package")
+    opening = f"import ferrule; session = ferrule.Session('{package}', trust_package=True)"
+    script = opening + "; print(session.run({'x': [[1, 2, 3]]})['y'])"
+    assert run(venv / "bin/python", "-c", script, cwd=tmp_path, env={}) == "[[2. 4. 6.]]\n"
+    words = "run", package, "x=[[1, 2, 3]]", "-O", "trust_package=true", "--json"
+    assert json.loads(run(venv / "bin/ferrule", *words, cwd=tmp_path, env={})) == {"y": [[2, 4, 6]]}

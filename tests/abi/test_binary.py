@@ -29,10 +29,11 @@ def test_the_cpp_header_compiles_as_cpp20():
     run("c++", "-xc++", "-std=c++20", *STRICT, ROOT / "include/ferrule.hpp")
 
 
-def test_the_exports_are_exactly_the_headers_functions():
+def test_the_exports_are_exactly_the_headers_functions_and_the_entry_of_python_workers():
     with library().open("rb") as file:
         symbols = ELFFile(file).get_section_by_name(".dynsym").iter_symbols()
-        assert {symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"} == set(FUNCTIONS)
+        exports = {symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"}
+    assert exports == {*FUNCTIONS, "ferrule_python_worker"}
 
 
 def test_the_library_has_a_versioned_soname_and_is_never_unloaded():

@@ -1,11 +1,14 @@
 """`make install`, and then C and C++ projects outside the checkout, after the prefix was moved."""
 
+import json
 import os
 import shlex
 import shutil
+import sys
 
 import pytest
 
+from tests.pytorch.support import scaler
 from tests.toolchain import ROOT, library, run
 
 CMAKE_PROJECT = """cmake_minimum_required(VERSION 3.16)
@@ -76,6 +79,12 @@ def test_cmake_builds_a_cpp_program_that_finds_the_worker(prefix, bare, models, 
 def test_the_command_finds_the_runtime_even_through_a_link(prefix, bare, models, tmp_path):
     (tmp_path / "ferrule").symlink_to(prefix / "bin/ferrule")
     assert "probabilities" in run(tmp_path / "ferrule", "inspect", models / "digits.onnx", env=bare)
+
+
+def test_the_command_finds_the_library_for_a_python_worker(prefix, bare, tmp_path):
+    words = "x=[[1, 2, 3]]", "-O", "trust_package=true", "-O", f"python={sys.executable}", "--json"
+    printed = run(prefix / "bin/ferrule", "run", scaler(tmp_path), *words, env=bare)
+    assert json.loads(printed) == {"y": [[2, 4, 6]]}
 
 
 def test_the_licences_are_installed(prefix):

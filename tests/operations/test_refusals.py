@@ -71,7 +71,7 @@ def test_a_pt2_file_is_called_by_its_name(names, tmp_path):
     with zipfile.ZipFile(tmp_path / "m.pt2", "w") as archive:
         for name in names:
             archive.writestr(name, json.dumps({}))
-    with pytest.raises(ferrule.ModelError, match=r"torch\.export\.load.*torch\.onnx\.export"):
+    with pytest.raises(ferrule.ModelError, match=r"torch\.export file is a program.*trust_package"):
         ferrule.Session(tmp_path / "m.pt2")
 
 

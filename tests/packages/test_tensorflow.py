@@ -182,6 +182,7 @@ def test_the_version_range_is_held_against_tensorflow(tf, tmp_path):
     assert_gives(ferrule.Session(with_range("2.x")), "keras")
     with pytest.raises(ferrule.Error, match=r"asks for TensorFlow 1\.15\.0, but this is 2\."):
         ferrule.Session(with_range("1.15.0"))
+    assert_gives(ferrule.Session(with_range("1.x"), ignore_versions=True), "keras")
 
 
 def test_one_client_serves_both_engines_and_reloads_from_one_to_the_other(tf, tmp_path):

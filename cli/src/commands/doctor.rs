@@ -1,13 +1,32 @@
 //! `ferrule doctor`. Each part is tried for real, on a model of one operator.
 
+use std::io::{Cursor, Write};
+
 use ferrule_core::{Blob, Error, Options, Result, Session, Source, Status};
 use serde::Serialize;
+use serde_json::json;
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
 
+use crate::error::caused_by;
 use crate::model::{Plugins, list_item};
 use crate::terminal::{Report, Terminal, table};
 
 /// Providers that are listed even when they are missing, because users look for them.
 const WELL_KNOWN: [&str; 4] = ["cuda", "tensorrt", "openvino", "webgpu"];
+
+const NUMPY_MODEL: &str = r#"
+import platform, sys, numpy
+found = f"{platform.python_version()} at {sys.executable}, with NumPy {numpy.__version__}"
+def load(data): return lambda x: {"y": x.clip(0), "found": found}
+"#;
+const PYTORCH_MODEL: &str = r#"
+import torch
+devices = ["cpu"] + [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+devices += ["mps"] if hasattr(torch.backends, "mps") and torch.backends.mps.is_available() else []
+found = f"{torch.__version__}, on {', '.join(devices)}"
+def load(data): return lambda x: {"y": torch.tensor(x).relu(), "found": found}
+"#;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -61,6 +80,9 @@ pub fn main(arguments: &Arguments, terminal: &Terminal) -> Result<()> {
         check("isolation", true, &|| probe(&onnx_model(), "isolated", "true"));
     }
     check("tensorflow", false, &|| probe(&tensorflow_model(), "threads", "1"));
+    if check("python", false, &|| probe_python(NUMPY_MODEL)) {
+        check("pytorch", false, &|| probe_python(PYTORCH_MODEL));
+    }
 
     let broken = checks.iter().find(|check| check.required && !check.works).map(|check| check.name.clone());
     terminal.show(&Diagnosis { version: env!("CARGO_PKG_VERSION"), checks })?;
@@ -83,9 +105,36 @@ fn probe(model: &[u8], key: &str, value: &str) -> Result<String> {
     let input = Blob::from_slice(&[2], &[-1.0_f32, 1.0])?;
     let outputs = session.run(&[(&session.input(0)?.name, &input)])?;
     match *outputs[0].elements::<f32>()? {
-        [0.0, 1.0] => Ok(String::new()),
+        // A Python model also says what it has found.
+        [0.0, 1.0] => match outputs.get(1) {
+            Some(found) => Ok(found.strings()?.iter().map(String::from_utf8_lossy).collect()),
+            None => Ok(String::new()),
+        },
         ref other => Err(Error::new(Status::Engine, format!("Relu of [-1, 1] gave {other:?}"))),
     }
+}
+
+/// Runs a package with this code. Of an error it keeps the first line, without the traceback.
+fn probe_python(code: &str) -> Result<String> {
+    let spec = |name, dtype, shape: &[u8]| json!({ "name": name, "dtype": dtype, "shape": shape });
+    let config = json!({
+        "name": "probe",
+        "platform": "python",
+        "input_spec": [spec("x", "float32", &[2])],
+        "output_spec": [spec("y", "float32", &[2]), spec("found", "string", &[])],
+    });
+    let entrypoint = json!({ "entrypoint_package": "probe", "entrypoint": "load" });
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, text) in [
+        ("config.json", config.to_string()),
+        ("0/config.json", entrypoint.to_string()),
+        ("0/code/probe.py", code.into()),
+    ] {
+        zip.start_file(name, SimpleFileOptions::default()).map_err(caused_by)?;
+        zip.write_all(text.as_bytes()).map_err(caused_by)?;
+    }
+    probe(zip.finish().map_err(caused_by)?.get_ref(), "trust_package", "true")
+        .map_err(|error| Error::new(error.status(), error.message().lines().next().unwrap_or_default()))
 }
 
 /// A length-delimited protobuf field. All of these are short enough for one byte of length.

@@ -6,6 +6,7 @@ pub(crate) mod isolated;
 mod libraries;
 mod onnx;
 mod prune;
+mod python;
 mod specs_only;
 mod tensorflow;
 mod threads;
@@ -17,12 +18,13 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 pub(crate) use onnx::register_plugins;
 pub use onnx::{providers, runtime_path, runtime_version};
+pub use python::python_worker_main;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::blob::ReadGuard;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::format::Code;
 use crate::interrupt::Interrupt;
 use crate::options::{RunConfig, SessionConfig};
@@ -128,10 +130,17 @@ pub(crate) fn configure(key: &str, value: &str) -> Result<()> {
 
 /// Loads `code` into the engine that runs it.
 pub(crate) fn open(code: &Code, config: &SessionConfig) -> Result<Box<dyn Engine>> {
+    if let Code::Python(code) = code {
+        return python::open(code, config);
+    }
+    if config.device.is_some() && !matches!(code, Code::SpecsOnly(_)) {
+        let error = error!(Unsupported, "it is for PyTorch and Python models; for others, set \"provider\"");
+        return Err(error.in_option("device"));
+    }
     if config.isolated {
         return isolated::open(code, config);
     }
-    if config.worker_memory.is_some() {
+    if config.worker_memory.is_some() && !matches!(code, Code::SpecsOnly(_)) {
         bail!(BadArgument, "option \"worker_memory\" caps a worker process, so it needs \"isolated\"");
     }
     open_in_process(code, config)
@@ -143,6 +152,7 @@ fn open_in_process(code: &Code, config: &SessionConfig) -> Result<Box<dyn Engine
         Code::TensorFlow(code) => {
             choice::expect_auto(config, "a TensorFlow model").and_then(|()| tensorflow::open(code, config))
         }
+        Code::Python(code) => python::load(code, config),
         Code::SpecsOnly(code) => Ok(specs_only::open(code)),
     }
 }

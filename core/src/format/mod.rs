@@ -6,6 +6,7 @@ mod hub;
 pub(crate) mod onnx;
 mod output_shape;
 pub(crate) mod package;
+pub(crate) mod python;
 mod sniff;
 pub(crate) mod tensorflow;
 
@@ -40,6 +41,7 @@ pub enum Source<'a> {
 pub(crate) enum Code {
     Onnx(OnnxCode),
     TensorFlow(tensorflow::TensorFlowCode),
+    Python(python::PythonCode),
     SpecsOnly(SpecsOnly),
 }
 

@@ -118,11 +118,9 @@ pub(super) fn check_large_file(subject: &str, head: &[u8], size: usize) -> Resul
 pub(super) fn refuse_zip<'a>(subject: &str, names: impl Iterator<Item = &'a str> + Clone) -> Error {
     let has =
         |endings: &[&str]| names.clone().any(|name| endings.iter().any(|ending| name.ends_with(ending)));
-    let verdict = if has(&["archive_format", "serialized_exported_program.json"]) {
-        "seems to be a program from torch.export (.pt2); load it with torch.export.load, and export that with \
-         torch.onnx.export"
-    } else if has(&[".pkl"]) {
-        "seems to be a PyTorch checkpoint or TorchScript zip archive; export it with torch.onnx.export"
+    let verdict = if has(&[".pkl"]) {
+        "seems to be a PyTorch checkpoint, which lacks the model's code; load it in Python, and write the model \
+         with ferrule.export, torch.export.save or torch.onnx.export"
     } else if has(&[".npy"]) && !has(&[".onnx"]) {
         "seems to be an archive of NumPy arrays; give the model's file"
     } else {

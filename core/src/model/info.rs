@@ -184,7 +184,7 @@ fn publish(
         }
         fix_dims(&mut spec.ty, config);
         spec.optional |= own[port].optional;
-        spec.takes_images = own[port].takes_images;
+        (spec.takes_images, spec.takes_any_dtype) = (own[port].takes_images, own[port].takes_any_dtype);
         published.push((spec, port));
     }
     // Inner blobs that the caller asked for are offered beside the declared outputs.

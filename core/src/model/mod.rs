@@ -79,7 +79,11 @@ impl Model {
         labels::take_options(&mut format, &config)?;
         let engine = stages::around(engine, &mut format, &config)?;
         labels::place(engine.description(), &mut format, &config)?;
-        let config = SessionConfig::parse(config.options.without_side_files());
+        let mut config = SessionConfig::parse(config.options.without_side_files());
+        if matches!(code, format::Code::Python(_)) {
+            // The queue executes as many runs at once as there are workers, which is one by default.
+            config.queue.concurrency.get_or_insert(1);
+        }
         let info = ModelInfo::new(engine.description(), format, config, reader.paths(), previous)?;
         let survives_fork = engine.description().survives_fork && info.config.queue.max_batch.is_none();
         Ok(Self {

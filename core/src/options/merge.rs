@@ -17,6 +17,10 @@ impl Options {
         let scope = self.scope;
         for (key, value) in &mut self.values {
             match value {
+                // An interpreter without a folder is one to look for on `PATH`.
+                Value::Text(path) if key == "python" && path.contains(std::path::is_separator) => {
+                    make_absolute(path)
+                }
                 _ if !scope.lookup(key).is_ok_and(|info| info.has(PATH)) => {}
                 Value::Text(path) => make_absolute(path),
                 Value::List(paths) => paths.iter_mut().for_each(make_absolute),
@@ -100,7 +104,9 @@ impl Options {
     /// What a caller needs to open the package that was written with these options.
     pub(crate) fn to_open_package(&self) -> Self {
         let mut kept = self.clone();
-        kept.retain(|key| matches!(key, "plugins" | "max_package_size"));
+        kept.retain(|key| {
+            matches!(key, "plugins" | "max_package_size" | "python" | "device" | "ignore_versions")
+        });
         kept.values.insert("trust_package".into(), Value::Bool(true));
         kept
     }

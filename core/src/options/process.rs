@@ -18,6 +18,7 @@ pub(crate) struct ProcessConfig {
     pub arena_limit: Option<usize>,
     pub plugins: Vec<PathBuf>,
     pub tensorflow: Option<PathBuf>,
+    pub python: Option<PathBuf>,
 }
 
 impl ProcessConfig {
@@ -28,6 +29,7 @@ impl ProcessConfig {
             arena_limit: options.nonzero("arena_limit"),
             plugins: options.paths("plugins"),
             tensorflow: options.path("tensorflow"),
+            python: options.path("python"),
         }
     }
 }

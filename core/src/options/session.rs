@@ -95,6 +95,13 @@ pub(crate) struct SessionConfig {
     pub log_verbosity: usize,
     pub isolated: bool,
     pub worker_memory: Option<usize>,
+    pub ignore_versions: bool,
+    #[serde(skip)]
+    pub python: Option<PathBuf>,
+    pub device: Option<String>,
+    /// Types as text, by name.
+    pub input_specs: BTreeMap<String, String>,
+    pub output_specs: BTreeMap<String, String>,
 
     // For the model and its queue.
     #[serde(skip)]
@@ -164,6 +171,11 @@ impl SessionConfig {
             log_verbosity: options.count("log_verbosity"),
             isolated: options.flag("isolated"),
             worker_memory: options.nonzero("worker_memory"),
+            ignore_versions: options.flag("ignore_versions"),
+            python: options.path("python"),
+            device: options.text("device"),
+            input_specs: options.text_family("input_spec."),
+            output_specs: options.text_family("output_spec."),
 
             image: options.image_options(),
             labels: options.family("labels.", |key| Some(options.list(key))),

@@ -68,8 +68,8 @@ impl Session {
         self.0.info.load().metadata.clone()
     }
 
-    /// The engine that runs the model: `builtin`, `onnxruntime` or `tensorflow`, or `none` for a package that
-    /// cannot run here.
+    /// The engine that runs the model: `builtin`, `onnxruntime`, `tensorflow` or `python`, or `none` for a
+    /// package that is not trusted to run.
     pub fn engine(&self) -> String {
         self.0.info.load().engine.clone()
     }

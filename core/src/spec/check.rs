@@ -10,7 +10,7 @@ use crate::{Blob, DType, Kind};
 #[inline]
 pub(crate) fn value(noun: &str, spec: &Spec, blob: &Blob) -> Result<()> {
     if let (Type::Tensor(dtype, _), Kind::Tensor) = (&spec.ty, blob.kind())
-        && blob.dtype() == Some(*dtype)
+        && (blob.dtype() == Some(*dtype) || spec.takes_any_dtype)
         && has_declared_shape(spec, blob)
     {
         return Ok(());

@@ -65,6 +65,8 @@ pub struct Spec {
     pub labels: Option<Labels>,
     /// Whether this input also takes images, which the model's transform turns into its tensor.
     pub takes_images: bool,
+    /// Whether the model's file does not state the dtype, so that `ty` has only the usual one.
+    pub(crate) takes_any_dtype: bool,
 }
 
 impl Spec {
@@ -75,6 +77,7 @@ impl Spec {
             ty,
             labels: None,
             takes_images: false,
+            takes_any_dtype: false,
         }
     }
 

@@ -1,4 +1,4 @@
-"""Neuropod's own test packages, against TensorFlow's results."""
+"""Neuropod's own test packages, against the results of TensorFlow and PyTorch."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from tests.conformance import Case, Failure, Files, Spec
 from tests.packages.support import recorded, tensorflow_models
+from tests.pytorch import support as pytorch
 
 from .packages import WITH_TENSORFLOW
 
@@ -23,6 +24,15 @@ def cases(files: Files) -> Iterator[Case]:
         yield Case(
             name, files.data(f"neuropod/{name}"), inputs, middle, atol=0.5, environment=WITH_TENSORFLOW
         )
+
+    name = "torchscript_dict_with_union_value_type_model"
+    yield Case(
+        name,
+        files.data(f"neuropod/{name}"),
+        *pytorch.recorded(name),
+        options=pytorch.WITH_TORCH,
+        isolate=False,
+    )
 
     x = np.ones((2, 2), np.float32)
     for name, dims in (

@@ -8,6 +8,7 @@
 
 mod channel;
 mod client;
+mod interpreter;
 mod pool;
 mod process;
 mod semaphore;
@@ -16,10 +17,14 @@ mod supervisor;
 mod timeouts;
 pub(crate) mod wire;
 mod worker;
+mod workers;
 
 use std::sync::Arc;
 
+pub(super) use interpreter::{Calls, Interpreter, worker_folder};
+pub(super) use process::Launcher;
 pub use worker::worker_main;
+pub(super) use workers::open_workers;
 
 use self::client::Failure;
 use self::process::KillReason;
@@ -57,22 +62,31 @@ struct Isolated {
 }
 
 pub(super) fn open(code: &Code, config: &SessionConfig) -> Result<Box<dyn Engine>> {
-    let (supervisor, description) =
-        Supervisor::start(Snapshot::new(code, config)).map_err(|error| match config.worker_memory {
-            None => error,
-            // Under a tight cap, anything can fail in any way.
-            Some(cap) => error.context(format_args!("worker_memory is {cap} bytes, which may be too few")),
-        })?;
-    let max_runs = DEFAULT_MAX_RUNS.max(2 * sys::usable_cpus()).max(config.queue.concurrency.unwrap_or(0));
-    Ok(Box::new(Isolated {
-        description: Description { survives_fork: false, ..description },
-        supervisor,
-        runs: Semaphore::new(max_runs),
-        ending_trace: Mutex::default(),
-    }))
+    Ok(Box::new(Isolated::start(Launcher::new(), code, config)?))
 }
 
 impl Isolated {
+    fn start(launcher: Launcher, code: &Code, config: &SessionConfig) -> Result<Self> {
+        let (supervisor, description) =
+            Supervisor::start(launcher, Snapshot::new(code, config)).map_err(|error| {
+                match config.worker_memory {
+                    None => error,
+                    // Under a tight cap, anything can fail in any way.
+                    Some(cap) => {
+                        error.context(format_args!("worker_memory is {cap} bytes, which may be too few"))
+                    }
+                }
+            })?;
+        let max_runs =
+            DEFAULT_MAX_RUNS.max(2 * sys::usable_cpus()).max(config.queue.concurrency.unwrap_or(0));
+        Ok(Self {
+            description: Description { survives_fork: false, ..description },
+            supervisor,
+            runs: Semaphore::new(max_runs),
+            ending_trace: Mutex::default(),
+        })
+    }
+
     fn run_once(
         &self,
         inputs: &[Feed],

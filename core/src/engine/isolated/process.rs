@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use super::interpreter::{Interpreter, Resources};
 use super::pool::ChannelPool;
 use super::timeouts::{
     DRAIN_TIMEOUT, EXIT_TIMEOUT, HEARTBEAT_TIMEOUT, IDLE_CHANNEL_TIMEOUT, MONITOR_INTERVAL,
@@ -19,8 +20,10 @@ use crate::sys::{self, Exit, Socket, WORKER_PROGRAM, WorkerProcess};
 use crate::{Status, log};
 
 /// How a worker is started. It is fixed when the session opens, so that a restart is like the first start.
-pub(super) struct Launcher {
+#[derive(Clone)]
+pub(in crate::engine) struct Launcher {
     program: PathBuf,
+    interpreter: Option<Interpreter>,
     environment: Vec<(OsString, OsString)>,
     working_directory: Option<PathBuf>,
 }
@@ -46,6 +49,8 @@ pub(super) struct Process {
     kill_reason: OnceLock<KillReason>,
     /// The processor time that the worker has spent on requests, as of its last heartbeat.
     cpu_time: Mutex<Duration>,
+    /// For a worker that is an interpreter.
+    resources: Option<Resources>,
 }
 
 /// The limit error for `cause`, if it means that the system has run out of something.
@@ -61,25 +66,35 @@ impl Launcher {
         };
         let runtime = ("FERRULE_ONNXRUNTIME".into(), crate::engine::runtime_path().into());
         let environment = std::env::vars_os().chain([runtime]).collect();
-        Self { program, environment, working_directory: std::env::current_dir().ok() }
+        Self { program, interpreter: None, environment, working_directory: std::env::current_dir().ok() }
     }
 
-    pub fn start(&self) -> Result<Arc<Process>> {
+    pub fn of_interpreter(interpreter: Interpreter) -> Self {
+        Self { program: interpreter.program.clone(), interpreter: Some(interpreter), ..Self::new() }
+    }
+
+    pub(super) fn start(&self) -> Result<Arc<Process>> {
         let mut command = Command::new(&self.program);
-        command.args([super::VERSION, &std::process::id().to_string()]);
         command.env_clear().envs(self.environment.iter().cloned());
+        let resources = self.interpreter.as_ref().map(|it| it.prepare(&mut command)).transpose()?;
+        command.args([super::VERSION, &std::process::id().to_string()]);
         if let Some(folder) = self.working_directory.as_ref().filter(|folder| folder.is_dir()) {
             command.current_dir(folder);
         }
         let (child, control) = WorkerProcess::spawn(command).map_err(|cause| {
             limit_error("start the worker", &cause).unwrap_or_else(|| {
-                Error::io("start the worker", &self.program, &cause).followed_by(format_args!(
-                    "; keep {WORKER_PROGRAM} beside Ferrule's library, or name it in FERRULE_WORKER"
-                ))
+                let error = Error::io("start the worker", &self.program, &cause);
+                match &self.interpreter {
+                    Some(it) => error.followed_by(format_args!("; {}", it.advice)).with_option("python"),
+                    None => error.followed_by(format_args!(
+                        "; keep {WORKER_PROGRAM} beside Ferrule's library, or name it in FERRULE_WORKER"
+                    )),
+                }
             })
         })?;
         let (channels, kill_reason, cpu_time) = Default::default();
-        let process = Arc::new(Process { control, channels, child: child.into(), kill_reason, cpu_time });
+        let process =
+            Arc::new(Process { control, channels, child: child.into(), kill_reason, cpu_time, resources });
         let monitored = process.clone();
         sys::spawn("ferrule-monitor", move || monitored.monitor())
             .inspect_err(|_| _ = process.reap(Duration::ZERO))?;
@@ -200,6 +215,9 @@ impl Process {
                 None => "closed its connection, and was killed".into(),
             },
         };
-        Error::new(Status::WorkerDied, format!("the session's worker process {how}"))
+        let last_line =
+            self.resources.as_ref().filter(|_| self.kill_reason().is_none()).and_then(Resources::last_line);
+        let output = last_line.map(|line| format!("; it last printed: {line}")).unwrap_or_default();
+        Error::new(Status::WorkerDied, format!("the session's worker process {how}{output}"))
     }
 }

@@ -47,13 +47,17 @@ impl Library {
 
 impl Snapshot {
     pub fn new(code: &Code, config: &SessionConfig) -> Self {
-        let process_plugins = process::current().plugins;
+        // A Python worker has no use for the process options, and would load ONNX Runtime for their plugins.
+        let (process_plugins, process_options) = match code {
+            Code::Python(_) => Default::default(),
+            _ => (process::current().plugins, process::entries_for_worker()),
+        };
         let plugins = config.plugins.iter().chain(&process_plugins).map(|path| Library::read(path, false));
         let operators = config.custom_ops.iter().map(|path| Library::read(path, true));
         Self {
             code: code.clone(),
             config: config.clone(),
-            process_options: process::entries_for_worker(),
+            process_options,
             libraries: plugins.chain(operators).flatten().collect(),
             has_written_trace: false.into(),
         }
@@ -86,6 +90,7 @@ impl Snapshot {
             match &mut code {
                 Code::Onnx(code) => code.libraries.push(carried),
                 Code::TensorFlow(code) => code.libraries.push(carried),
+                Code::Python(code) => code.libraries.push(carried),
                 Code::SpecsOnly(_) => {}
             }
         }

@@ -47,8 +47,8 @@ struct State {
 }
 
 impl Supervisor {
-    pub fn start(snapshot: Snapshot) -> Result<(Arc<Self>, Description)> {
-        let (launcher, start) = (Launcher::new(), Instant::now());
+    pub fn start(launcher: Launcher, snapshot: Snapshot) -> Result<(Arc<Self>, Description)> {
+        let start = Instant::now();
         let client = Client::new(launcher.start()?);
         let description = snapshot.load_first(|request| client.load(request, LONGEST_REQUEST))?;
         let state = Mutex::new(State {

@@ -22,7 +22,7 @@ static ENGINE: OnceLock<Box<dyn Engine>> = OnceLock::new();
 
 /// Lets the main thread cancel the run on one channel.
 #[derive(Default)]
-struct Canceller {
+pub(super) struct Canceller {
     /// A cancel can overtake the run that it is for, so the latest one is remembered.
     cancelled_id: u64,
     running: Option<(u64, Arc<Interrupt>)>,
@@ -61,12 +61,12 @@ pub fn worker_main() -> ! {
     // SAFETY: the program has opened nothing yet.
     let control = Arc::new(unsafe { sys::become_worker() });
     forward_logs(control.clone());
-    serve_control(&control, host_id);
+    serve_control(&control, host_id, accept);
     _ = ENGINE.get().map(|engine| engine.end_profiling());
     sys::exit_now(0)
 }
 
-fn forward_logs(control: Arc<Socket>) {
+pub(super) fn forward_logs(control: Arc<Socket>) {
     _ = crate::set_logger(Some(Box::new(move |record| {
         // A character takes up to four bytes, and the other half of the room is left for the tag.
         let message = record.message.chars().take(wire::MAX_REPORT_BYTES / 8).collect();
@@ -75,8 +75,8 @@ fn forward_logs(control: Arc<Socket>) {
     })));
 }
 
-/// Returns when the host has closed the session, or has died.
-fn serve_control(control: &Socket, host_id: u32) {
+/// Passes each new channel to `accept`. Returns when the host has closed the session, or has died.
+pub(super) fn serve_control(control: &Socket, host_id: u32, accept: impl Fn(Channel, Arc<Mutex<Canceller>>)) {
     let mut cancellers: HashMap<u64, Arc<Mutex<Canceller>>> = HashMap::new();
     let (mut buffer, mut next_heartbeat) = ([0; 32], Instant::now());
     while sys::is_child_of(host_id) {
@@ -118,7 +118,7 @@ fn accept(mut channel: Channel, canceller: Arc<Mutex<Canceller>>) {
     }
 }
 
-fn serve_channel(mut channel: Channel, canceller: &Mutex<Canceller>) {
+pub(super) fn serve_channel(mut channel: Channel, canceller: &Mutex<Canceller>) {
     // SAFETY: the inputs are dropped before the channel's memory is touched again, and no result shares them.
     let borrow = |dtype: DType, shape: &[i64], bytes: &[u8]| unsafe {
         Blob::borrow(dtype, shape, bytes.as_ptr().cast_mut(), bytes.len())

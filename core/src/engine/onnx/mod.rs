@@ -116,7 +116,7 @@ fn load(
     let _no_fork = crate::sys::postpone_forks()?;
     let runtime = runtime::get()?;
     if let Some(range) = &code.versions {
-        check_version(range, "ONNX Runtime", &runtime.version)?;
+        check_version(range, "ONNX Runtime", &runtime.version, config)?;
     }
     let libraries = super::libraries::resolve(&code.libraries, config)?;
     let config = &mut config.clone();

@@ -36,7 +36,7 @@ pub(super) fn open(code: &TensorFlowCode, config: &SessionConfig) -> Result<Box<
     let api = Api::get(config.log_threshold)?;
     let version = api.version_text();
     if let Some(range) = &code.versions {
-        check_version(range, "TensorFlow", &version)?;
+        check_version(range, "TensorFlow", &version, config)?;
     }
     for library in libraries::resolve(&code.libraries, config)? {
         session::load_operators(api, &library.path)

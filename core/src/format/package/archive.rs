@@ -147,6 +147,19 @@ pub(super) fn read_folder(root: &Path, limits: Limits, reader: &ModelReader) -> 
     found.into_iter().map(|(name, path, _)| Ok((name, reader.read(&path)?))).collect()
 }
 
+/// The whole of an archive that is itself the model, as PyTorch's files are.
+pub(super) fn read_again(mut archive: impl Read + Seek, config: &SessionConfig) -> Result<Bytes> {
+    let failed = |cause| error!(Io, "cannot read it: {cause}");
+    let size = archive.seek(std::io::SeekFrom::End(0)).map_err(failed)?;
+    Limits::of_package(config).check_sizes([("", size)].into_iter())?;
+    let mut contents = Vec::new();
+    contents
+        .try_reserve_exact(size as usize)
+        .map_err(|_| error!(OutOfMemory, "cannot allocate {size} bytes"))?;
+    archive.rewind().and_then(|()| archive.take(size).read_to_end(&mut contents)).map_err(failed)?;
+    Ok(contents.into())
+}
+
 /// A zip whose directory has been read.
 pub(super) struct Zip<R> {
     archive: ZipArchive<R>,

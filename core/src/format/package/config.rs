@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::additions::Additions;
 use crate::error::{Result, bail, error};
 use crate::format::{Declared, sniff};
-use crate::{DType, Dim, MAX_RANK, Spec, Type};
+use crate::options::SessionConfig;
+use crate::{DType, Dim, MAX_RANK, Spec, Type, log};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const MAX_JSON_BYTES: usize = 64 << 20;
@@ -57,6 +58,9 @@ pub(super) struct Config {
     pub input_spec: Vec<Entry>,
     pub output_spec: Vec<Entry>,
     pub custom_ops: Option<Vec<String>>,
+    /// From the name of an input to `CPU` or `GPU`.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub input_tensor_device: Value,
     #[serde(default)]
     pub ferrule: Additions,
 }
@@ -117,14 +121,24 @@ fn parse_range(range: &str) -> Result<Range> {
 }
 
 /// Checks an engine's version against a package's `platform_version_semver`.
-pub(crate) fn check_version(range: &str, engine: &str, version: &str) -> Result<()> {
+pub(crate) fn check_version(range: &str, engine: &str, version: &str, session: &SessionConfig) -> Result<()> {
     let range_holds = parse_range(range)?;
-    if !Version::parse(version).is_ok_and(|version| range_holds.satisfies_with_prerelease(&version, true)) {
-        bail!(
-            Unsupported,
-            "{CONFIG}: platform_version_semver asks for {engine} {range}, but this is {version}"
-        );
+    if Version::parse(version).is_ok_and(|version| range_holds.satisfies_with_prerelease(&version, true)) {
+        return Ok(());
     }
+    version_mismatch(
+        format!("{CONFIG}: platform_version_semver asks for {engine} {range}, but this is {version}"),
+        session,
+    )
+}
+
+/// Fails with this description of a mismatch, or only logs it if the caller has chosen to go on.
+pub(crate) fn version_mismatch(mismatch: String, session: &SessionConfig) -> Result<()> {
+    if !session.ignore_versions {
+        let error = error!(Unsupported, "{mismatch}; to go on all the same, set \"ignore_versions\"");
+        return Err(error.with_option("ignore_versions"));
+    }
+    log::warn(session.log_threshold, mismatch);
     Ok(())
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod declaration;
 mod manifest;
 
 mod platform;
+mod python;
 mod stages;
 mod store;
 mod version;
@@ -19,12 +20,14 @@ pub(crate) use additions::Extras;
 pub(crate) use archive::Files;
 use archive::{Limits, Zip};
 
-pub(crate) use config::check_version;
 pub(super) use config::from_json;
 use config::{CONFIG, Config};
+pub(crate) use config::{check_version, version_mismatch};
+pub(super) use platform::untrusted;
 pub(crate) use store::{unpack, write_folder, zip};
 pub(crate) use writer::assemble;
 
+use super::python::Platform;
 use super::tensorflow::{self, SAVED_MODEL};
 use super::{FormatInfo, Parsed, sniff};
 use crate::error::{Result, bail};
@@ -72,13 +75,17 @@ pub(super) fn is_zip(bytes: &[u8]) -> bool {
 
 /// Reads a zipped package or SavedModel. `subject` names the zip.
 pub(super) fn load_zip(
-    contents: impl Read + Seek,
+    mut contents: impl Read + Seek,
     subject: &str,
     session: &mut SessionConfig,
     reader: &ModelReader,
 ) -> Result<Parsed> {
     let named = |error: crate::Error| error.context(subject);
-    let zip = Zip::open(contents).map_err(named)?;
+    let zip = Zip::open(&mut contents).map_err(named)?;
+    if let Some(platform) = Platform::of_archive(zip.names()).filter(|_| !zip.names().any(is_package_file)) {
+        return super::python::load(platform, session, || archive::read_again(contents, session))
+            .map_err(named);
+    }
     let Some(root) = zip.root(&[CONFIG, SAVED_MODEL]).map_err(named)? else {
         return Err(sniff::refuse_zip(subject, zip.names()));
     };
@@ -96,6 +103,11 @@ pub(super) fn load_zip(
     } else {
         bail!(BadModel, "{subject} is no package: its {root}{CONFIG} has no \"platform\" and no specs")
     }
+}
+
+/// Whether a file in a zip shows it to be a package, with or without an enclosing folder.
+fn is_package_file(name: &str) -> bool {
+    name == CONFIG || name.split_once('/').is_some_and(|(_, rest)| rest == CONFIG)
 }
 
 fn load_package(files: Files, session: &mut SessionConfig, reader: &ModelReader) -> Result<Parsed> {

@@ -11,6 +11,7 @@ use super::config::{CONFIG, Config, from_json};
 use crate::Spec;
 use crate::error::{Result, bail, error, suggest};
 use crate::files::ModelReader;
+use crate::format::python::Platform;
 use crate::format::tensorflow::{self, Port, SAVED_MODEL};
 use crate::format::{Code, Declared, FormatInfo, Parsed, SpecsOnly, onnx, sniff};
 use crate::options::{FileOption, SessionConfig};
@@ -20,7 +21,7 @@ pub(super) const OPS: &str = "0/ops/";
 pub(super) const ONNX_MODEL: &str = "0/data/model.onnx";
 const FROZEN_GRAPH: &str = "0/data/model.pb";
 const SAVED_FOLDER: &str = "0/data/savedmodel/";
-const GRAPH_CONFIG: &str = "0/config.json";
+pub(super) const MODEL_CONFIG: &str = "0/config.json";
 
 pub(super) fn load(
     config: &Config,
@@ -29,29 +30,22 @@ pub(super) fn load(
     session: &SessionConfig,
     reader: &ModelReader,
 ) -> Result<Parsed> {
-    let cannot_run = |platform: &str, step: &str| {
-        let error = error!(
-            Unsupported,
-            "Ferrule shows the specs of a {platform} package but cannot run it; {step} and pack that"
-        );
-        Ok(specs_only(declared, error))
-    };
+    if let Some(platform) = Platform::ALL.into_iter().find(|platform| platform.key() == config.platform) {
+        return super::python::load(platform, config, declared, files, session);
+    }
     match config.platform.as_str() {
         "onnx" => load_onnx(config, files, session, reader),
         "tensorflow" => load_tensorflow(config, declared, files, session),
-        "torchscript" => cannot_run("TorchScript", "export the module with torch.onnx.export"),
-        "python" => {
-            cannot_run("Python", "export the model that its code runs to ONNX (torch.onnx.export, skl2onnx)")
-        }
         other => {
-            let hint = suggest(other, ["onnx", "tensorflow", "torchscript", "python"]);
+            let hint =
+                suggest(other, ["onnx", "tensorflow"].into_iter().chain(Platform::ALL.map(Platform::key)));
             bail!(Unsupported, "{CONFIG}: unknown platform \"{other}\"; {hint}")
         }
     }
 }
 
 /// Of such a package, only `config.json` is ever interpreted.
-fn specs_only(declared: &Declared, error: crate::Error) -> Parsed {
+pub(super) fn specs_only(declared: &Declared, error: crate::Error) -> Parsed {
     let specs = |side: &[(Spec, String)]| {
         side.iter().map(|(spec, name)| Spec { name: name.clone(), ..spec.clone() }).collect()
     };
@@ -59,7 +53,11 @@ fn specs_only(declared: &Declared, error: crate::Error) -> Parsed {
     (Code::SpecsOnly(SpecsOnly { inputs, outputs, error }), FormatInfo::default())
 }
 
-fn libraries(config: &Config, files: &Files, session: &SessionConfig) -> Result<Vec<(String, Bytes)>> {
+pub(super) fn libraries(
+    config: &Config,
+    files: &Files,
+    session: &SessionConfig,
+) -> Result<Vec<(String, Bytes)>> {
     let library = |name: &String| {
         let path = format!("{OPS}{}", normalize(name).map_err(|error| error.context(CONFIG))?);
         if !session.trust_package {
@@ -155,9 +153,9 @@ fn load_tensorflow(
         }
         None => bail!(BadModel, "both {FROZEN_GRAPH} and {SAVED_FOLDER}{SAVED_MODEL} are missing"),
     };
-    (files.get(GRAPH_CONFIG).map_or(Ok(GraphConfig::default()), |bytes| from_json(bytes)))
+    (files.get(MODEL_CONFIG).map_or(Ok(GraphConfig::default()), |bytes| from_json(bytes)))
         .and_then(|graph_config| graph_config.apply(&mut model, declared))
-        .map_err(|error| error.context(GRAPH_CONFIG))?;
+        .map_err(|error| error.context(MODEL_CONFIG))?;
     model.apply_options(session)?;
     check_trust(&model, session)?;
     model.code.libraries = libraries(config, files, session)?;
@@ -174,6 +172,6 @@ pub(super) fn check_trust(model: &tensorflow::Model, session: &SessionConfig) ->
     Ok(())
 }
 
-fn untrusted(reason: std::fmt::Arguments<'_>) -> crate::Error {
+pub(in crate::format) fn untrusted(reason: std::fmt::Arguments<'_>) -> crate::Error {
     error!(BadModel, "{reason}; if you trust the package, set \"trust_package\"").with_option("trust_package")
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use bytes::Bytes;
+use serde_json::Value;
 
 use super::additions::{Additions, Extras};
 use super::archive::{Files, normalize};
@@ -10,22 +11,39 @@ use super::config::{CONFIG, Config, Entry, to_json};
 use super::manifest;
 use super::platform::{DATA, ONNX_MODEL, OPS};
 use crate::error::{Result, bail};
-use crate::format::{Declared, OnnxCode};
+use crate::format::{Code, Declared};
 use crate::{Spec, files};
 
-/// The files of a package that holds this ONNX model and these custom operator libraries.
+/// The files of a package that holds this model and these custom operator libraries.
 pub(crate) fn assemble(
     name: String,
-    code: OnnxCode,
+    code: Code,
     custom_ops: &[impl AsRef<Path>],
     declared: &Declared,
     extras: &Extras,
 ) -> Result<Files> {
-    let mut files = Files::from([(ONNX_MODEL.into(), code.model)]);
-    for (name, bytes) in code.files {
-        add(&mut files, format!("{DATA}{name}"), bytes)?;
-    }
-    let mut libraries = Vec::new();
+    let (mut files, mut libraries, mut input_tensor_device) = (Files::new(), Vec::new(), Value::Null);
+    let (platform, platform_version_semver) = match code {
+        Code::Onnx(code) => {
+            files.insert(ONNX_MODEL.into(), code.model);
+            for (name, bytes) in code.files {
+                add(&mut files, format!("{DATA}{name}"), bytes)?;
+            }
+            ("onnx", None)
+        }
+        Code::Python(code) => {
+            files = super::python::files_of(&code, declared)?;
+            for (path, bytes) in code.libraries {
+                libraries.extend(path.strip_prefix(OPS).map(String::from));
+                add(&mut files, path, bytes)?;
+            }
+            for (spec, _) in declared.inputs.iter().filter(|(_, own)| code.cpu_inputs.contains(own)) {
+                input_tensor_device[&spec.name] = "CPU".into();
+            }
+            (code.platform.key(), code.versions)
+        }
+        _ => bail!(Internal, "no package holds such a model"),
+    };
     for path in custom_ops.iter().map(AsRef::as_ref) {
         let name = path.file_name().unwrap_or_default().display().to_string();
         add(&mut files, format!("{OPS}{name}"), files::read(path)?)?;
@@ -34,11 +52,12 @@ pub(crate) fn assemble(
     let entries = |side: &[(Spec, String)]| side.iter().map(|(spec, _)| Entry::of_spec(spec)).collect();
     let config = Config {
         name,
-        platform: "onnx".into(),
-        platform_version_semver: None,
+        platform: platform.into(),
+        platform_version_semver,
         input_spec: entries(&declared.inputs),
         output_spec: entries(&declared.outputs),
         custom_ops: Some(libraries),
+        input_tensor_device,
         ferrule: Additions::write(extras, declared, &mut files)?,
     };
     files.insert(CONFIG.into(), to_json(&config)?);

@@ -111,8 +111,8 @@ public final class Ferrule {
   }
 
   /**
-   * Writes an ONNX, XGBoost, LightGBM or Caffe model as a package: a zip if {@code destination}
-   * ends in {@code .zip}, and otherwise a folder.
+   * Writes an ONNX, XGBoost, LightGBM, Caffe or PyTorch model as a package: a zip if {@code
+   * destination} ends in {@code .zip}, and otherwise a folder.
    *
    * @param model the model's file or folder
    * @param destination where to write the package

@@ -623,7 +623,60 @@ public final class SessionOptions implements Serializable {
   }
 
   /**
-   * Lets a package load native code and set options that name files.
+   * Names the interpreter, or the environment's folder, that runs a PyTorch or Python model.
+   *
+   * @param path the program or the folder
+   * @return these options
+   */
+  public SessionOptions python(Path path) {
+    return set("python", path);
+  }
+
+  /**
+   * Sets PyTorch's device for a PyTorch or Python model, such as {@code cuda:0}.
+   *
+   * @param name PyTorch's name for the device
+   * @return these options
+   */
+  public SessionOptions device(String name) {
+    return set("device", name);
+  }
+
+  /**
+   * Declares the type of an input of a bare PyTorch file, such as {@code int64[batch, 128]}.
+   *
+   * @param name the input's name
+   * @param type its dtype and dims
+   * @return these options
+   */
+  public SessionOptions inputSpec(String name, String type) {
+    return set("input_spec." + name, type);
+  }
+
+  /**
+   * Declares the type of an output of a bare PyTorch file.
+   *
+   * @param name the output's name
+   * @param type its dtype and dims
+   * @return these options
+   */
+  public SessionOptions outputSpec(String name, String type) {
+    return set("output_spec." + name, type);
+  }
+
+  /**
+   * Opens a package even if it asks for other versions than are installed.
+   *
+   * @param on whether to turn this on
+   * @return these options
+   */
+  public SessionOptions ignoreVersions(boolean on) {
+    return set("ignore_versions", on);
+  }
+
+  /**
+   * Lets a PyTorch or Python model run, and lets a package load native code and set options that
+   * name files.
    *
    * @param on whether to turn this on
    * @return these options

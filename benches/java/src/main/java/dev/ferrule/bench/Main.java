@@ -20,8 +20,8 @@ import org.openjdk.jmh.runner.options.VerboseMode;
 
 /**
  * Runs the Java benchmarks: all, or those named, from {@link Work}, {@code BATCHING}, {@code
- * VIRTUAL}, {@code TEXT} and {@code MEMORY}. {@code FERRULE_BENCH_SCALE} multiplies the number of
- * rounds.
+ * VIRTUAL}, {@code TEXT}, {@code PYTORCH} and {@code MEMORY}. {@code FERRULE_BENCH_SCALE}
+ * multiplies the number of rounds.
  */
 public final class Main {
   private Main() {}
@@ -47,6 +47,9 @@ public final class Main {
     }
     if (chosen.test("TEXT")) {
       Embeddings.measure(report);
+    }
+    if (chosen.test("PYTORCH")) {
+      PyTorch.measure(report);
     }
   }
 

@@ -44,7 +44,8 @@ record ModelInfo(
    * or would write files.
    */
   private static final Set<String> EXECUTOR_ONLY_OPTIONS =
-      Set.of("provider", "plugins", "cache_dir", "profile", "save_optimized", "save_onnx");
+      Set.of(
+          "provider", "device", "plugins", "cache_dir", "profile", "save_optimized", "save_onnx");
 
   /**
    * Either the shape that an input's image transform gives, with 0 for a size that depends on the
@@ -138,6 +139,8 @@ record ModelInfo(
     Map<String, String> options = new TreeMap<>(source.options());
     options.keySet().removeIf(key -> EXECUTOR_ONLY_OPTIONS.contains(key.split("\\.")[0]));
     options.put("threads", "1");
+    // A Python model would start this many workers.
+    options.put("concurrency", "1");
     // A package may name a provider that only the executors have.
     options.put("provider", "cpu");
     return source.withOptions(options);
