@@ -14,7 +14,7 @@ test: prerequisites ## Run every test and linter
 	@tools/both.sh "$(MAKE) native-test native" "$(MAKE) venv-tensorflow venv-torch minilm lint-python lint-c lint-java lint-spark"
 	@tools/both.sh "$(MAKE) lint-rust test-rust" "$(MAKE) $(BUILT) jar"
 	@tools/both.sh "$(MAKE) $(BUILT) pytest ARGS='$(addprefix --ignore=,$(SECOND_SIDE))'" \
-		"$(MAKE) $(BUILT) test-java test-spark && $(MAKE) $(BUILT) pytest ARGS='$(SECOND_SIDE)'"
+		"$(MAKE) $(BUILT) test-java test-spark test-export && $(MAKE) $(BUILT) pytest ARGS='$(SECOND_SIDE)'"
 
 # Named together and first, rather than one by one between builds.
 prerequisites:

@@ -28,6 +28,7 @@ from ._errors import (
     UnsupportedError,
     WorkerError,
 )
+from ._export import Export, export
 from ._future import Future
 from ._image import ImageTransform
 from ._keywords import SessionOptions
@@ -55,6 +56,7 @@ __all__ = [
     "DeadlineError",
     "EngineError",
     "Error",
+    "Export",
     "ForkedError",
     "Future",
     "ImageTransform",
@@ -80,6 +82,7 @@ __all__ = [
     "WorkerError",
     "configure",
     "counters",
+    "export",
     "pack",
     "providers",
     "runtime_version",

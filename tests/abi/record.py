@@ -12,7 +12,7 @@ from tools.option_page import option_table
 
 RECORDED = Path(__file__).with_name("recorded")
 # Callers never construct these.
-MADE_BY_THE_LIBRARY = {"BoundCall", "Candidate", "Counters", "Future", "Stream", "TensorSpec"}
+MADE_BY_THE_LIBRARY = {"BoundCall", "Candidate", "Counters", "Export", "Future", "Stream", "TensorSpec"}
 
 
 def c_facts() -> Iterator[str]:
