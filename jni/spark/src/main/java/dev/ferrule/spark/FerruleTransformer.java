@@ -78,7 +78,7 @@ public final class FerruleTransformer extends Transformer implements MLWritable 
     SparkVersion.check();
     this.uid = uid;
     model =
-        new Param<>(
+        SparkVersion.stringParam(
             this,
             "model",
             "The Hadoop path of the model: a file, or the folder of a package or SavedModel");
@@ -120,11 +120,13 @@ public final class FerruleTransformer extends Transformer implements MLWritable 
         new BooleanParam(
             this, "batchAxis", "Whether axis 0 counts rows; if not, each row is a whole input");
     errorCol =
-        new Param<>(
+        SparkVersion.stringParam(
             this,
             "errorCol",
             "A column for the errors of bad rows; without it, a bad row fails the job");
-    idCol = new Param<>(this, "idCol", "The column that names a bad row when it fails the job");
+    idCol =
+        SparkVersion.stringParam(
+            this, "idCol", "The column that names a bad row when it fails the job");
     for (StringArrayParam list :
         List.of(
             sideFiles,

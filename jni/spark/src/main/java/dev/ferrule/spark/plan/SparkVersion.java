@@ -5,15 +5,18 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import org.apache.spark.ml.param.Param;
+import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.package$;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import scala.reflect.ClassTag;
 import scala.util.Properties;
 
-/** Checks that this jar fits the running Spark, and reaches what Spark 3.5 and 4 keep apart. */
+/** Checks that this jar fits the running Spark, and calls what differs between its versions. */
 public final class SparkVersion {
   private static final String FOR_SPARK_3 = "ferrule-spark_2.12";
   private static final String FOR_SPARK_4 = "ferrule-spark";
@@ -35,6 +38,22 @@ public final class SparkVersion {
     if (!own.equals(needed)) {
       throw new IllegalStateException(
           "%s.jar does not run on %s; use %s.jar instead".formatted(own, running, needed));
+    }
+  }
+
+  /** Makes a param. In Spark 4.0.0 alone, the constructor also takes a class tag. */
+  @SuppressWarnings("unchecked")
+  public static Param<String> stringParam(Identifiable owner, String name, String doc) {
+    try {
+      return new Param<>(owner, name, doc);
+    } catch (NoSuchMethodError absent) {
+      try {
+        return Param.class
+            .getConstructor(Identifiable.class, String.class, String.class, ClassTag.class)
+            .newInstance(owner, name, doc, ClassTag.apply(String.class));
+      } catch (ReflectiveOperationException e) {
+        throw unwrap(e);
+      }
     }
   }
 
@@ -65,7 +84,7 @@ public final class SparkVersion {
 
   private static RuntimeException unwrap(ReflectiveOperationException e) {
     Throwable cause = e.getCause() == null ? e : e.getCause();
-    return new IllegalStateException("cannot add scoring to the query: " + cause, cause);
+    return new IllegalStateException("a call into Spark failed: " + cause, cause);
   }
 
   private static String artifact() {
