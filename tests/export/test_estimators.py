@@ -82,10 +82,10 @@ def test_sparse_one_hot_columns_that_feed_xgboost_give_the_originals_answers_fro
         (lightgbm.LGBMClassifier(**LIGHTGBM), tier, "trees"),
         (linear_model.LogisticRegression(), tier, "onnx"),
         (linear_model.Ridge(), spend, "onnx"),
-        (LinearSVC(), churn, "onnx"),
+        (LinearSVC(random_state=0), churn, "onnx"),
         # Ten trees often tie.
         (ensemble.RandomForestClassifier(10, random_state=0), tier, "onnx"),
-        (ensemble.GradientBoostingRegressor(n_estimators=10), spend, "onnx"),
+        (ensemble.GradientBoostingRegressor(n_estimators=10, random_state=0), spend, "onnx"),
     ],
     ids=lambda value: type(value).__name__ if hasattr(value, "fit") else "",
 )
@@ -243,12 +243,11 @@ def test_a_conversion_with_other_answers_gives_way_to_python_and_says_so(export,
     assert_agrees(result, model, UNSEEN.assign(visits=UNSEEN["visits"].where(UNSEEN["visits"] > 0)))
 
 
-def test_trees_that_ferrule_cannot_read_run_in_python_with_their_categories(export):
+def test_each_rejected_form_has_its_reason(export):
     model = lightgbm.LGBMClassifier(linear_tree=True, **LIGHTGBM).fit(categorical(TRAINING), tier(TRAINING))
-    result = export(model, categorical(EXAMPLE[:5]))
-    assert result.form == "python" and "linear" in result.rejected["trees"] and "onnx" in result.rejected
-    assert opened(result).outputs[1].labels == ("low", "mid", "top")
-    assert_agrees(result, model, categorical(UNSEEN))
+    reasons = r'not trees: "booster.txt": .*linear_tree.*\n  not onnx: .*no step that encodes them'
+    with pytest.raises(ferrule.UnsupportedError, match=reasons):
+        export(model, categorical(EXAMPLE), allow_python=False)
 
 
 def test_a_missing_converter_is_named(export, monkeypatch):

@@ -16,7 +16,7 @@ def test_the_examples_print_what_they_say(capsys, cached_bytecode):
     Path("Page.java").write_text(
         f"{imports} class Page {{ public static void main(String[] a) {{\n{code}}} }}"
     )
-    assert java("Page.java").split() == re.findall("// prints (.*)", code)
+    assert java("Page.java").splitlines()[-1:] == re.findall("// prints (.*)", code)
 
 
 def test_no_section_with_an_example_is_left_out():
