@@ -131,7 +131,8 @@ class FerruleTransformer(JavaTransformer, JavaMLReadable["FerruleTransformer"], 
         super()._set(**values)
         if is_remote():
             # Spark Connect cannot send an empty list, which is the default anyway.
-            self._paramMap = {param: value for param, value in self._paramMap.items() if value != []}
+            kept = {param: value for param, value in self._paramMap.items() if value != []}
+            self._paramMap: dict[Any, Any] = kept
         return self
 
     @classmethod
