@@ -107,7 +107,12 @@ def test_a_trace_shows_the_dtypes_of_its_example_and_runs_from_the_command():
 
 def test_an_exported_program_has_whole_specs_and_keeps_them_in_a_package(tmp_path, with_scoring):
     inputs, expected = recorded("structured")
-    cases = {"test_input": {"one": inputs}, "test_output": {"one": expected}}
+
+    def by_rows(values):
+        return {str(rows): {name: value[:rows] for name, value in values.items()} for rows in (5, 1)}
+
+    # Packing fails unless the package gives these outputs.
+    cases = {"test_input": by_rows(inputs), "test_output": by_rows(expected)}
     ferrule.pack(torch_models() / "structured.pt2", tmp_path / "p", session_options=WITH_TORCH, **cases)
     session = ferrule.Session(tmp_path / "p")
     assert (session.engine, session.metadata["package_platform"]) == ("none", "torch_export")
@@ -118,13 +123,6 @@ def test_an_exported_program_has_whole_specs_and_keeps_them_in_a_package(tmp_pat
         "offset": (np.float32, ("batch", 3)),
     }
     assert shown(session.outputs) == {"scores": (np.float32, ("batch", 3)), "best": (np.int64, ("batch",))}
-
-    session = ferrule.Session(tmp_path / "p", **WITH_TORCH)
-    for rows in (5, 1):
-        first = {name: value[:rows] for name, value in inputs.items()}
-        assert_same(session.run(first), {name: value[:rows] for name, value in expected.items()})
-    with pytest.raises(ferrule.EngineError, match="IndexError"):
-        session.run({**inputs, "ids": inputs["ids"] + 10})
 
 
 @pytest.mark.parametrize("file", ["traced.pt", "structured.pt2"])

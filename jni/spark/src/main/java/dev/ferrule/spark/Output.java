@@ -89,6 +89,12 @@ record Output(TensorSpec spec, String column, Form form, boolean isBatched)
               Vectors.dense(Arrays.copyOfRange(all, row * length, (row + 1) * length)));
     }
     Tensor tensor = Tensor.read(blob);
+    if (tensor.storage() != Tensor.Storage.of(spec.dtype())) {
+      // A TorchScript file need not state its dtypes, and Spark would misread the elements.
+      throw new IllegalStateException(
+          "output \"%s\" is %s, but its spec has %s; declare its type with the option output_spec.%s"
+              .formatted(spec.name(), blob, spec.type(), spec.name()));
+    }
     long[] nesting = Values.nesting(blob, shape, depth());
     return row -> tensor.nest(row * length, nesting, 0);
   }
