@@ -16,7 +16,7 @@ final class ParkedRuns {
   /** Given the reply to a run that may have been queued, returns the reply that has its outputs. */
   static byte[] finish(byte[] reply, int outputCount) {
     if (reply.length != Long.BYTES) {
-      VirtualThreads.yieldIfDue();
+      TimeSlices.yieldIfDue();
       return reply;
     }
     long future = (long) Reply.WORD.get(reply, 0);

@@ -56,7 +56,7 @@ final class RepeatedWork {
       return work.get();
     }
     T result = timed(size, work);
-    VirtualThreads.yieldIfDue();
+    TimeSlices.yieldIfDue();
     return result;
   }
 

@@ -12,10 +12,6 @@ final class VirtualThreads {
   /** {@code Thread.isVirtual}, which Java 17 lacks. The JIT compiler inlines it. */
   private static final MethodHandle IS_VIRTUAL = findIsVirtual();
 
-  private static final long YIELD_INTERVAL_NANOS = 250_000;
-
-  private static volatile long lastYield = System.nanoTime();
-
   private VirtualThreads() {}
 
   private static MethodHandle findIsVirtual() {
@@ -48,17 +44,5 @@ final class VirtualThreads {
 
   static CancelledException interrupted() {
     return new CancelledException("the run was cancelled, because its thread was interrupted");
-  }
-
-  /**
-   * Call this after a tiny run. Virtual threads are not preempted, so callers who loop on such runs
-   * would otherwise keep every carrier to themselves.
-   */
-  static void yieldIfDue() {
-    long now = System.nanoTime();
-    if (now - lastYield > YIELD_INTERVAL_NANOS) {
-      lastYield = now;
-      Thread.yield();
-    }
   }
 }

@@ -179,7 +179,7 @@ class VirtualThreadTest extends FerruleTest {
     Session session = open("scale_2");
     AtomicBoolean isOver = new AtomicBoolean();
     List<Caller<Object>> callers = new ArrayList<>();
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < CALLERS; i++) {
       Map<String, Blob> x = x(1, 2, 3, 4);
       Runnable call =
           isBound

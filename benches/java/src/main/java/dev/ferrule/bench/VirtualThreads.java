@@ -55,17 +55,15 @@ public final class VirtualThreads {
     Report report = new Report();
     ExecutorService virtual =
         (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
-    double longestWait = 0;
     for (Load load : LOADS) {
       Side side = load.on(virtual);
       List<Figures> both = Batching.inTurns(side, load.onPlatformThreads());
       double ours = both.get(0).rate();
       double peer = both.get(1).rate();
       report.add(TITLE + load.title, "64 platform threads", ours, peer, "rows/s", 0.9, "higher");
-      longestWait = Math.max(longestWait, unrelatedWait(side));
+      String work = TITLE + load.title + ", an unrelated one's wait to start, p99";
+      report.add(work, "", unrelatedWait(side), null, "ms", null, "lower");
     }
-    String work = TITLE + "an unrelated one's wait to start, worst p99 of those loads";
-    report.add(work, "", longestWait, null, "ms", null, "lower");
   }
 
   /** The 99th percentile, in milliseconds, of the time until a new thread runs under this load. */
