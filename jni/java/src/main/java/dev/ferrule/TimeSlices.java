@@ -54,7 +54,9 @@ final class TimeSlices {
     RESUMED.set(System.nanoTime());
   }
 
-  /** The thread that starts a pause also ends it. An interrupt ends a thread's wait, and stays set. */
+  /**
+   * The thread that starts a pause also ends it. An interrupt ends a thread's wait, and stays set.
+   */
   private static void pause(long now) {
     lastJoin = now;
     CountDownLatch own = new CountDownLatch(1);
