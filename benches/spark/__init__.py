@@ -1,1 +1,1 @@
-"""The Spark transformer beside PySpark's `predict_batch_udf` with ONNX Runtime."""
+"""The Spark transformer beside PySpark's `predict_batch_udf` with ONNX Runtime, and XGBoost's predictor."""
