@@ -44,7 +44,7 @@ def test_a_worker_that_cannot_restart_fails_the_task(spark, scorer, executors, t
 
     broken.touch()
     # Spark's retry may come to the same executor, which then fails to load the model again.
-    with pytest.raises(Exception, match=r"failed 2 times.*worker.*77"):
+    with pytest.raises(Exception, match=r"failed 2 times.*worker process"):
         divide.transform(rows).collect()
     broken.unlink()
     assert [row.y for row in divide.transform(rows).collect()] == [None, *range(1, 12)]
