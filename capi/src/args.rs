@@ -123,7 +123,8 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a 
 }
 
 pub(crate) unsafe fn path<'a>(pointer: *const c_char, name: &str) -> Result<&'a Path> {
-    Ok(ferrule_core::internal::path_from_bytes(unsafe { c_bytes(pointer, name) }?))
+    ferrule_core::internal::path_from_bytes(unsafe { c_bytes(pointer, name) }?)
+        .map_err(|cause| bad(format!("argument \"{name}\" is not UTF-8: {cause}")))
 }
 
 /// Copies text out, with a NUL after it.

@@ -28,8 +28,8 @@ pub struct Model {
 #[derive(clap::Args)]
 pub struct Plugins {
     /// The library of a plugin provider; may be repeated
-    #[arg(long = "plugin", value_name = "FILE", env = "FERRULE_PLUGINS", value_delimiter = ':')]
-    #[arg(hide_env_values = true)]
+    #[arg(long = "plugin", value_name = "FILE", env = "FERRULE_PLUGINS")]
+    #[arg(value_delimiter = ferrule_core::internal::PATH_LIST_SEPARATOR, hide_env_values = true)]
     paths: Vec<String>,
 }
 

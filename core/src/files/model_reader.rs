@@ -28,7 +28,7 @@ impl ModelReader {
         // A link to a single file stays, because its side files lie beside the link.
         let name = path.file_name().filter(|_| !path.is_dir());
         let folder = if name.is_some() { folder_of(path) } else { path };
-        let resolved = path.metadata().and_then(|_| folder.canonicalize()).map_err(failed)?;
+        let resolved = path.metadata().and_then(|_| dunce::canonicalize(folder)).map_err(failed)?;
         let model = name.map_or(resolved.clone(), |name| resolved.join(name));
         let folder = Some((std::path::absolute(folder).map_err(failed)?, resolved));
         Ok((Self { folder, ..Self::default() }, model))
@@ -65,7 +65,7 @@ impl ModelReader {
         match &self.folder {
             Some((named, resolved))
                 if opened.iter().any(|(path, _)| !path.starts_with(resolved))
-                    && named.canonicalize().ok().as_ref() != Some(resolved) =>
+                    && dunce::canonicalize(named).ok().as_ref() != Some(resolved) =>
             {
                 Err(changed(named))
             }

@@ -1,7 +1,7 @@
 //! A file that is held open, and whose reads fail if it is written meanwhile.
 
 use std::fs::{File, Metadata};
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -11,9 +11,9 @@ use crate::arena::Block;
 use crate::error::{Error, Result, error};
 use crate::sys::{self, FileId};
 
-/// File times move in ticks of up to 10 ms, so a write in the tick of the previous one leaves no trace. A file
+/// File times move in ticks of up to 16 ms, so a write in the tick of the previous one leaves no trace. A file
 /// is therefore read only once its time is this old.
-const SETTLING_TIME: Duration = Duration::from_millis(15);
+const SETTLING_TIME: Duration = Duration::from_millis(20);
 
 /// Tells one version of a file from another.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,15 +24,15 @@ pub(super) struct Version {
 }
 
 impl Version {
-    pub fn of(metadata: &Metadata) -> Self {
+    fn new((id, metadata): (FileId, Metadata)) -> Self {
         // A pipe's time moves as it is filled.
         let modified = metadata.modified().ok().filter(|_| metadata.is_file());
-        Self { id: FileId::of(metadata), size: metadata.len(), modified }
+        Self { id, size: metadata.len(), modified }
     }
 
     /// The version that `path` leads to now.
     pub fn at(path: &Path) -> Option<Self> {
-        path.metadata().ok().as_ref().map(Self::of)
+        FileId::at(path).ok().map(Self::new)
     }
 }
 
@@ -56,7 +56,7 @@ impl OpenFile {
     pub fn open(path: &Path) -> Result<Self> {
         let failed = |cause| Error::io("read", path, &cause);
         let file = File::open(path).map_err(failed)?;
-        let version = Version::of(&file.metadata().map_err(failed)?);
+        let version = Version::new(FileId::of(&file).map_err(failed)?);
         if let Some(age) = version.modified.and_then(|time| time.elapsed().ok()) {
             std::thread::sleep(SETTLING_TIME.saturating_sub(age));
         }
@@ -83,8 +83,8 @@ impl OpenFile {
 
     /// Fails if the file was written since it was opened, because what was read may be part old and part new.
     pub fn check_unchanged(&self) -> Result<()> {
-        match self.file.metadata() {
-            Ok(now) if Version::of(&now) == self.version => Ok(()),
+        match FileId::of(&self.file).map(Version::new) {
+            Ok(now) if now == self.version => Ok(()),
             _ => Err(changed(&self.path)),
         }
     }
@@ -113,6 +113,8 @@ impl OpenFile {
         let (mut file, path, size) = (&self.file, &self.path, self.size());
         let failed = |cause| Error::io("read", path, &cause);
         if size < 1 << 20 {
+            // A pipe cannot seek. On Windows, `head` has moved the position of a file.
+            _ = file.rewind();
             let mut bytes = Vec::new();
             return file.read_to_end(&mut bytes).map(|_| bytes.into()).map_err(failed);
         }

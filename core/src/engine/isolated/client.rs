@@ -154,10 +154,12 @@ impl Client {
             }
             interrupt.map_or(Ok(()), Interrupt::check)?;
         }
-        drop(theirs);
         // The worker answers whether it could start a thread for the channel.
         let mut pooled = PooledChannel { id, channel, sent_settings: None };
-        self.await_response(&pooled, interrupt, id)?;
+        if let Err(stuck) = self.await_response(&pooled, interrupt, id) {
+            self.process.unconfirmed.lock().push((theirs, pooled.channel));
+            return Err(stuck);
+        }
         let opened = pooled.channel.receive::<Response>(Blob::from_bytes);
         opened.map_err(|_| Failure::Retryable(self.process.death_error()))??.0?;
         Ok(pooled)
@@ -228,7 +230,7 @@ impl Drop for Client {
     fn drop(&mut self) {
         // The monitor reaps a killed worker, so that the caller whose deadline killed it need not wait.
         if self.process.kill_reason().is_none() {
-            self.process.control.shut_down_sending();
+            self.process.control.finish_sending();
             self.process.reap(EXIT_TIMEOUT);
         }
     }

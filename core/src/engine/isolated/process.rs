@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use super::channel::Channel;
 use super::interpreter::{Interpreter, Resources};
 use super::pool::ChannelPool;
 use super::timeouts::{
@@ -16,8 +17,10 @@ use super::timeouts::{
 use super::wire::{self, Report};
 use crate::error::{Error, Result, error};
 use crate::sync::Mutex;
-use crate::sys::{self, Exit, Socket, WORKER_PROGRAM, WorkerProcess};
+use crate::sys::{self, Exit, Socket, WorkerProcess};
 use crate::{Status, log};
+
+const WORKER_PROGRAM: &str = "ferrule-worker";
 
 /// How a worker is started. It is fixed when the session opens, so that a restart is like the first start.
 #[derive(Clone)]
@@ -45,6 +48,8 @@ pub(super) struct Process {
     /// The socket on which the host opens channels and cancels runs, and the worker sends its [`Report`]s.
     pub control: Socket,
     pub channels: ChannelPool,
+    /// The channels that were offered to the worker and not confirmed. It may yet take their handles.
+    pub unconfirmed: Mutex<Vec<(Socket, Channel)>>,
     child: Mutex<WorkerProcess>,
     kill_reason: OnceLock<KillReason>,
     /// The processor time that the worker has spent on requests, as of its last heartbeat.
@@ -62,7 +67,7 @@ impl Launcher {
     pub fn new() -> Self {
         let program = match std::env::var_os("FERRULE_WORKER").filter(|path| !path.is_empty()) {
             Some(path) => std::path::absolute(&path).unwrap_or(path.into()),
-            None => sys::shipped_file(WORKER_PROGRAM),
+            None => sys::shipped_file(&sys::program_name(WORKER_PROGRAM)),
         };
         let runtime = ("FERRULE_ONNXRUNTIME".into(), crate::engine::runtime_path().into());
         let environment = std::env::vars_os().chain([runtime]).collect();
@@ -92,9 +97,16 @@ impl Launcher {
                 }
             })
         })?;
-        let (channels, kill_reason, cpu_time) = Default::default();
-        let process =
-            Arc::new(Process { control, channels, child: child.into(), kill_reason, cpu_time, resources });
+        let (channels, unconfirmed, kill_reason, cpu_time) = Default::default();
+        let process = Arc::new(Process {
+            control,
+            channels,
+            unconfirmed,
+            child: child.into(),
+            kill_reason,
+            cpu_time,
+            resources,
+        });
         let monitored = process.clone();
         sys::spawn("ferrule-monitor", move || monitored.monitor())
             .inspect_err(|_| _ = process.reap(Duration::ZERO))?;

@@ -2,6 +2,7 @@
 //! control socket and sends heartbeats, so that no load or run can delay either.
 
 use std::collections::HashMap;
+use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Instant;
@@ -154,8 +155,15 @@ fn handle_request(
         Request::Load { code, session, process } => {
             process.iter().try_for_each(|(key, value)| engine::configure(key, value))?;
             if let Some(cap) = session.worker_memory {
-                sys::limit_memory(cap as u64)
-                    .map_err(|cause| error!(Limit, "cannot set worker_memory: {cause}"))?;
+                sys::limit_memory(cap as u64).map_err(|cause| {
+                    let status = if cause.kind() == ErrorKind::Unsupported {
+                        Status::Unsupported
+                    } else {
+                        Status::Limit
+                    };
+                    Error::new(status, format!("cannot set worker_memory: {cause}"))
+                        .with_option("worker_memory")
+                })?;
             }
             if ENGINE.set(crate::arena::without_reuse(|| engine::open_in_process(&code, &session))?).is_err()
             {

@@ -47,25 +47,37 @@ pub(super) fn new(memory: *const sys::OrtMemoryInfo) -> *mut sys::OrtAllocator {
     Box::into_raw(Box::new(Allocator { interface, memory })).cast()
 }
 
-/// Stores the [`Block`] just before the address that it returns, where [`free`] finds it.
+/// This frame must hold nothing to drop. The runtime's exception then passes it without calling on our unwinder, which
+/// may be another than the runtime's.
 unsafe extern "system-unwind" fn allocate(_: *mut sys::OrtAllocator, size: usize) -> *mut c_void {
+    match try_allocate(size) {
+        Ok(start) => start,
+        // The runtime does not check for null, and Rust cannot throw a C++ exception. So ask the runtime's own
+        // allocator for an impossible size: its exception unwinds through this frame and becomes a status.
+        // SAFETY: the default allocator lives for ever and has this function.
+        Err(default) => unsafe {
+            std::mem::transmute::<Option<Declared>, Throwing>((*default).Alloc)(default, 1 << 62)
+        },
+    }
+}
+
+/// Stores the [`Block`] just before the address that it returns, where [`free`] finds it. On failure it gives the
+/// runtime's default allocator.
+#[inline(never)]
+fn try_allocate(size: usize) -> Result<*mut c_void, *mut sys::OrtAllocator> {
     if size == 0 {
-        return std::ptr::null_mut();
+        return Ok(std::ptr::null_mut());
     }
     match Block::new(size.saturating_add(HEADER + TRAILER)) {
         // SAFETY: `start` is at most `HEADER` bytes into the block, and has room for a `Block` before it.
         Ok(block) => unsafe {
             let start = block.start().as_ptr().map_addr(|address| (address + HEADER) & !(ALIGNMENT - 1));
             start.cast::<Block>().sub(1).write(block);
-            start.cast()
+            Ok(start.cast())
         },
         Err(refusal) => {
             *REFUSAL.lock() = Some(refusal);
-            // The runtime does not check for null, and Rust cannot throw a C++ exception. So ask the runtime's own
-            // allocator for an impossible size: its exception unwinds through this frame and becomes a status.
-            let default = default_allocator();
-            // SAFETY: the default allocator lives for ever and has this function.
-            unsafe { std::mem::transmute::<Option<Declared>, Throwing>((*default).Alloc)(default, 1 << 62) }
+            Err(default_allocator())
         }
     }
 }

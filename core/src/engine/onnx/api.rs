@@ -106,8 +106,10 @@ pub(super) fn c_text(text: impl AsRef<[u8]>) -> Result<CString> {
         .map_err(|_| error!(BadArgument, "{:?} holds a NUL character", String::from_utf8_lossy(text)))
 }
 
-pub(super) fn c_path(path: impl AsRef<Path>) -> Result<CString> {
-    c_text(path.as_ref().as_os_str().as_encoded_bytes())
+/// A path as the runtime takes it, which is UTF-16 on Windows.
+pub(super) fn c_path(path: &Path) -> Result<Vec<crate::sys::PathUnit>> {
+    c_text(path.as_os_str().as_encoded_bytes())?;
+    Ok([crate::sys::path_units(path), vec![0]].concat())
 }
 
 pub(super) trait Release {

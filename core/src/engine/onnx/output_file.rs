@@ -65,7 +65,7 @@ fn publish(written: &Path, target: &Path) -> Result<()> {
 
 /// A trace is a JSON array whose closing bracket has a line to itself. The runtime ignores failed writes.
 fn is_whole_trace(path: &Path) -> io::Result<bool> {
-    let (file, mut end) = (File::open(path)?, [0; 3]);
-    read_exact_at(&file, &mut end, (file.metadata()?.len() as usize).saturating_sub(3))?;
-    Ok(&end == b"\n]\n")
+    let (file, mut end) = (File::open(path)?, [0; 4]);
+    read_exact_at(&file, &mut end, (file.metadata()?.len() as usize).saturating_sub(4))?;
+    Ok(end.trim_ascii_end().ends_with(b"\n]"))
 }

@@ -22,7 +22,7 @@ static PLUGINS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 /// Registers plugin libraries for the life of the process. One that is already registered is skipped.
 pub(crate) fn register(paths: &[PathBuf]) -> Result<()> {
     for path in paths {
-        let path = path.canonicalize().map_err(|cause| Error::io("open the plugin", path, &cause))?;
+        let path = dunce::canonicalize(path).map_err(|cause| Error::io("open the plugin", path, &cause))?;
         let env = runtime::get()?.env.0;
         let (_no_fork, mut plugins) = (postpone_forks()?, PLUGINS.lock());
         if !plugins.contains(&path) {

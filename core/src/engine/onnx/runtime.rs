@@ -12,7 +12,10 @@ use crate::engine::threads::ThreadReserve;
 use crate::error::{Result, bail, error};
 use crate::options::{ProcessConfig, process};
 use crate::sync::Mutex;
-use crate::sys::{ForkEpoch, ONNX_RUNTIME_LIBRARY as LIBRARY, postpone_forks, set_environment, shipped_file};
+use crate::sys::{ForkEpoch, LIBRARY_ADVICE, library_name, postpone_forks, set_environment, shipped_file};
+
+/// No other copy has this name. Windows, for one, ships an `onnxruntime.dll`.
+const LIBRARY: &str = "onnxruntime_ferrule";
 
 pub(super) struct Runtime {
     pub env: Owned<sys::OrtEnv>,
@@ -29,7 +32,7 @@ static LOADING: Mutex<()> = Mutex::new(());
 pub fn runtime_path() -> PathBuf {
     match std::env::var_os("FERRULE_ONNXRUNTIME").filter(|path| !path.is_empty()) {
         Some(path) => std::path::absolute(&path).unwrap_or(path.into()),
-        None => shipped_file(LIBRARY),
+        None => shipped_file(&library_name(LIBRARY)),
     }
 }
 
@@ -50,13 +53,15 @@ fn load() -> Result<&'static Runtime> {
     if let Some(runtime) = RUNTIME.get() {
         return Ok(runtime);
     }
-    // The runtime's API switch for telemetry is only partial; this variable stops it all.
+    // On Linux and macOS the runtime's API switch for telemetry is only partial; this variable stops it all.
     set_environment(c"ORT_DISABLE_TELEMETRY=1");
     let version = open_library()?;
     let config = process::current();
     let (level, pool) = (logging::severity(config.log_threshold), config.shared_pool_threads.unwrap_or(0));
     // SAFETY: the library is loaded, the logger and the names are static, and the reserve outlives the pool's creation.
     let runtime = unsafe {
+        // Windows has only the switch, which is global and ignores its argument. Making the environment logs an event.
+        call!(DisableTelemetryEvents(ptr::null()))?;
         let (log, name) = (logging::receive, c"ferrule".as_ptr());
         let env = if pool == 0 {
             create!(CreateEnvWithCustomLogger(log, ptr::null_mut(), level, name))?
@@ -92,7 +97,8 @@ fn load() -> Result<&'static Runtime> {
 fn open_library() -> Result<String> {
     let path = runtime_path();
     let fix = format!(
-        "keep {LIBRARY} beside Ferrule's library, or set FERRULE_ONNXRUNTIME to an ONNX Runtime library of version 1.{} or later",
+        "keep {} beside Ferrule's library, or set FERRULE_ONNXRUNTIME to an ONNX Runtime library of version 1.{} or later",
+        library_name(LIBRARY),
         ort::MINOR_VERSION
     );
     let shown = path.display();
@@ -104,8 +110,9 @@ fn open_library() -> Result<String> {
     // SAFETY: the file is the one that ships with Ferrule or that the user named, and `OrtGetApiBase` has had
     // this signature in every version.
     let version = unsafe {
-        let library = libloading::Library::new(&path).map_err(|cause| {
-            unusable(std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string))
+        let library = crate::sys::open_library(&path).map_err(|cause| {
+            let cause = std::error::Error::source(&cause).unwrap_or(&cause);
+            unusable(format!("{cause}{LIBRARY_ADVICE}"))
         })?;
         let library = std::mem::ManuallyDrop::new(library);
         let base = library.get::<unsafe extern "C" fn() -> *const sys::OrtApiBase>(b"OrtGetApiBase");

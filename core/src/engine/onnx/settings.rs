@@ -1,7 +1,5 @@
 //! Ferrule's session options as the runtime's.
 
-use std::ffi::CString;
-
 use ort::sys;
 
 use super::api::{Owned, c_path, c_text, call, create};
@@ -138,7 +136,8 @@ impl Settings {
             drop(session);
             return self.load(runtime, &OnnxCode { model: file.read()?, file: None, ..code.clone() });
         }
-        let names: Vec<CString> = code.files.iter().map(|(name, _)| c_text(name)).collect::<Result<_>>()?;
+        let names: Vec<_> =
+            code.files.iter().map(|(name, _)| c_path(name.as_ref())).collect::<Result<_>>()?;
         let names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         let (starts, sizes): (Vec<_>, Vec<_>) =
             code.files.iter().map(|(_, bytes)| (bytes.as_ptr().cast_mut().cast(), bytes.len())).unzip();

@@ -19,8 +19,7 @@ pub(super) fn interpreter(config: &SessionConfig) -> PathBuf {
         .or_else(|| process::current().python)
         .or_else(|| variable("VIRTUAL_ENV"))
         .or_else(|| variable("CONDA_PREFIX"));
-    // Where programs have a suffix, which is on Windows, Python's installer writes no `python3`.
-    let Some(named) = named else { return if EXE_SUFFIX.is_empty() { "python3" } else { "python" }.into() };
+    let Some(named) = named else { return sys::PYTHON_PROGRAM.into() };
     let in_environment =
         ["bin", "Scripts", ""].map(|folder| named.join(folder).join(format!("python{EXE_SUFFIX}")));
     let program = in_environment.into_iter().find(|program| program.is_file()).unwrap_or(named);

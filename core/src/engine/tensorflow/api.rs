@@ -154,10 +154,15 @@ impl Api {
             });
         }
         // SAFETY: the user named or installed this library as TensorFlow.
-        let library = unsafe { libloading::Library::new(path) }.map_err(|failure| {
+        let library = unsafe { sys::open_library(path) }.map_err(|failure| {
             let cause = std::error::Error::source(&failure).map_or(failure.to_string(), ToString::to_string);
-            error!(NotFound, "cannot load TensorFlow from \"{}\": {cause}; {ADVICE}", path.display())
-                .with_file(path)
+            error!(
+                NotFound,
+                "cannot load TensorFlow from \"{}\": {cause}{}; {ADVICE}",
+                path.display(),
+                sys::LIBRARY_ADVICE
+            )
+            .with_file(path)
         })?;
         // SAFETY: as above, and the library is leaked because its threads outlive every session.
         unsafe { Self::bind(Box::leak(Box::new(library))) }.map_err(|symbol| {

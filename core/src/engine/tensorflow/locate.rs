@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, error};
-use crate::sys::TENSORFLOW_LIBRARIES;
+use crate::sys::{self, TENSORFLOW_LIBRARIES};
 
 pub(super) const VARIABLE: &str = "FERRULE_TENSORFLOW";
 pub(super) const ADVICE: &str = "install it with `pip install tensorflow-cpu`, then activate that environment or \
@@ -28,11 +28,12 @@ pub(super) fn library() -> Result<PathBuf> {
         return Ok(found);
     }
     let search_path = env::var_os("PATH").unwrap_or_default();
-    let pythons =
-        env::split_paths(&search_path).filter(|bin| bin.is_absolute() && bin.join("python3").exists());
+    let pythons = env::split_paths(&search_path)
+        .filter(|bin| bin.is_absolute() && bin.join(sys::PYTHON_PROGRAM).exists());
     let prefixes = (["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(env::var_os).map(PathBuf::from))
         .filter(|prefix| prefix.is_absolute())
-        .chain(pythons.filter_map(|bin| Some(bin.parent()?.into())))
+        // On Windows, Python may lie in its prefix itself.
+        .chain(pythons.flat_map(|bin| [bin.parent().unwrap_or(&bin).into(), bin]))
         // Where pip installs for the system's Python, with and without root.
         .chain(env::home_dir().map(|home| home.join(".local")))
         .chain(["/usr/local".into()]);
@@ -54,12 +55,9 @@ fn in_folder(folder: &Path) -> Option<PathBuf> {
 }
 
 fn in_prefix(prefix: &Path) -> Option<PathBuf> {
-    let versions = prefix.join("lib").read_dir().ok()?.flatten();
-    (versions.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python3")))
-        .flat_map(|entry| {
-            ["site-packages", "dist-packages"]
-                .map(|site| entry.path().join(site).join("tensorflow").join(TENSORFLOW_LIBRARIES[0]))
-        })
+    let folders = sys::package_folders(prefix).into_iter();
+    folders
+        .map(|site| site.join("tensorflow").join(TENSORFLOW_LIBRARIES[0]))
         .filter(|path| path.is_file())
         .max()
 }

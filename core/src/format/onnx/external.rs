@@ -171,15 +171,14 @@ fn read_file(
         return Err(error.with_file(location).with_option(&key));
     };
     let path = files::folder_of(model).join(location);
-    let real = path.canonicalize().map_err(|cause| {
+    let real = dunce::canonicalize(&path).map_err(|cause| {
         let error = Error::io("read the external data", &path, &cause);
         error.followed_by(format_args!("; put it there, or {advice}")).with_option(&key)
     })?;
     // The model and its data may both be links into one other folder.
-    let real_model = model.canonicalize().map_err(|cause| Error::io("read", model, &cause))?;
+    let real_model = dunce::canonicalize(model).map_err(|cause| Error::io("read", model, &cause))?;
     let folders = [files::folder_of(model), files::folder_of(&real_model)];
-    if !folders.iter().flat_map(|folder| folder.canonicalize()).any(|folder| files::is_within(&folder, &real))
-    {
+    if !folders.iter().flat_map(dunce::canonicalize).any(|folder| files::is_within(&folder, &real)) {
         let error = outside(tensor, &real.to_string_lossy());
         return Err(error.followed_by(format_args!("; to follow that link, {advice}")).with_option(&key));
     }

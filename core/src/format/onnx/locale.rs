@@ -10,8 +10,6 @@ use crate::error::Result;
 use crate::options::LogThreshold;
 use crate::{log, sys};
 
-/// It has the case of all Unicode letters, and nearly every system has it.
-const UNIVERSAL: &str = "C.UTF-8";
 /// It is part of the C library, but has the case of ASCII letters only.
 const ASCII: &str = "C";
 
@@ -21,7 +19,7 @@ fn missing_locale(node: &Node) -> Option<Bytes> {
         return None;
     }
     let locale =
-        node.attribute("locale").and_then(|locale| locale.text.clone()).unwrap_or("en_US.UTF-8".into());
+        node.attribute("locale").and_then(|locale| locale.text.clone()).unwrap_or(sys::DEFAULT_LOCALE.into());
     (!sys::has_locale(&locale)).then_some(locale)
 }
 
@@ -31,7 +29,8 @@ pub(super) fn is_missing(model: &Model) -> bool {
 
 /// Gives each node whose locale is missing one that is installed.
 pub(super) fn replace_missing(document: &mut Document, log_threshold: LogThreshold) -> Result<()> {
-    let substitute = if sys::has_locale(UNIVERSAL.as_bytes()) { UNIVERSAL } else { ASCII };
+    let substitute =
+        if sys::has_locale(sys::UNICODE_LOCALE.as_bytes()) { sys::UNICODE_LOCALE } else { ASCII };
     document.edit(|model| {
         model.each_node("StringNormalizer", &mut |node, editor| {
             let Some(wanted) = missing_locale(node).map(|name| text(&name)) else { return };

@@ -106,7 +106,7 @@ pub(super) fn only_folder_in(folder: &Path) -> Option<PathBuf> {
 
 /// The relative path, full path and size of each file in `root`.
 pub(super) fn list_folder(root: &Path, limits: Limits) -> Result<Vec<(String, PathBuf, u64)>> {
-    let real = |path: &Path| path.canonicalize().map_err(|cause| Error::io("read", path, &cause));
+    let real = |path: &Path| dunce::canonicalize(path).map_err(|cause| Error::io("read", path, &cause));
     let home = real(root)?;
     let (mut found, mut folders, mut entries) = (Vec::new(), vec![(String::new(), home.clone())], 0);
     while let Some((prefix, folder)) = folders.pop() {

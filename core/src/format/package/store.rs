@@ -45,7 +45,8 @@ pub(crate) fn unpack(files: &Files, root: &Path, durable: bool) -> io::Result<()
 pub(crate) fn write_folder(files: &Files, destination: &Path) -> Result<()> {
     let failed = |cause| Error::io("write", destination, &cause);
     let replaces = destination.exists();
-    let target = if replaces { destination.canonicalize().map_err(failed)? } else { destination.into() };
+    let target =
+        if replaces { dunce::canonicalize(destination).map_err(failed)? } else { destination.into() };
     if replaces {
         check_replaceable(destination)?;
     }

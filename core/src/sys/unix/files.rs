@@ -1,6 +1,6 @@
 //! What the standard library has no portable call for, on files.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, c_char};
 use std::fs::{File, Metadata, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -8,21 +8,46 @@ use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::{CWD, RenameFlags};
+use rustix::process::{Resource, getrlimit};
 use tempfile::TempDir;
+
+/// What stands between the paths in a variable such as `PATH`.
+pub const PATH_LIST_SEPARATOR: char = ':';
+
+/// An element of a path as the system's C functions take it.
+pub(crate) type PathUnit = c_char;
 
 /// Tells a file from one that has replaced it under the same name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct FileId(u64, u64);
 
 impl FileId {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self(metadata.dev(), metadata.ino())
+    pub fn of(file: &File) -> io::Result<(Self, Metadata)> {
+        file.metadata().map(Self::with)
+    }
+
+    /// That of the file that `path` leads to now.
+    pub fn at(path: &Path) -> io::Result<(Self, Metadata)> {
+        path.metadata().map(Self::with)
+    }
+
+    fn with(metadata: Metadata) -> (Self, Metadata) {
+        (Self(metadata.dev(), metadata.ino()), metadata)
     }
 }
 
 /// A path from a C caller, which need not be UTF-8.
-pub fn path_from_bytes(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
+pub fn path_from_bytes(bytes: &[u8]) -> Result<&Path, std::str::Utf8Error> {
+    Ok(Path::new(OsStr::from_bytes(bytes)))
+}
+
+pub(crate) fn path_units(path: &Path) -> Vec<PathUnit> {
+    bytemuck::cast_slice(path.as_os_str().as_bytes()).into()
+}
+
+/// How large this process may make a file.
+pub(crate) fn file_size_limit() -> u64 {
+    getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)
 }
 
 /// Fills `buffer` from `offset`. Several threads may do so on one file at once.
@@ -43,20 +68,4 @@ pub(crate) fn exchange(first: &Path, second: &Path) -> io::Result<()> {
 /// Locks a folder until the file is dropped or the process ends. `None` if it is locked, or cannot be.
 pub(crate) fn lock_folder(folder: &Path) -> Option<File> {
     File::open(folder).ok().filter(|file| file.try_lock().is_ok())
-}
-
-/// Does `write`, in which passing `ulimit -f` is an error. It would otherwise raise a signal that ends the host.
-pub(crate) fn without_file_size_signal<T>(write: impl FnOnce() -> T) -> T {
-    // SAFETY: the sets are initialised before use, and the thread's mask is put back.
-    unsafe {
-        let (mut signal, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigemptyset(&mut signal);
-        libc::sigaddset(&mut signal, libc::SIGXFSZ);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &signal, &mut before);
-        let result = write();
-        // Takes the signal, if it was raised, so that unblocking does not deliver it.
-        libc::sigtimedwait(&signal, std::ptr::null_mut(), &std::mem::zeroed());
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        result
-    }
 }

@@ -5,14 +5,15 @@ use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
-use std::ptr;
 use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::Socket;
+use super::signals::{all_signals, set_signal_mask, signal_set, without_signals};
+use super::{Stream, variant};
+use crate::sys::{Exit, Socket};
 
 /// The signals that keep their default action in a worker, because they report on the worker itself. It ignores
 /// all others: a service manager sends those to every process of a service, and means them for the host.
@@ -28,16 +29,6 @@ const OWN_SIGNALS: [c_int; 9] = [
     libc::SIGCHLD,
 ];
 
-/// How a worker ended.
-#[derive(Clone)]
-pub(crate) enum Exit {
-    Code(i32),
-    /// In words, such as "signal 8 (SIGFPE)".
-    Killed(String),
-    /// The host program collects the statuses of all its children itself.
-    Unknown,
-}
-
 /// A worker, as its host holds it. No method waits.
 pub(crate) struct WorkerProcess {
     child: Child,
@@ -47,16 +38,14 @@ pub(crate) struct WorkerProcess {
 impl WorkerProcess {
     /// Starts `command`, in which [`become_worker`] gives the other end of the socket.
     pub fn spawn(mut command: Command) -> io::Result<(Self, Socket)> {
-        let (ours, theirs) = Socket::pair()?;
+        let (ours, theirs) = Stream::pair()?;
         // Writes to a pipe's reading end go nowhere, as those to `/dev/null` would, which may not exist.
         let (discard, _) = io::pipe()?;
         // In a process group of its own, the worker is out of reach of the terminal's job control.
-        command.stdin(theirs.0).stdout(discard).process_group(0);
+        command.stdin(OwnedFd::from(theirs.0)).stdout(discard).process_group(0);
         // The worker inherits this mask, which protects it until `become_worker` has it ignore the signals.
-        let previous = set_signal_mask(&signal_set(libc::sigfillset));
-        let child = command.spawn();
-        set_signal_mask(&previous);
-        Ok((Self { child: child?, exit: None }, ours))
+        let child = without_signals(|| command.spawn())?;
+        Ok((Self { child, exit: None }, Socket::new(ours)))
     }
 
     /// Reaps the worker if it has ended, and says how it did.
@@ -91,23 +80,6 @@ pub(crate) fn exhausted_limit(cause: &io::Error) -> Option<&'static str> {
 
 pub(crate) const OUT_OF_DESCRIPTORS: &str = "no file descriptors are left; raise the limit (ulimit -n)";
 
-fn signal_set(initialise: unsafe extern "C" fn(*mut libc::sigset_t) -> c_int) -> libc::sigset_t {
-    // SAFETY: a set is plain data, which `sigfillset` and `sigemptyset` only write.
-    unsafe {
-        let mut set = std::mem::zeroed();
-        initialise(ptr::from_mut(&mut set));
-        set
-    }
-}
-
-/// Sets which signals this thread blocks, and returns those that it blocked before.
-fn set_signal_mask(blocked: &libc::sigset_t) -> libc::sigset_t {
-    let mut previous = signal_set(libc::sigemptyset);
-    // SAFETY: both sets are initialised.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, blocked, &mut previous) };
-    previous
-}
-
 /// Closes the descriptors that a worker inherited, sets its signals, and gives its socket to the host.
 ///
 /// # Safety
@@ -115,17 +87,17 @@ fn set_signal_mask(blocked: &libc::sigset_t) -> libc::sigset_t {
 pub(crate) unsafe fn become_worker() -> Socket {
     // SAFETY: no handler is installed, and the caller vouches that the descriptors have no owner.
     unsafe {
-        for signal in 1..=libc::SIGRTMAX() {
+        for signal in all_signals() {
             // This also removes Rust's handlers, which would swallow a SIGSEGV that another process sends.
             libc::signal(signal, if OWN_SIGNALS.contains(&signal) { libc::SIG_DFL } else { libc::SIG_IGN });
         }
-        set_signal_mask(&signal_set(libc::sigemptyset));
-        // Linux before 5.9 lacks this call. The loop is capped, since the limit can be a billion.
-        if libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) != 0 {
+        set_signal_mask(&signal_set([]));
+        if !variant::close_all_from(3) {
+            // The loop is capped, since the limit can be a billion.
             let end = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 16);
             (3..end as c_int).for_each(|descriptor| _ = libc::close(descriptor));
         }
-        Socket(OwnedFd::from_raw_fd(0))
+        Socket::new(Stream(OwnedFd::from_raw_fd(0).into()))
     }
 }
 
@@ -144,6 +116,10 @@ pub(crate) fn cpu_time_of_other_threads() -> Duration {
 
 /// Caps this process's private writable memory. Shared memory and code do not count.
 pub(crate) fn limit_memory(bytes: u64) -> io::Result<()> {
+    // macOS counts reserved addresses against this limit, and every process there has hundreds of gigabytes of those.
+    if cfg!(target_os = "macos") {
+        return Err(io::Error::new(io::ErrorKind::Unsupported, "macOS cannot cap the memory of a process"));
+    }
     Ok(setrlimit(Resource::Data, Rlimit { current: Some(bytes), maximum: Some(bytes) })?)
 }
 

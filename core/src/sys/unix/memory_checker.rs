@@ -23,9 +23,6 @@ static CHECKER: OnceLock<Checker> = OnceLock::new();
 
 /// Called once, when the library is loaded.
 pub(super) fn detect() {
-    if cfg!(miri) {
-        return;
-    }
     let find = |name: &CStr| {
         // SAFETY: the result is null, or one of the sanitizer's two functions, which have this signature.
         unsafe {

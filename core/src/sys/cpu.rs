@@ -19,8 +19,25 @@ pub(crate) fn cpu_identity() -> Vec<u64> {
 }
 
 /// Numbers that are equal on machines whose CPUs have the same instructions.
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(all(target_arch = "aarch64", target_os = "linux"))]
 pub(crate) fn cpu_identity() -> Vec<u64> {
     // SAFETY: it has no preconditions.
     [libc::AT_HWCAP, libc::AT_HWCAP2].map(|key| unsafe { libc::getauxval(key) } as u64).into()
+}
+
+/// A number that is equal on machines whose CPUs have the same kind of core.
+#[cfg(all(target_arch = "aarch64", target_os = "macos"))]
+pub(crate) fn cpu_identity() -> Vec<u64> {
+    let (mut family, mut size) = (0_u32, size_of::<u32>());
+    // SAFETY: it writes at most `size` bytes.
+    unsafe {
+        libc::sysctlbyname(
+            c"hw.cpufamily".as_ptr(),
+            (&raw mut family).cast(),
+            &mut size,
+            std::ptr::null_mut(),
+            0,
+        )
+    };
+    vec![family.into()]
 }

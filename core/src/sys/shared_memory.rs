@@ -2,15 +2,12 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
 
 use memmap2::{MmapMut, MmapOptions};
-use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
-use rustix::process::{Resource, getrlimit};
 
 const SMALLEST_SIZE: usize = 64 << 10;
 
-/// Either process may grow it, and neither can shrink it under the other.
+/// Either process may grow it, and neither shrinks it.
 pub(crate) struct SharedMemory {
     pub(super) file: File,
     mapping: Option<MmapMut>,
@@ -18,13 +15,11 @@ pub(crate) struct SharedMemory {
 
 impl SharedMemory {
     pub fn new() -> io::Result<Self> {
-        let descriptor = memfd_create("ferrule", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-        fcntl_add_seals(&descriptor, SealFlags::SHRINK)?;
-        Ok(Self::from_descriptor(descriptor))
+        super::shared_file().map(Self::from_file)
     }
 
-    pub(super) fn from_descriptor(descriptor: OwnedFd) -> Self {
-        Self { file: descriptor.into(), mapping: None }
+    pub(super) fn from_file(file: File) -> Self {
+        Self { file, mapping: None }
     }
 
     /// How many bytes this process has mapped.
@@ -52,8 +47,8 @@ impl SharedMemory {
     }
 
     fn grow(&self, size: usize) -> io::Result<()> {
-        // Linux counts this memory as a file, and answers growth past the limit with SIGXFSZ, which kills.
-        let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+        // Unix counts this memory as a file, and answers growth past the limit with SIGXFSZ, which kills.
+        let limit = super::file_size_limit();
         if size as u64 > limit {
             let cause = format!(
                 "shared memory counts as a file, and this process's files are limited to {limit} bytes; \
@@ -66,7 +61,7 @@ impl SharedMemory {
     }
 
     fn map_whole_file(&mut self) -> io::Result<()> {
-        // SAFETY: the file is sealed against shrinking, and the two processes take turns with its contents.
+        // SAFETY: only the two processes have the file, it never shrinks, and they take turns with its contents.
         self.mapping = Some(unsafe { MmapOptions::new().map_mut(&self.file) }?);
         Ok(())
     }

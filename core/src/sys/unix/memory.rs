@@ -1,8 +1,8 @@
-//! Memory from the kernel and from the C library's heap.
+//! Memory from the kernel.
 
 use std::ptr::{self, NonNull};
 
-use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
+use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
 pub(crate) use rustix::param::page_size;
 
@@ -48,7 +48,7 @@ fn map(size: usize, access: ProtFlags) -> Option<NonNull<u8>> {
             _ = mm::munmap(mapped, before);
         }
         _ = mm::munmap(start.byte_add(size), padding - before);
-        _ = mm::madvise(start, size, Advice::LinuxHugepage);
+        super::variant::prefer_huge_pages(start, size);
         NonNull::new(start.cast())
     }
 }
@@ -60,28 +60,4 @@ fn map(size: usize, access: ProtFlags) -> Option<NonNull<u8>> {
 pub(crate) unsafe fn unmap_memory(start: *mut u8, size: usize) {
     // SAFETY: the caller guarantees that the memory is its own and unused.
     _ = unsafe { mm::munmap(start.cast(), size) };
-}
-
-/// `malloc`, whose blocks are aligned to 16 bytes.
-#[inline]
-pub(crate) fn heap_allocate(size: usize) -> Option<NonNull<u8>> {
-    // SAFETY: `malloc` has no preconditions.
-    NonNull::new(unsafe { libc::malloc(size.max(16)) }.cast())
-}
-
-/// # Safety
-/// `start` came from [`heap_allocate`], and nothing uses it any more.
-#[inline]
-pub(crate) unsafe fn heap_free(start: NonNull<u8>) {
-    // SAFETY: the caller guarantees that the memory is its own and unused.
-    unsafe { libc::free(start.as_ptr().cast()) }
-}
-
-/// Asks `malloc` to return its free pages to the system. Otherwise it keeps those of a dropped model.
-pub(crate) fn release_free_heap() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it has no preconditions.
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }
