@@ -59,11 +59,10 @@
         <directory>${ferrule.native}</directory>
         <targetPath>dev/ferrule/native/${ferrule.platform}</targetPath>
         <includes>
-          <include>libferrule_jni.so</include>
-          <include>ferrule-worker</include>
-          <include>libonnxruntime_ferrule.so</include>
-          <include>libonnxruntime_providers_shared.so</include>
-          <include>*.txt</include>
+          <include>**/*ferrule_jni.*</include>
+          <include>**/ferrule-worker*</include>
+          <include>**/*onnxruntime_*</include>
+          <include>**/*.txt</include>
         </includes>
       </resource>
       <resource>
@@ -130,4 +129,53 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <!-- Adds a jar for each platform to a build whose native folder has all of them. -->
+      <id>slim</id>
+      <activation><property><name>ferrule.slim</name></property></activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-jar-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>linux-x86_64</id>
+                <goals><goal>jar</goal></goals>
+                <configuration>
+                  <classifier>linux-x86_64</classifier>
+                  <excludes><exclude>%regex[dev/ferrule/native/(?!linux-x86_64).+]</exclude></excludes>
+                </configuration>
+              </execution>
+              <execution>
+                <id>linux-aarch64</id>
+                <goals><goal>jar</goal></goals>
+                <configuration>
+                  <classifier>linux-aarch64</classifier>
+                  <excludes><exclude>%regex[dev/ferrule/native/(?!linux-aarch64).+]</exclude></excludes>
+                </configuration>
+              </execution>
+              <execution>
+                <id>windows-x86_64</id>
+                <goals><goal>jar</goal></goals>
+                <configuration>
+                  <classifier>windows-x86_64</classifier>
+                  <excludes><exclude>%regex[dev/ferrule/native/(?!windows-x86_64).+]</exclude></excludes>
+                </configuration>
+              </execution>
+              <execution>
+                <id>macos-aarch64</id>
+                <goals><goal>jar</goal></goals>
+                <configuration>
+                  <classifier>macos-aarch64</classifier>
+                  <excludes><exclude>%regex[dev/ferrule/native/(?!macos-aarch64).+]</exclude></excludes>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

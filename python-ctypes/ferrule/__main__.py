@@ -2,10 +2,12 @@
 
 import os
 import signal
+import subprocess
 import sys
 
 from . import _wheels
 from ._library import PATH
+from ._system import COMMAND
 
 
 def main() -> None:
@@ -13,11 +15,16 @@ def main() -> None:
         os.environ.setdefault("FERRULE_TENSORFLOW", str(path))
     os.environ.setdefault("FERRULE_PYTHON", sys.executable)
     os.environ.setdefault("FERRULE_PLUGINS", os.pathsep.join(_wheels.plugins()))
-    # Python ignores SIGPIPE, and the program would inherit that.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    program = PATH.absolute().with_name("ferrule")
+    program = PATH.absolute().with_name(COMMAND)
     try:
-        os.execv(program, ["ferrule", *sys.argv[1:]])
+        if sys.platform == "win32":
+            # Windows cannot replace a process. Ctrl-C reaches both, and this one only passes on the status.
+            signal.signal(signal.SIGINT, lambda *_: None)
+            sys.exit(subprocess.call([program, *sys.argv[1:]]))
+        else:
+            # Python ignores SIGPIPE, and the program would inherit that.
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            os.execv(program, ["ferrule", *sys.argv[1:]])
     except OSError as error:
         sys.exit(f"cannot run {program}: {error.strerror}")
 

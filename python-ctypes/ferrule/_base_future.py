@@ -9,14 +9,18 @@ from __future__ import annotations
 
 import collections
 import concurrent.futures
+import contextlib
 import logging
+import math
 import queue
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures._base import CANCELLED, CANCELLED_AND_NOTIFIED, FINISHED, PENDING
 from typing import Any, NamedTuple, TypeVar
 
 from ._errors import CancelledError
+from ._system import LONGEST_WAIT
 
 T = TypeVar("T")
 
@@ -43,10 +47,10 @@ class _Event:
             self._tokens.get()
 
     def wait(self, timeout: float | None = None) -> None:
-        try:
-            self._tokens.get(timeout=None if timeout is None else min(max(0, timeout), threading.TIMEOUT_MAX))
-        except queue.Empty:
-            return
+        end = time.monotonic() + (math.inf if timeout is None else timeout)
+        while (left := end - time.monotonic()) > 0:
+            with contextlib.suppress(queue.Empty):
+                return self._tokens.get(timeout=min(left, LONGEST_WAIT))
 
 
 class BaseFuture(concurrent.futures.Future[T]):

@@ -4,7 +4,7 @@ Python runs no signal handler during a native call, so there are two ways. Both 
 run options, which no other run uses.
 
 - With Python's default handler, the run stays on the main thread, which is far cheaper. Python writes each
-  signal to its wake-up descriptor. During the run that is a pipe, and a watcher thread that reads it
+  signal to its wake-up descriptor. During the run that is a socket, and a watcher thread that reads it
   terminates the run. Python then raises `KeyboardInterrupt` as the native call returns.
 - If the host has its own handler or wake-up descriptor, the run moves to a new thread. The main thread waits
   and runs the host's handlers, and terminates the run if one of them raises.
@@ -13,9 +13,9 @@ run options, which no other run uses.
 import _thread
 import contextlib
 import functools
-import os
 import selectors
 import signal
+import socket
 import threading
 from collections.abc import Callable
 
@@ -23,6 +23,7 @@ from ._errors import CancelledError, Error
 from ._read import Outputs
 from ._request import seconds_of
 from ._run_options import RunOptions
+from ._system import register_at_fork
 
 _MAX_DELAY = 0.05
 """The seconds for which a run may keep Python from seeing Ctrl-C."""
@@ -33,12 +34,14 @@ _set_wakeup_fd = functools.partial(signal.set_wakeup_fd, warn_on_full_buffer=Fal
 
 
 class _Watcher:
-    """The pipe that signals are written to, and the thread that reads it."""
+    """The socket that signals are written to, and the thread that reads it."""
 
     def __init__(self) -> None:
         self.options: RunOptions | None = None
         """The private options of the run under way."""
-        source, self.descriptor = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+        source, sink = socket.socketpair()
+        sink.setblocking(False)
+        self.descriptor = sink.detach()
         # Waiting in a selector rather than in `read` lets other green threads run. It is made here, so that
         # every descriptor is open by the time the first run returns.
         self.selector = selectors.DefaultSelector()
@@ -47,10 +50,10 @@ class _Watcher:
         self.is_native_thread = thread.native_id != threading.get_native_id()
         """False for a green thread, which cannot run during a native call."""
 
-    def _serve(self, source: int) -> None:
-        with contextlib.suppress(OSError), self.selector as selector:
+    def _serve(self, source: socket.socket) -> None:
+        with contextlib.suppress(OSError), source, self.selector as selector:
             selector.register(source, selectors.EVENT_READ)
-            while selector.select() and (signals := os.read(source, 64)):
+            while selector.select() and (signals := source.recv(64)):
                 if signal.SIGINT in signals:
                     self._terminate()
 
@@ -74,13 +77,13 @@ def _after_fork() -> None:
         _inherited_options.append(_default_options)
         _default_options = None
     if watcher and watcher.options:
-        # Another thread forked during a watched run. The child's signals must not go to the parent's pipe.
+        # Another thread forked during a watched run. The child's signals must not go to the parent's socket.
         previous = signal.set_wakeup_fd(-1)
         if previous != watcher.descriptor:
             signal.set_wakeup_fd(previous)
 
 
-os.register_at_fork(after_in_child=_after_fork)
+register_at_fork(after_in_child=_after_fork)
 
 
 def own_handles() -> int:

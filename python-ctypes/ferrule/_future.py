@@ -5,7 +5,6 @@ from __future__ import annotations
 import concurrent.futures
 import ctypes
 import functools
-import os
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable
@@ -19,6 +18,7 @@ from ._library import call, failure, get, import_lock, lib, lib_with_gil
 from ._output_views import OutputViews
 from ._read import Outputs
 from ._request import seconds_of
+from ._system import register_at_fork
 
 # These have no argtypes, which makes them quicker, so each argument must be a ctypes object.
 _post = lib_with_gil["ferrule_future_post"]
@@ -177,7 +177,7 @@ def _after_fork() -> None:
     _dispatcher, _inherited_inboxes = _Dispatcher(), own_handles()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+register_at_fork(after_in_child=_after_fork)
 
 
 def own_handles() -> int:

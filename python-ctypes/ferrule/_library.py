@@ -2,30 +2,29 @@
 
 import ctypes
 import os
-import platform
 import threading
 from pathlib import Path
 from typing import Any
 
-from . import _abi
+from . import _abi, _system
 from ._errors import BY_STATUS, ArgumentError, Error, NotFoundError, with_fields
 
 StrPath = str | os.PathLike[str]
 
-PATH = Path(os.environ.get("FERRULE_LIBRARY") or Path(__file__).with_name("_native") / "libferrule.so")
+PATH = Path(os.environ.get("FERRULE_LIBRARY") or Path(__file__).with_name("_native") / _system.LIBRARY)
 
 
 def _load() -> ctypes.CDLL:
-    here = f"{platform.system()} {platform.machine()}"
-    if here != "Linux x86_64" or ctypes.sizeof(ctypes.c_void_p) != 8:
-        raise ImportError(f"Ferrule supports 64-bit Python on Linux x86_64, and this is {here}")
+    if _system.NAME not in _system.SUPPORTED or ctypes.sizeof(ctypes.c_void_p) != 8:
+        supported = ", ".join(_system.SUPPORTED)
+        raise ImportError(f"Ferrule supports 64-bit Python on {supported}, and this is {_system.NAME}")
     try:
         library = ctypes.CDLL(str(PATH.absolute()))
         version = library.ferrule_abi_version()
     except (OSError, AttributeError) as error:
         raise ImportError(
             f"cannot load Ferrule's library: {error}. Reinstall the package, or set FERRULE_LIBRARY to the "
-            "path of a libferrule.so"
+            f"path of a {_system.LIBRARY}"
         ) from None
     if version < _abi.FERRULE_ABI_VERSION:
         raise ImportError(
@@ -49,7 +48,7 @@ lib_with_gil = ctypes.PyDLL(lib._name, handle=lib._handle)
 import_lock = threading.RLock()
 """Held around an import that happens on first use. A fork waits for it, because a child that inherits a
 half-done import blocks for ever when it needs the same module."""
-os.register_at_fork(
+_system.register_at_fork(
     before=import_lock.acquire, after_in_parent=import_lock.release, after_in_child=import_lock.release
 )
 

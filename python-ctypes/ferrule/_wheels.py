@@ -13,6 +13,7 @@ from typing import Any
 
 from ._library import import_lock
 from ._options import items_of
+from ._system import TENSORFLOW
 
 
 def _search_path() -> list[str]:
@@ -33,7 +34,7 @@ def _search_path() -> list[str]:
 
 def tensorflow() -> Path | None:
     """TensorFlow's C library, found without the seconds that importing TensorFlow takes."""
-    paths = (os.path.join(folder, "tensorflow", "libtensorflow_cc.so.2") for folder in _search_path())
+    paths = (os.path.join(folder, "tensorflow", TENSORFLOW) for folder in _search_path())
     return next((Path(path) for path in paths if os.path.isfile(path)), None)
 
 

@@ -14,21 +14,17 @@ import java.net.URL;
 import java.nio.channels.FileChannel;
 import java.nio.channels.OverlappingFileLockException;
 import java.nio.file.DirectoryStream;
-import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFileAttributes;
-import java.nio.file.attribute.PosixFilePermission;
-import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import java.util.zip.CRC32;
 
 /**
- * Copies the jar's native files to {@code <root>/ferrule-<uid>/<build>-<slot>}.
+ * Copies the jar's native files to {@code <root>/ferrule-<user>/<build>-<slot>}.
  *
  * <p>JVMs share that folder and reuse it at the next start. Each holds a shared lock on it until it
  * exits, because ONNX Runtime and the worker program are loaded from it later. The folder of
@@ -39,11 +35,12 @@ final class Extraction {
   private static final List<String> FILES =
       List.of(
           NativeLibrary.FILE,
-          "libonnxruntime_ferrule.so",
-          "libonnxruntime_providers_shared.so",
-          "ferrule-worker");
-  private static final Set<PosixFilePermission> PRIVATE =
-      PosixFilePermissions.fromString("rwx------");
+          System.mapLibraryName("onnxruntime_ferrule"),
+          System.mapLibraryName("onnxruntime_providers_shared"),
+          "ferrule-worker",
+          "ferrule-worker.exe");
+  private static final List<String> PLATFORMS =
+      List.of("linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-aarch64");
 
   /**
    * File locks exclude only other processes, so threads synchronise on this. A string literal is
@@ -71,7 +68,7 @@ final class Extraction {
     List<Resource> files = new ArrayList<>();
     StringBuilder build = new StringBuilder();
     for (String name : FILES) {
-      URL url = Extraction.class.getResource("native/" + NativeLibrary.platform() + "/" + name);
+      URL url = resource(NativeLibrary.platform(), name);
       // Only the JNI library is required here. If a jar lacks another file, the core reports that
       // when it needs the file.
       if (url != null) {
@@ -79,12 +76,10 @@ final class Extraction {
         files.add(new Resource(name, url, crc));
         build.append("%08x".formatted(crc));
       } else if (name.equals(NativeLibrary.FILE)) {
-        throw new UnsupportedException(
-            "this jar has no library for %s; Ferrule supports linux-x86_64"
-                .formatted(NativeLibrary.platform()));
+        throw noLibraryFor(NativeLibrary.platform());
       }
     }
-    Path home = privateFolder(root);
+    Path home = PrivateFolder.under(root);
     synchronized (JVM_WIDE_LOCK) {
       Path lockFile = home.resolve("lock");
       try (FileChannel channel = FileChannel.open(lockFile, CREATE, WRITE)) {
@@ -114,34 +109,23 @@ final class Extraction {
     }
   }
 
+  private static URL resource(String platform, String name) {
+    return Extraction.class.getResource("native/" + platform + "/" + name);
+  }
+
+  private static UnsupportedException noLibraryFor(String platform) {
+    String remedy =
+        PLATFORMS.contains(platform)
+            ? "use the jar for all platforms, or the one with the classifier " + platform
+            : "Ferrule supports " + String.join(", ", PLATFORMS);
+    return new UnsupportedException("this jar has no library for " + platform + "; " + remedy);
+  }
+
   /** Takes the checksum from the jar's directory if it can, to avoid decompressing the file. */
   private static long checksum(URL url) throws IOException {
     long crc =
         url.openConnection() instanceof JarURLConnection jar ? jar.getJarEntry().getCrc() : -1;
     return crc >= 0 ? crc : checksum(url.openStream());
-  }
-
-  /**
-   * Returns a folder that only this user can write to, so that no other user can plant code for
-   * this process to load.
-   */
-  private static Path privateFolder(Path root) throws IOException {
-    Path probe = Files.createTempFile(Files.createDirectories(root), "ferrule", null);
-    Object uid = Files.getAttribute(probe, "unix:uid");
-    Files.delete(probe);
-    Path home = root.resolve("ferrule-" + uid);
-    try {
-      Files.createDirectory(home, PosixFilePermissions.asFileAttribute(PRIVATE));
-    } catch (FileAlreadyExistsException e) {
-      PosixFileAttributes found =
-          Files.readAttributes(home, PosixFileAttributes.class, NOFOLLOW_LINKS);
-      if (!found.isDirectory()
-          || !PRIVATE.containsAll(found.permissions())
-          || !uid.equals(Files.getAttribute(home, "unix:uid", NOFOLLOW_LINKS))) {
-        throw new IOException(home + " is not a folder that only this user can use", e);
-      }
-    }
-    return home;
   }
 
   private static LockResult tryLock(Path folder, boolean shared) throws IOException {
@@ -168,15 +152,23 @@ final class Extraction {
         if (Files.isDirectory(folder, NOFOLLOW_LINKS)
             && !folder.getFileName().toString().startsWith(ownPrefix)
             && tryLock(folder, false) == LockResult.ACQUIRED) {
-          try (DirectoryStream<Path> files = Files.newDirectoryStream(folder)) {
-            for (Path file : files) {
-              Files.delete(file);
-            }
-          }
-          Files.delete(folder);
+          delete(folder);
         }
       }
     }
+  }
+
+  private static void delete(Path folder) throws IOException {
+    try (DirectoryStream<Path> files = Files.newDirectoryStream(folder)) {
+      for (Path file : files) {
+        Files.delete(file);
+      }
+    } catch (FileSystemException e) {
+      // Windows keeps a file that a worker or a virus scanner still has open. A later start tries
+      // again.
+      return;
+    }
+    Files.delete(folder);
   }
 
   private static void extract(Resource file, Path folder) throws IOException {
@@ -188,7 +180,8 @@ final class Extraction {
     try (InputStream in = file.url.openStream()) {
       Files.copy(in, part, REPLACE_EXISTING);
     }
-    Files.move(Files.setPosixFilePermissions(part, PRIVATE), target, ATOMIC_MOVE);
+    part.toFile().setExecutable(true);
+    Files.move(part, target, ATOMIC_MOVE);
   }
 
   private static long checksum(InputStream source) throws IOException {

@@ -7,7 +7,7 @@ import java.util.Locale;
 
 /** Loads the JNI library at first use. After a failure, each use tries again. */
 final class NativeLibrary {
-  static final String FILE = "libferrule_jni.so";
+  static final String FILE = System.mapLibraryName("ferrule_jni");
   static final String TMPDIR = "ferrule.tmpdir";
   private static final String LIBRARY_PATH = "ferrule.library.path";
   private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(60);
@@ -25,7 +25,8 @@ final class NativeLibrary {
   /** The name of the jar's folder for this machine, such as {@code linux-x86_64}. */
   static String platform() {
     String os = System.getProperty("os.name").toLowerCase(Locale.ROOT).replace(" ", "");
-    return os + "-" + System.getProperty("os.arch").replace("amd64", "x86_64");
+    String processor = System.getProperty("os.arch").replace("amd64", "x86_64");
+    return os.replaceAll("(windows|macos).*", "$1") + "-" + processor;
   }
 
   @SuppressWarnings("restricted")
