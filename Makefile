@@ -4,23 +4,26 @@
 .DELETE_ON_ERROR:
 # Cargo and Maven use every core by themselves, and two Cargo builds share one output folder.
 .NOTPARALLEL:
-SHELL := bash
-.SHELLFLAGS := -eu -o pipefail -c
+# The flags are not in .SHELLFLAGS, which the make of macOS lacks.
+SHELL := bash -eu -o pipefail
 MAKEFLAGS += --no-print-directory
+
+include make/platform.mk
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 PREFIX ?= /usr/local
 
 VENV := $(CURDIR)/build/venv
 PYTHON := $(VENV)/bin/python
-RUNTIME := $(CURDIR)/build/runtime
+RUNTIME := $(CURDIR)/build/runtime$(if $(CROSS),-$(CROSS))
 MODELS := $(CURDIR)/build/models
+VARIANT := native
 # Naming either on the command line, as in `make pytest NATIVE=folder`, uses that folder and compiles no Rust.
-NATIVE := $(CURDIR)/build/native
-NATIVE_TEST := $(CURDIR)/build/native-test
+NATIVE := $(CURDIR)/build/$(if $(CROSS),cross/$(CROSS),$(VARIANT))
+NATIVE_TEST := $(CURDIR)/build/$(or $(CROSS),$(VARIANT))-test
 
 # The environment in which Python runs this checkout's package on this checkout's library.
-IN_TREE = PYTHONPATH=$(CURDIR)/python-ctypes FERRULE_LIBRARY=$(abspath $(NATIVE))/libferrule.so
+IN_TREE = PYTHONPATH=$(CURDIR)/python-ctypes FERRULE_LIBRARY=$(abspath $(NATIVE))/$(LIBRARY)
 
 export FERRULE_MODELS := $(MODELS)
 # For the peers and oracles that load ONNX Runtime themselves.
@@ -30,12 +33,12 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 # A recipe line that stops, saying how to install them, unless these programs are there: $(call need,cc mvn)
 need = @tools/need.sh $(1)
 
-include $(sort $(wildcard make/*.mk))
+include $(filter-out make/platform.mk,$(sort $(wildcard make/*.mk)))
 
 .PHONY: help clean
 
 help:
-	@grep -hE '^[a-z-]+:.*## ' Makefile make/*.mk | sed 's/:.*## /\t/' | sort | expand -t 16
+	@grep -hE '^[a-z-]+:.*## ' Makefile make/*.mk | sed 's/:.*## /\t/' | sort | expand -t 18
 
 clean: ## Remove everything that was built or downloaded
 	rm -rf build dist target fuzz/target jni/*/target jni/spark/*/target

@@ -3,8 +3,10 @@
 .PHONY: jar install-java deploy-java maven-repository test-java record-java lint-java format-java bench-java
 
 JAR := $(CURDIR)/dist/ferrule.jar
+# It is `.` if NATIVE has a folder for each platform.
+JAR_PLATFORM := $(PLATFORM)
 MVN := mvn --batch-mode --no-transfer-progress $(MAVEN_FLAGS) \
-	-Dferrule.native=$(abspath $(NATIVE)) -Dferrule.native.test=$(abspath $(NATIVE_TEST))
+	-Dferrule.platform=$(JAR_PLATFORM) -Dferrule.native=$(abspath $(NATIVE)) -Dferrule.native.test=$(abspath $(NATIVE_TEST))
 JAVA_MODULE := -f jni/pom.xml --projects java --also-make
 JAVA_SOURCES = $(shell find jni tests examples benches -name target -prune -o -name '*.java' -print)
 JAVA_FORMAT_VERSION := 1.28.0
@@ -17,7 +19,8 @@ jar: native ## Build dist/ferrule.jar
 	@if test ! -e $(JAR) || test -n "$$(find $(NATIVE)/ jni/pom.xml jni/java/pom.xml jni/java/src/main -newer $(JAR))"; then \
 		echo "Building $(JAR)"; \
 		$(MVN) --quiet $(JAVA_MODULE) -Dmaven.test.skip package; \
-		install -D -m 644 jni/java/target/ferrule-$(VERSION).jar $(JAR); \
+		mkdir -p $(dir $(JAR)); \
+		cp jni/java/target/ferrule-$(VERSION).jar $(JAR); \
 	fi
 
 # The API and its adapters, each with its sources and Javadoc.

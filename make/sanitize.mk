@@ -4,9 +4,8 @@
 .PHONY: sanitize sanitize-address sanitize-thread sanitize-miri nightly
 
 NIGHTLY ?= nightly
-SANITIZE_TARGET := x86_64-unknown-linux-gnu
 # Naming the target keeps the instrumentation out of build scripts, which the two sanitizers then share.
-SANITIZE_CARGO = --locked --target $(SANITIZE_TARGET) --config 'profile.dev.debug="line-tables-only"' \
+SANITIZE_CARGO = --locked --target $(RUST_TARGET) --config 'profile.dev.debug="line-tables-only"' \
 	--config 'profile.dev.package."*".debug=false' -p ferrule-core -p ferrule-capi
 SANITIZE_TESTS := --target-dir target/sanitize --test blobs --test handles --test stress --test rust_api
 # Miri cannot call an engine, so it gets the tests that open no session.
@@ -16,7 +15,7 @@ sanitize: sanitize-address sanitize-thread sanitize-miri ## Test the Rust code u
 
 nightly:
 	$(call need,cargo rustup cc)
-	@rustup toolchain list | grep -q '^$(NIGHTLY)-x86_64' || rustup toolchain install $(NIGHTLY) --profile minimal
+	@rustup toolchain list | grep -q '^$(NIGHTLY)-$(RUST_TARGET)' || rustup toolchain install $(NIGHTLY) --profile minimal
 	@rustup --quiet component add --toolchain $(NIGHTLY) rust-src miri
 
 sanitize-address: nightly runtime models ## Look for invalid memory accesses and leaks

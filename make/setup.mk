@@ -29,7 +29,7 @@ runtime: ## Put ONNX Runtime in build/runtime
 		echo "Preparing $$(cat tools/runtime-requirement.txt) in $(RUNTIME)"; \
 		python3 -m venv build/venv-runtime; \
 		build/venv-runtime/bin/pip install --quiet $$(grep ^pyelftools tools/requirements.txt); \
-		build/venv-runtime/bin/python tools/prepare_runtime.py $(RUNTIME); \
+		build/venv-runtime/bin/python tools/prepare_runtime.py $(PLATFORM) $(RUNTIME); \
 		cat $(RUNTIME_RECIPE) | cksum > $(RUNTIME)/.recipe; \
 	fi
 

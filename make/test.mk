@@ -3,7 +3,7 @@
 .PHONY: test prerequisites test-rust pytest lint lint-rust lint-python lint-c format record soak fuzz
 
 C_SOURCES = $(filter-out include/ferrule.h tests/abi/frozen/ferrule.h, \
-	$(shell find include tests examples benches -name target -prune -o -regex '.*\.[ch]\(pp\)?' -print))
+	$(shell find include tests examples benches tools -name target -prune -o \( -name '*.[ch]' -o -name '*.[ch]pp' \) -print))
 
 BUILT := NATIVE=$(NATIVE) NATIVE_TEST=$(NATIVE_TEST)
 # These go with the JVM's tests, which evens the two sides out.
@@ -12,7 +12,7 @@ SECOND_SIDE := tests/install tests/c tests/cpp
 # Most steps keep only one core busy, so they run two at a time. Those side by side write no file in common.
 test: prerequisites ## Run every test and linter
 	@tools/both.sh "$(MAKE) native-test native" "$(MAKE) venv-tensorflow venv-torch minilm lint-python lint-c lint-java lint-spark"
-	@tools/both.sh "$(MAKE) lint-rust test-rust" "$(MAKE) $(BUILT) jar"
+	@tools/both.sh "$(MAKE) lint-rust test-rust" "$(MAKE) $(BUILT) jar check-platforms"
 	@tools/both.sh "$(MAKE) $(BUILT) pytest ARGS='$(addprefix --ignore=,$(SECOND_SIDE))'" \
 		"$(MAKE) $(BUILT) test-java test-spark test-export && $(MAKE) $(BUILT) pytest ARGS='$(SECOND_SIDE)'"
 
@@ -21,11 +21,11 @@ prerequisites:
 	$(call need,python3 cargo cargo-clippy rustfmt cc c++ javac mvn gradle git cmake pkg-config valgrind luajit strace)
 
 test-rust: runtime models
-	cargo test $(CARGO_PACKAGES)
+	FERRULE_ONNXRUNTIME=$(RUNTIME)/$(call library,onnxruntime_ferrule) cargo test $(CARGO_PACKAGES)
 	cargo test --release --locked -p ferrule-loom
 
 pytest: venv venv-tensorflow venv-torch native-test native models jar ## Run the tests that pytest drives; ARGS selects some
-	$(IN_TREE) FERRULE_TEST_LIBRARY=$(abspath $(NATIVE_TEST))/libferrule.so $(PYTHON) -m pytest $(ARGS)
+	$(IN_TREE) FERRULE_TEST_LIBRARY=$(abspath $(NATIVE_TEST))/$(LIBRARY) $(PYTHON) -m pytest $(ARGS)
 
 lint: lint-python lint-c lint-java lint-rust ## Run the linters, and check the formatting
 
@@ -61,15 +61,14 @@ FUZZ_TARGETS ?= wire model builtin image option
 # The instrumentation that libFuzzer reads. Naming the target keeps it out of build scripts.
 FUZZ_FLAGS := --cfg fuzzing -C debug-assertions -C passes=sancov-module \
 	$(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
-FUZZ_PLATFORM := x86_64-unknown-linux-gnu
 
 fuzz: models ## Fuzz each of our decoders for FUZZ_SECONDS
 	$(call need,cargo cc c++)
 	PYTHONPATH=. $(PYTHON) fuzz/seed.py $(MODELS) build/fuzz
 	test -e fuzz/Cargo.lock || cp Cargo.lock fuzz/
-	RUSTFLAGS="$(FUZZ_FLAGS)" cargo build --release --manifest-path fuzz/Cargo.toml --target $(FUZZ_PLATFORM)
+	RUSTFLAGS="$(FUZZ_FLAGS)" cargo build --release --manifest-path fuzz/Cargo.toml --target $(RUST_TARGET)
 	for target in $(FUZZ_TARGETS); do \
-		FERRULE_FUZZ=$$target fuzz/target/$(FUZZ_PLATFORM)/release/decoders build/fuzz/$$target \
+		FERRULE_FUZZ=$$target fuzz/target/$(RUST_TARGET)/release/decoders build/fuzz/$$target \
 			-artifact_prefix=build/fuzz/$$target- -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=20 \
 			-print_final_stats=1; \
 	done

@@ -1,4 +1,7 @@
-"""Prints the licences of the Rust crates that Ferrule's libraries and programs are built from."""
+"""Prints the licences of the Rust crates that Ferrule's libraries and programs are built from.
+
+Usage: crate_notices.py RUST_TARGET
+"""
 
 import json
 import subprocess
@@ -8,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 SHIPPED = ("ferrule-capi", "ferrule-cli", "ferrule-jni", "ferrule-worker")
-PLATFORM = "x86_64-unknown-linux-gnu"
 
 
-def linked_crates() -> list[dict[str, Any]]:
-    command = ["cargo", "metadata", "--locked", "--format-version=1", f"--filter-platform={PLATFORM}"]
+def linked_crates(target: str) -> list[dict[str, Any]]:
+    command = ["cargo", "metadata", "--locked", "--format-version=1", f"--filter-platform={target}"]
     metadata = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     crates = {crate["id"]: crate for crate in metadata["packages"]}
     dependencies = {node["id"]: node["deps"] for node in metadata["resolve"]["nodes"]}
@@ -27,7 +29,7 @@ def linked_crates() -> list[dict[str, Any]]:
 
 def main() -> None:
     users = defaultdict(list)
-    for crate in linked_crates():
+    for crate in linked_crates(sys.argv[1]):
         folder = Path(crate["manifest_path"]).parent
         paths = [path for path in sorted(folder.iterdir()) if path.is_file()]
         paths = [path for path in paths if path.name.upper().startswith(("LICEN", "COPYING", "NOTICE"))]
