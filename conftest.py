@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.target import LIBRARY
+
 ROOT = Path(__file__).parent
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-os.environ.setdefault("FERRULE_LIBRARY", str(ROOT / "build/native/libferrule.so"))
-os.environ.setdefault("FERRULE_TEST_LIBRARY", str(ROOT / "build/native-test/libferrule.so"))
+os.environ.setdefault("FERRULE_LIBRARY", str(ROOT / "build/native" / LIBRARY))
+os.environ.setdefault("FERRULE_TEST_LIBRARY", str(ROOT / "build/native-test" / LIBRARY))
 os.environ.setdefault("FERRULE_MODELS", str(ROOT / "build/models"))
 # For the interpreters that tests start.
 os.environ.setdefault("PYTHONPATH", str(ROOT / "python-ctypes"))

@@ -1,18 +1,24 @@
 """Builds and runs C and C++ programs against the library under test."""
 
 import os
+import shlex
+import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.target import SYSTEM
+
 ROOT = Path(__file__).parents[1]
 WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror")
-COMPILERS = {".c": ("cc", "-std=c99", "-D_GNU_SOURCE"), ".cpp": ("c++", "-std=c++17")}
+CC = shlex.split(os.environ.get("CC", "cc"))
+COMPILERS = {".c": (*CC, "-std=c99", "-D_GNU_SOURCE"), ".cpp": ("c++", "-std=c++17")}
 
 
 def library() -> Path:
-    return Path(os.environ["FERRULE_LIBRARY"]).absolute()
+    """The library under test. Under an emulator that is another than the one which pytest itself can load."""
+    return Path(os.environ.get("FERRULE_EMULATED_LIBRARY") or os.environ["FERRULE_LIBRARY"]).absolute()
 
 
 def run(
@@ -48,9 +54,14 @@ def build(sources: Iterable[Path], program: Path, *flags: object, include: Path 
         run(*COMPILERS[source.suffix], *WARNINGS, *flags, f"-I{include}", "-c", source, "-o", target)
         return target
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(compile_one, sources))
-    linker = "c++" if any(source.suffix == ".cpp" for source in sources) else "cc"
+    linker = ["c++"] if any(source.suffix == ".cpp" for source in sources) else CC
     folder = library().parent
-    run(linker, *flags, *objects, library(), f"-Wl,-rpath,{folder}", "-pthread", "-lm", "-o", program)
+    linking = [library(), f"-Wl,-rpath,{folder}"]
+    if SYSTEM == "windows":
+        # A program there finds its DLLs in its own folder.
+        shutil.copytree(folder, program.parent, dirs_exist_ok=True)
+        linking, program = [folder / "ferrule.lib"], program.with_suffix(".exe")
+    run(*linker, *flags, *objects, *linking, "-pthread", "-lm", "-o", program)
     return program

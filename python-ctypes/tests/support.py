@@ -1,7 +1,6 @@
 """What several test files share."""
 
 import os
-import re
 import subprocess
 import sys
 import textwrap
@@ -11,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from tests.models._build import parse
 
@@ -25,6 +25,8 @@ import numpy as np
 import ferrule
 def model(name): return {str(MODELS)!r} + "/" + name + ".onnx"
 ROW, FOREVER = np.ones((1, 4), np.float32), {{"trips": np.array(2**62)}}
+def ctrl_c():
+    signal.raise_signal(signal.SIGINT) if os.name == "nt" else os.kill(os.getpid(), signal.SIGINT)
 def raises(kind, call):
     try:
         call()
@@ -105,37 +107,28 @@ def in_threads(count, work):
 
 def in_background(work, *arguments, **keywords):
     """Starts `work` on a thread, and returns its future once the thread has spent a while at it."""
-    pool, clock = ThreadPoolExecutor(1), []
+    pool = ThreadPoolExecutor(1)
+    thread = pool.submit(threading.get_native_id).result()
 
-    def start():
-        clock.extend((time.pthread_getcpuclockid(threading.get_ident()), time.thread_time()))
-        return work(*arguments, **keywords)
+    def seconds_spent():
+        return sum(
+            found.user_time + found.system_time for found in psutil.Process().threads() if found.id == thread
+        )
 
-    future = pool.submit(start)
-    until(lambda: future.done() or (clock and time.clock_gettime(clock[0]) > clock[1] + 0.01))
+    future = pool.submit(work, *arguments, **keywords)
+    until(lambda: future.done() or seconds_spent() > 0.025)
     pool.shutdown(wait=False)
     return future
 
 
-def status_field(name, process="self"):
-    return int(re.search(rf"{name}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1])
+def resident(process=None):
+    return psutil.Process(process).memory_info().rss
 
 
-def resident():
-    return status_field("VmRSS") * 1024
-
-
-def thread_count():
-    return status_field("Threads")
+def thread_count(process=None):
+    return psutil.Process(process).num_threads()
 
 
 def children():
     """The ids of this process's children, zombies included."""
-    found = set()
-    for path in Path("/proc").glob("[0-9]*"):
-        try:
-            if status_field("PPid", path.name) == os.getpid():
-                found.add(int(path.name))
-        except OSError:
-            continue
-    return found
+    return {child.pid for child in psutil.Process().children()}

@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 from ferrule import RunOptions, Session
 
+from tests import target
+
 from .support import AT_ONCE, FOREVER, floats, in_threads, model, same, script, until
 
 
@@ -257,7 +259,7 @@ def test_ctrl_c_interrupts_a_run_with_a_timeout_and_a_wait(options):
         signal.signal(signal.SIGINT, signal.default_int_handler)
         session = ferrule.Session(model("endless"), {options})
         def interrupted(call):
-            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            threading.Timer(0.2, ctrl_c).start()
             raises(KeyboardInterrupt, call)
         interrupted(lambda: session.run(FOREVER, timeout=1000))
         assert session.stats()["errors.cancelled"] == 1 and ferrule.counters().live_handles == 1
@@ -271,6 +273,7 @@ def test_ctrl_c_interrupts_a_run_with_a_timeout_and_a_wait(options):
     """)
 
 
+@target.needs_unix
 def test_a_run_with_a_timeout_leaves_the_hosts_signals_alone():
     script("""
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -285,7 +288,7 @@ def test_a_run_with_a_timeout_leaves_the_hosts_signals_alone():
 
         source, target = os.pipe2(os.O_NONBLOCK)
         signal.set_wakeup_fd(target)
-        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.2, ctrl_c).start()
         raises(KeyboardInterrupt, lambda: session.run(FOREVER, timeout=1000))
         assert os.read(source, 9) == bytes([signal.SIGINT]) and signal.set_wakeup_fd(-1) == target
 
@@ -300,7 +303,7 @@ def test_a_run_with_a_timeout_does_not_wait_behind_submitted_ones_or_feel_an_old
         session = ferrule.Session(model("endless"), concurrency=1)
         future = session.submit(FOREVER)
         def run_for_ever():
-            threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+            threading.Timer(0.01, ctrl_c).start()
             while True: assert session.run({"trips": 0}, timeout=1000)["y"] == 1
         for _ in range(30):
             raises(KeyboardInterrupt, run_for_ever)
@@ -309,6 +312,7 @@ def test_a_run_with_a_timeout_does_not_wait_behind_submitted_ones_or_feel_an_old
     """)
 
 
+@target.needs_linux
 def test_a_plain_session_starts_no_thread_and_one_timer_serves_all_runs():
     script("""
         def threads(): return len(os.listdir("/proc/self/task"))

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import target
+
 from .support import script
 
 SETUP = f"""
@@ -81,6 +83,7 @@ def test_an_interrupted_submit_leaves_no_future_that_never_ends():
     """)
 
 
+@target.needs_unix
 def test_the_first_submit_and_the_first_timed_run_of_a_process_can_be_interrupted():
     run("""
         import warnings
@@ -107,6 +110,7 @@ def test_the_first_submit_and_the_first_timed_run_of_a_process_can_be_interrupte
     """)
 
 
+@target.needs_unix
 @pytest.mark.parametrize("options", ["None", "ferrule.RunOptions(tag='kept')"])
 @pytest.mark.parametrize("host", ["plain", "with a wake-up descriptor"])
 def test_an_interrupted_timed_run_restores_the_wake_up_descriptor_and_spares_the_next(options, host):
@@ -183,7 +187,7 @@ def test_ctrl_c_stops_only_the_main_threads_run_while_terminate_stops_all(host):
         options = ferrule.RunOptions()
         sharing = session.submit(FOREVER, options=options)
         for use in (session.run, session.stream({{}}).step):
-            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            threading.Timer(0.2, ctrl_c).start()
             raises(KeyboardInterrupt, lambda: use(FOREVER, timeout=1000, options=options))
         assert not sharing.done() and not options.terminate
 
@@ -221,7 +225,7 @@ def test_ctrl_c_stops_a_long_run_of_a_model_whose_other_runs_were_brief(host):
         for session, inputs in (by_shape, by_value):
             for _ in range(20):
                 session.run(inputs(1), timeout=1000)
-            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            threading.Timer(0.2, ctrl_c).start()
             raises(KeyboardInterrupt, lambda: session.run(inputs(1200), timeout=1000))
             assert session.stats()["errors.cancelled"] == 1
     """)

@@ -15,6 +15,8 @@ from ferrule._library import lib
 from ferrule._option_types import type_of
 from ferrule._read import fetch
 
+from tests import target
+
 from .support import script
 
 PACKAGE = Path(__file__).parents[1]
@@ -25,6 +27,7 @@ def test_the_generated_declarations_are_current():
     assert generator["TARGET"].read_text() == generator["generate"](), "run python-ctypes/generate.py"
 
 
+@target.needs_linux_tools
 def test_structs_are_laid_out_as_a_c_compiler_does(tmp_path):
     checks = []
     for name, struct in vars(_abi).items():
@@ -93,6 +96,7 @@ def test_a_missing_library_is_named():
     assert message.startswith("ImportError") and "/nowhere/libferrule.so" in message
 
 
+@target.needs_linux_tools
 def test_an_older_library_is_refused(tmp_path):
     (tmp_path / "old.c").write_text("unsigned ferrule_abi_version(void) { return 0; }")
     subprocess.run(["cc", "-shared", "-o", tmp_path / "old.so", tmp_path / "old.c"], check=True)

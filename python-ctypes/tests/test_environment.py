@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests import target
+
 from .support import script
 
 PLUGIN = """
@@ -14,6 +16,7 @@ def get_library_path(): return "/nonexistent/plugin.so"
 """
 
 
+@target.needs_linux_tools
 @pytest.mark.parametrize("entry", ["''", "'.'", "os.getcwd()"])
 def test_no_plugin_and_no_engine_is_taken_from_the_working_directory(entry, tmp_path):
     marker = tmp_path / "imported"
@@ -40,6 +43,7 @@ def test_it_works_when_the_working_directory_is_gone(tmp_path):
     script(code, cwd=tmp_path)
 
 
+@target.needs_linux
 def test_the_python_code_starts_no_program_reads_no_system_file_and_needs_no_locale(models, tmp_path):
     (tmp_path / "modèle.onnx").write_bytes((models / "scale_2.onnx").read_bytes())
     code = """if True:
@@ -71,6 +75,7 @@ IN_CHILD = """
 """
 
 
+@target.needs_linux_tools
 def test_a_fork_during_another_threads_first_use_of_a_plugin(tmp_path):
     (tmp_path / "onnxruntime_ep_slow.py").write_text(
         "import __main__, time\n"
@@ -87,6 +92,7 @@ def test_a_fork_during_another_threads_first_use_of_a_plugin(tmp_path):
     """)
 
 
+@target.needs_unix
 def test_a_child_forked_during_a_reload_opens_a_pickled_copy():
     script(f"""{IN_CHILD}
         import pickle
@@ -99,6 +105,7 @@ def test_a_child_forked_during_a_reload_opens_a_pickled_copy():
     """)
 
 
+@target.needs_unix
 def test_a_fork_during_a_timed_run_leaves_the_childs_signals_to_the_child():
     script(f"""{IN_CHILD}
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -119,6 +126,7 @@ def test_a_fork_during_a_timed_run_leaves_the_childs_signals_to_the_child():
     """)
 
 
+@target.needs_unix
 def test_a_child_forked_by_a_callback_works_and_prints_nothing():
     done = script("""
         import warnings

@@ -12,9 +12,12 @@ import numpy as np
 import pytest
 from ferrule import Session
 
+from tests import target
+
 from .support import floats, model, same, script
 
 
+@target.needs_linux_tools
 def test_no_internet_socket_is_opened_and_nothing_is_written_at_home(tmp_path):
     home, trace = tmp_path / "home", tmp_path / "trace"
     home.mkdir()
@@ -50,6 +53,7 @@ def test_onnx_runtimes_own_package_works_in_the_same_process(order):
     assert done.stderr == ""
 
 
+@target.needs_linux_tools
 def test_a_missing_or_old_runtime_names_the_path_and_the_fix(tmp_path):
     source, old = tmp_path / "old.c", tmp_path / "old.so"
     source.write_text("""
@@ -82,11 +86,13 @@ ONE_THREAD = """
 """
 
 
+@target.needs_linux_tools
 def test_default_threads_follow_the_affinity_mask():
     cpu = max(os.sched_getaffinity(0))
     assert script(ONE_THREAD, prefix=["taskset", "-c", str(cpu)]).stderr == ""
 
 
+@target.needs_linux_tools
 def test_default_threads_follow_the_cgroup_quota():
     # A private mount stands in for the cgroup files, of either version, so the machine's own are not touched.
     stage = """mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup &&
@@ -119,6 +125,7 @@ def test_threads_spin_only_during_a_run():
     )
 
 
+@target.needs_linux
 def test_many_sessions_can_share_one_pool():
     script("""
         ferrule.configure(shared_pool_threads=3)
@@ -149,11 +156,13 @@ SERVE = (
 )
 
 
+@target.needs_unix
 @pytest.mark.parametrize("setup", ["", "ferrule.configure(shared_pool_threads=2)"])
 def test_a_forked_child_opens_sessions_with_working_deadlines_and_futures(setup):
     forked([setup, *SERVE], SERVE, "\n".join(SERVE))
 
 
+@target.needs_unix
 def test_an_inherited_plain_session_with_one_thread_works():
     # A long timeout on the main thread takes another path, so that Ctrl-C works.
     timed = "assert session.run({'x': ROW}, timeout=30)['y'][0, 0] == 2"
@@ -161,6 +170,7 @@ def test_an_inherited_plain_session_with_one_thread_works():
     forked([*parent, "call = session.bind({'x': ROW}, {'y': ROW.copy()})"], [USE, timed, "call()"], USE)
 
 
+@target.needs_unix
 @pytest.mark.parametrize("options", ["threads=2", "threads=1, isolated=True", "threads=1, max_batch=4"])
 @pytest.mark.parametrize("release", ["session.close()", "pass"])
 def test_any_other_inherited_session_is_refused_and_releasing_it_spares_the_parent(options, release):
@@ -172,6 +182,7 @@ def test_any_other_inherited_session_is_refused_and_releasing_it_spares_the_pare
     forked(parent, [*child, release], f"{USE}\nassert session.stats()['errors'] == 0")
 
 
+@target.needs_unix
 def test_a_future_from_before_the_fork_does_not_hang_the_child():
     parent = ["future = ferrule.Session(model('endless')).submit(FOREVER)", "time.sleep(0.1)"]
     forked(parent, ["raises(ferrule.ForkedError, future.result)"], "assert future.cancel()")

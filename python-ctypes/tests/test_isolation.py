@@ -3,15 +3,17 @@
 import contextlib
 import os
 import shutil
-import signal
 import subprocess
 import time
 from pathlib import Path
 
 import ferrule
 import numpy as np
+import psutil
 import pytest
 from ferrule import Session, WorkerError
+
+from tests import target
 
 from .support import (
     AT_ONCE,
@@ -39,15 +41,16 @@ def with_worker(source, **options):
 
 def is_running(process):
     try:
-        return Path(f"/proc/{process}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
+        return psutil.Process(process).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False
 
 
+@target.needs_division_fault
 def test_a_fault_in_the_engine_names_the_signal_and_the_next_call_works():
     session, workers = with_worker(model("div"))
     for _ in range(2):
-        with pytest.raises(WorkerError, match="SIGFPE"):
+        with pytest.raises(WorkerError, match=target.DIVISION_FAULT):
             session.run(FAULT)
         assert session.run(FINE)["y"] == 2
     assert session.stats()["errors.worker_died"] == 2 and len(workers()) == 1
@@ -60,10 +63,10 @@ def test_a_killed_worker_fails_all_of_its_calls():
     futures = [session.submit(FOREVER) for _ in range(3)]
     until(lambda: session.stats()["queue_depth"] == 0)
     time.sleep(0.2)
-    os.kill(*workers(), signal.SIGKILL)
+    psutil.Process(*workers()).kill()
     try:
         for future in futures:
-            with pytest.raises(WorkerError, match="SIGKILL"):
+            with pytest.raises(WorkerError, match="exited with" if target.SYSTEM == "windows" else "SIGKILL"):
                 future.result(20)
     finally:
         for future in futures:
@@ -78,12 +81,13 @@ def test_a_new_worker_serves_the_same_model_and_state_whatever_became_of_the_fil
     stream.step(inputs)
     path.write_bytes(b"")
     (worker,) = workers()
-    os.kill(worker, signal.SIGKILL)
+    psutil.Process(worker).kill()
     until(lambda: not is_running(worker))
     # It died between calls, so no call fails.
     assert stream.step(inputs)["y"][0, 0] == 2
 
 
+@target.needs_division_fault
 def test_restarts_back_off_and_a_deadline_covers_the_wait():
     session = Session(model("div"), isolated=True)
     with pytest.raises(ferrule.DeadlineError):
@@ -96,7 +100,7 @@ def test_restarts_back_off_and_a_deadline_covers_the_wait():
 def test_a_deadline_kills_a_stuck_worker():
     session, workers = with_worker(model("endless"))
     (worker,) = workers()
-    os.kill(worker, signal.SIGSTOP)
+    psutil.Process(worker).suspend()
     with pytest.raises(ferrule.DeadlineError):
         session.run(AT_ONCE, timeout=0.05)
     until(lambda: not is_running(worker))
@@ -105,7 +109,7 @@ def test_a_deadline_kills_a_stuck_worker():
 
 def test_closing_does_not_wait_for_a_stuck_worker():
     session, workers = with_worker(model("endless"))
-    os.kill(*workers(), signal.SIGSTOP)
+    psutil.Process(*workers()).suspend()
     session.close()
     until(lambda: not workers())
 
@@ -123,6 +127,7 @@ def test_the_workers_memory_can_be_capped():
         Session(source, isolated=True, worker_memory=MB)
 
 
+@target.needs_linux
 def test_large_tensors_travel_and_leave_no_file_or_descriptor():
     def traces():
         return set(os.listdir("/proc/self/fd")), [
@@ -150,21 +155,21 @@ def test_no_orphan_remains_after_kill_9_of_the_host():
         idle, busy = (ferrule.Session(model("endless"), isolated=True) for _ in range(2))
         busy.submit(FOREVER)
         # A forked child inherits the host's ends of the connections, and must not keep the workers alive.
-        if os.fork():
+        if os.name == "nt" or os.fork():
             print(flush=True)
         sys.stdin.read()
     """
     with subprocess.Popen(command(code), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
         host.stdout.readline()
-        family = " ".join(
-            path.read_text() for path in Path(f"/proc/{host.pid}/task").glob("*/children")
-        ).split()
-        workers = [child for child in family if "ferrule" in Path(f"/proc/{child}/comm").read_text()]
+        family = psutil.Process(host.pid).children()
+        workers = [child.pid for child in family if "ferrule-worker" in str(child.cmdline())]
         host.kill()
         assert len(workers) == 2
         until(lambda: not any(map(is_running, workers)))
 
 
+@target.needs_linux
+@target.needs_division_fault
 def test_the_hosts_signals_are_left_alone():
     script("""
         import re
@@ -189,6 +194,7 @@ def test_the_hosts_signals_are_left_alone():
     """)
 
 
+@target.needs_linux
 def test_a_worker_holds_none_of_the_hosts_descriptors():
     reader, writer = os.pipe()
     os.set_inheritable(writer, True)

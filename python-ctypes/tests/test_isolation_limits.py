@@ -10,11 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ferrule
-import onnxruntime_ep_openvino
+import psutil
 import pytest
 from ferrule import DeadlineError, RunOptions, WorkerError
 
-from .support import AT_ONCE, FOREVER, MB, build, model, script, status_field, until
+from tests import target
+
+from .support import AT_ONCE, FOREVER, MB, build, model, script, thread_count, until
 from .test_isolation import FINE, is_running, with_worker
 
 # For scripts, which have no other children.
@@ -77,7 +79,7 @@ def run_with_faults(code, faults, folder):
 
 def kill(workers):
     (worker,) = workers()
-    os.kill(worker, signal.SIGKILL)
+    psutil.Process(worker).kill()
     until(lambda: not workers())
 
 
@@ -132,11 +134,13 @@ def stalls(faults, tmp_path_factory):
         }
 
 
+@target.needs_linux_tools
 @pytest.mark.parametrize("case", STALLS)
 def test_every_wait_on_a_stalled_worker_ends(stalls, case):
     stalls[case].result()
 
 
+@target.needs_linux_tools
 def test_closing_kills_a_worker_that_is_still_starting(faults, tmp_path):
     code = """
         session = ferrule.Session(model("endless"), isolated=True, custom_ops=FAULTS)
@@ -199,6 +203,7 @@ def test_a_stuck_run_spares_the_other_runs_and_the_workers_stay_few():
     until(lambda: not workers())
 
 
+@target.needs_linux
 def test_the_runs_on_a_retired_worker_that_never_wakes_move_to_another():
     session, workers = with_worker(LOOP_THEN_PRODUCT, threads=1)
     (worker,) = workers()
@@ -215,17 +220,19 @@ def test_the_runs_on_a_retired_worker_that_never_wakes_move_to_another():
     until(lambda: not is_running(worker))
 
 
+@target.needs_linux
 def test_a_burst_of_callers_shares_a_bounded_pool_that_shrinks():
     channels = max(32, 2 * len(os.sched_getaffinity(0)))
     session, workers = with_worker(model("endless"), threads=1)
     (worker,) = workers()
     session.run(AT_ONCE)
-    before, threads = descriptors(), status_field("Threads", worker)
+    before, threads = descriptors(), thread_count(worker)
     os.kill(worker, signal.SIGSTOP)
     with ThreadPoolExecutor(channels + 101) as pool:
         try:
             runs = [pool.submit(session.run, AT_ONCE) for _ in range(channels + 100)]
-            until(lambda: descriptors() >= before + 2 * (channels - 1))
+            # A channel has two descriptors, and a third until the worker has confirmed it.
+            until(lambda: descriptors() >= before + 3 * (channels - 1))
             # Callers beyond the pool never reach the worker, so their deadlines and cancels do not kill it.
             with pytest.raises(DeadlineError):
                 session.run(AT_ONCE, timeout=0.2)
@@ -235,14 +242,15 @@ def test_a_burst_of_callers_shares_a_bounded_pool_that_shrinks():
             options.terminate = True
             with pytest.raises(ferrule.CancelledError):
                 waiting.result(20)
-            assert descriptors() <= before + 2 * channels and is_running(worker)
+            assert descriptors() <= before + 3 * channels and is_running(worker)
         finally:
             os.kill(worker, signal.SIGCONT)
         assert all(run.result()["y"] == 1 for run in runs)
-    until(lambda: descriptors() <= before and status_field("Threads", worker) <= threads)
+    until(lambda: descriptors() <= before and thread_count(worker) <= threads)
     assert workers() == {worker}
 
 
+@target.needs_linux_tools
 def test_running_out_of_descriptors_is_a_limit_error_and_passes():
     script("""
         import resource
@@ -256,6 +264,7 @@ def test_running_out_of_descriptors_is_a_limit_error_and_passes():
     """)
 
 
+@target.needs_linux_tools
 def test_a_limit_on_file_size_gives_an_error_only_for_what_exceeds_it():
     script("""
         import resource
@@ -274,6 +283,7 @@ def test_a_limit_on_file_size_gives_an_error_only_for_what_exceeds_it():
     """)
 
 
+@target.needs_linux_tools
 def test_threads_that_exceed_worker_memory_are_a_limit_error():
     script("""
         def start(cap): return ferrule.Session(model("scale_2"), isolated=True, threads=16, worker_memory=cap)
@@ -283,6 +293,7 @@ def test_threads_that_exceed_worker_memory_are_a_limit_error():
     """)
 
 
+@target.needs_linux_tools
 def test_a_channel_that_exceeds_worker_memory_fails_only_its_own_call():
     session, workers = with_worker(model("endless"), threads=1, concurrency=24, worker_memory=150 * MB)
     first = workers()
@@ -309,6 +320,7 @@ def test_a_worker_ignores_the_signals_that_are_meant_for_its_host():
         running.cancel()
 
 
+@target.needs_linux_tools
 def test_a_worker_ignores_them_before_its_main_function_too(faults, tmp_path):
     code = """
         os.environ["LD_PRELOAD"] = FAULTS
@@ -347,6 +359,7 @@ def test_a_restart_writes_no_file_a_second_time(tmp_path):
     assert not saved.exists() and not trace.exists()
 
 
+@target.needs_linux_tools
 def test_a_restart_loads_the_custom_operators_that_the_session_opened_with(tmp_path, monkeypatch):
     library, log = compile_faults(tmp_path / "operators.so", "1"), tmp_path / "log"
     monkeypatch.setenv("LOAD_LOG", str(log))
@@ -359,9 +372,10 @@ def test_a_restart_loads_the_custom_operators_that_the_session_opened_with(tmp_p
     assert log.read_text() == "111"
 
 
+@target.needs_linux_tools
 def test_a_restart_refuses_a_plugin_that_has_changed(tmp_path):
     link = tmp_path / "plugin.so"
-    link.symlink_to(onnxruntime_ep_openvino.get_library_path())
+    link.symlink_to(pytest.importorskip("onnxruntime_ep_openvino").get_library_path())
     session, workers = with_worker(model("div"), plugins=link)
     link.rename(tmp_path / "kept")
     link.symlink_to(compile_faults(tmp_path / "other.so"))
@@ -372,6 +386,7 @@ def test_a_restart_refuses_a_plugin_that_has_changed(tmp_path):
     assert session.run(FINE)["y"] == 2
 
 
+@target.needs_linux
 def test_a_forked_child_does_not_keep_its_parents_channels_open():
     script(
         WORKERS
@@ -396,6 +411,8 @@ def test_a_forked_child_does_not_keep_its_parents_channels_open():
     )
 
 
+@target.needs_unix
+@target.needs_division_fault
 def test_forks_while_workers_start_and_die_hang_neither_side():
     script("""
         FAULT, FINE = {"a": [-2**31], "b": [-1]}, {"a": [6], "b": [3]}

@@ -2,12 +2,13 @@
 
 import inspect
 import pydoc
+import re
 
 import ferrule
 import numpy as np
 from ferrule import ImageTransform, RunOptions, Session
 
-from tests.abi.record import recorded
+from tests.toolchain import ROOT
 
 from .support import model
 
@@ -38,7 +39,7 @@ def test_streams_calls_transforms_and_run_options_show_what_they_hold():
 
 
 def test_help_lists_every_session_option():
-    keys = [fact.split()[1].split(".")[0] for fact in recorded("options") if fact.startswith("session ")]
+    keys = re.findall(r"(?m)^session (\w+)", (ROOT / "tests/abi/recorded/options.txt").read_text())
     text = pydoc.render_doc(Session)
     assert len(keys) > 20 and [key for key in keys if f"  {key}" not in text] == []
 

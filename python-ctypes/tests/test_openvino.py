@@ -11,11 +11,14 @@ import sys
 import ferrule
 import numpy as np
 import onnxruntime
-import onnxruntime_ep_openvino
 import pytest
 from ferrule import Session
 
+from tests import target
+
 from .support import build, close, floats, in_threads, model, peer, script
+
+pytestmark = target.needs_linux_tools
 
 INPUTS = {"x": floats(3, 16)}
 
@@ -23,6 +26,8 @@ INPUTS = {"x": floats(3, 16)}
 @functools.cache
 def has_device():
     """Asks ONNX Runtime's own package, so that a fault of Ferrule's cannot pass for a missing device."""
+    import onnxruntime_ep_openvino
+
     onnxruntime.register_execution_provider_library("openvino", onnxruntime_ep_openvino.get_library_path())
     names = {device.ep_name for device in onnxruntime.get_ep_devices()}
     onnxruntime.unregister_execution_provider_library("openvino")

@@ -13,6 +13,7 @@ import onnxruntime
 import pytest
 from ferrule import RunOptions, Session
 
+from tests import target
 from tests.models._build import parse
 
 from .support import AT_ONCE, FOREVER, build, close, floats, in_background, model, peer, same, script, until
@@ -111,6 +112,7 @@ def test_the_runtime_says_that_it_got_an_option(options, setting, caplog):
     assert until(lambda: re.search(setting, caplog.text))
 
 
+@target.needs_linux_tools
 def test_a_custom_operator_library():
     (folder,) = importlib.util.find_spec("onnxruntime_extensions").submodule_search_locations
     proto = parse("(string[n] x) => (string[n] y) { y = ai.onnx.contrib.StringUpper(x) }")

@@ -4,10 +4,10 @@ import pickle
 
 import ferrule
 import numpy as np
-import onnxruntime_ep_openvino
 import pytest
 from ferrule import Session
 
+from tests import target
 from tests.packages.test_custom_ops import compile_library
 
 from .support import MODELS, floats, model, same
@@ -73,9 +73,11 @@ def test_the_result_of_tuning_drops_them_too():
     same(Session(model("scale_2"), **best).run({"x": X})["y"], 2 * X)
 
 
+@target.needs_linux_tools
 def test_a_pickle_does_not_hold_the_paths_of_this_machines_plugin_wheels():
+    plugin = pytest.importorskip("onnxruntime_ep_openvino")
     session = Session(model("scale_2"), provider=["cuda", "cpu"])
-    assert onnxruntime_ep_openvino.get_library_path().encode() not in pickle.dumps(session)
+    assert plugin.get_library_path().encode() not in pickle.dumps(session)
 
 
 def test_a_packages_copy_keeps_its_defaults_and_its_transform(tmp_path):
@@ -97,6 +99,7 @@ def test_a_transforms_copy_keeps_its_mean_file(as_bytes, tmp_path, monkeypatch):
     assert copy_of(transform).apply([np.full((1, 1), 10, np.uint8)]).item() == 7
 
 
+@target.needs_linux_tools
 def test_a_trusted_packages_copy_loads_its_library_and_its_weights(tmp_path):
     marker = tmp_path / "used"
     library = compile_library(tmp_path, "marker.c", f'-DMARKER="{marker}"')

@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse
 from ferrule import Session, SparseCoo, SparseCsr, SpecError
 
+from tests import target
 from tests.models.values import DTYPES
 
 from .support import build, close, floats, model, peer, same, script
@@ -262,7 +263,8 @@ def test_a_classifier_gives_dicts_or_with_dense_maps_one_array(name, width, labe
 def test_100_000_classifications_leave_memory_flat():
     # In a process of its own, where no other test has left free pages for the heap to touch again.
     script("""
-        def resident(): return int(open("/proc/self/statm").read().split()[1]) * 4096
+        import psutil
+        def resident(): return psutil.Process().memory_info().rss
         session = ferrule.Session(model("zipmap"), threads=1)
         for run in range(100_000):
             (scores,) = session.run({"x": ROW})["output_probability"]
@@ -273,6 +275,7 @@ def test_100_000_classifications_leave_memory_flat():
     """)
 
 
+@target.needs_linux
 def test_a_tensor_over_2_gib_goes_in_and_comes_out_uncopied():
     script("""
         import re

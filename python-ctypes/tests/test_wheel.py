@@ -13,9 +13,12 @@ import ferrule
 import numpy as np
 import pytest
 
+from tests import target
 from tests.pytorch.support import scaler
 
 from .support import model
+
+pytestmark = target.needs_linux_tools
 
 ROOT = Path(__file__).parents[2]
 NATIVE = Path(os.environ["FERRULE_LIBRARY"]).parent
@@ -64,7 +67,9 @@ def wheel(tmp_path_factory):
 
 
 def test_the_tag_names_the_glibc_that_the_binaries_need(wheel, tmp_path):
-    tag = re.fullmatch(rf"ferrule-{ferrule.__version__}-py3-none-manylinux_2_(\d+)_x86_64\.whl", wheel.name)
+    tag = re.fullmatch(
+        rf"ferrule-{ferrule.__version__}-py3-none-manylinux_2_(\d+)_{target.PROCESSOR}\.whl", wheel.name
+    )
     zipfile.ZipFile(wheel).extractall(tmp_path)
     native = tmp_path / "ferrule" / "_native"
     binaries = [path for path in native.iterdir() if path.read_bytes()[:4] == b"\x7fELF"]

@@ -8,6 +8,7 @@ import onnx
 import onnx.parser
 import pytest
 
+from tests import target
 from tests.models import default_folder
 
 
@@ -99,6 +100,7 @@ def test_a_made_up_symbol_does_not_make_a_batch_of_state_empty():
         assert session.stream({"hn": "h"}).step({"x": [[1, 2]]})["hn"].tolist() == [[1, 2]]
 
 
+@target.needs_linux_tools
 def test_idle_memory_gives_way_under_a_workers_cap():
     fill = model("""g (int64[1] n) => (float y) {
         ones = ConstantOfShape<value = float[1] {1}>(n)

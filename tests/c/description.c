@@ -3,6 +3,10 @@
 
 #include "client.h"
 
+#ifdef _WIN32
+#define realpath(path, absolute) _fullpath(absolute, path, PATH_MAX)
+#endif
+
 static int option_is(ferrule_options options, const char *key, const char *expected) {
   char value[PATH_MAX];
   OK(ferrule_options_get, options, key, value, sizeof value, NULL);

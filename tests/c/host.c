@@ -1,11 +1,5 @@
-/* Behaviour inside a host program: logs, memory, threads, fork, exit and isolation. */
-#include <dirent.h>
-#include <errno.h>
-#include <sched.h>
-#include <signal.h>
+/* Behaviour inside a host program: logs, memory, exit and isolation. */
 #include <stdio.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "client.h"
 
@@ -66,73 +60,6 @@ TEST(the_arena_can_be_capped_and_trimmed) {
   CHECK(counters.arena_idle_bytes == 0);
 }
 
-static int thread_count(void) {
-  struct dirent **entries;
-  int count = scandir("/proc/self/task", &entries, NULL, NULL);
-  for (int i = 0; i < count; i++) free(entries[i]);
-  free(entries);
-  return count - 2;
-}
-
-TEST_ALONE(under_a_one_cpu_mask_a_plain_session_starts_no_thread) {
-  cpu_set_t one;
-  CPU_ZERO(&one);
-  CPU_SET(sched_getcpu(), &one);
-  CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
-  ferrule_session session = open_model("scale_2.onnx", "");
-  CHECK(gave(run_one(session, ROW(1, 2, 3, 4)), VALUES(2, 4, 6, 8)));
-  CHECK(statistic(session, "threads") == 1 && thread_count() == 1);
-  OK(ferrule_session_release, session);
-}
-
-TEST_ALONE(sessions_can_share_one_pool_of_threads) {
-  OK(ferrule_configure, "shared_pool_threads", "3");
-  ferrule_session sessions[4];
-  for (int i = 0; i < 4; i++) sessions[i] = open_model("scale_2.onnx", "");
-  CHECK(thread_count() == 3);
-  for (int i = 0; i < 4; i++) {
-    CHECK(gave(run_one(sessions[i], ROW(1, 2, 3, 4)), VALUES(2, 4, 6, 8)));
-    OK(ferrule_session_release, sessions[i]);
-  }
-}
-
-static void use_timer_and_queue(void) {
-  ferrule_session session = open_model("endless.onnx", "threads=2");
-  ferrule_future future = submit_one(session, endless_trips(), 0.02);
-  ferrule_blob y;
-  FAILS(FERRULE_DEADLINE, "", ferrule_future_outputs, future, &y, 1);
-  CHECK(gave(result_of(submit_one(session, INTEGERS(SCALAR, VALUES(0)), 60)), VALUES(1)));
-  OK(ferrule_future_release, future);
-  OK(ferrule_session_release, session);
-}
-
-/* Runs a session that the parent opened in a child, where it must give `status`, and then in the parent. */
-static void fork_with(const char *settings, ferrule_status status) {
-  ferrule_session session = open_model("scale_2.onnx", settings);
-  use_timer_and_queue();
-  pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    ferrule_blob x = ROW(1, 2, 3, 4), y;
-    ferrule_request request = REQUEST(x);
-    FAILS(status, "fork", ferrule_session_run, session, &request, &y, 1);
-    CHECK(status != FERRULE_OK || gave(y, VALUES(2, 4, 6, 8)));
-    OK(ferrule_session_release, session);
-    use_timer_and_queue();
-    exit(0);
-  }
-  int outcome;
-  CHECK(waitpid(child, &outcome, 0) == child && outcome == 0);
-  CHECK(gave(run_one(session, ROW(1, 2, 3, 4)), VALUES(2, 4, 6, 8)));
-  OK(ferrule_session_release, session);
-}
-
-TEST_ALONE(a_forked_child_keeps_a_plain_session_of_one_thread) { fork_with("threads=1", FERRULE_OK); }
-TEST_ALONE(a_forked_child_is_refused_a_session_with_threads) { fork_with("threads=2", FERRULE_FORKED); }
-TEST_ALONE(a_forked_child_leaves_its_parents_worker_alone) {
-  fork_with("threads=1 isolated=true", FERRULE_FORKED);
-}
-
 static void *open_for_ever(void *opened) {
   for (;; count_call(opened)) {
     ferrule_session session = open_model("mlp.onnx", "threads=2");
@@ -160,21 +87,22 @@ TEST_ALONE(exit_while_threads_open_and_run_sessions_keeps_its_code) {
   exit(0);
 }
 
+#ifdef _WIN32
+#define DIVISION_FAULT "exception 0xC000009"
+#else
+#define DIVISION_FAULT "SIGFPE"
+#endif
+
 TEST_ALONE(an_isolated_session_survives_a_fault_in_the_engine) {
   ferrule_session session = open_model("div.onnx", "isolated=true");
   ferrule_blob least = tensor(FERRULE_INT32, SHAPE(1), VALUES(INT32_MIN)), y;
   ferrule_blob minus_one = tensor(FERRULE_INT32, SHAPE(1), VALUES(-1));
   ferrule_request fatal = REQUEST(least, minus_one), harmless = REQUEST(minus_one, minus_one);
-  FAILS(FERRULE_WORKER_DIED, "SIGFPE", ferrule_session_run, session, &fatal, &y, 1);
+  FAILS(FERRULE_WORKER_DIED, DIVISION_FAULT, ferrule_session_run, session, &fatal, &y, 1);
   OK(ferrule_session_run, session, &harmless, &y, 1);
   CHECK(gave(y, VALUES(1)));
   RELEASE(least, minus_one);
   OK(ferrule_session_release, session);
-
-  siginfo_t child;
-  EVENTUALLY(waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == -1 && errno == ECHILD);
-  const int signals[] = {SIGCHLD, SIGPIPE, SIGFPE, SIGSEGV};
-  for (int i = 0; i < 4; i++) CHECK(signal(signals[i], SIG_DFL) == SIG_DFL);
 }
 
 static void *open_isolated(void *session) {

@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
+
+import psutil
 
 from . import wire
 from .case import ROOT, Case, Spec
@@ -47,22 +48,17 @@ class Driver:
     """One process, which serves any number of cases."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
-        (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
-        self._printed = tempfile.TemporaryFile()  # noqa: SIM115
-        # Pipes of their own, because a JVM writes its warnings to standard output.
+        self._printed = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._process = subprocess.Popen(
-            [*command, f"/dev/fd/{their_in}", f"/dev/fd/{their_out}"],
-            pass_fds=(their_in, their_out),
-            stdin=subprocess.DEVNULL,
-            stdout=self._printed,
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
             stderr=self._printed,
             cwd=ROOT,
             env={**os.environ, **environment},
         )
-        os.close(their_in)
-        os.close(their_out)
-        self._commands = os.fdopen(our_out, "wb")
-        self._answers = wire.Reader(os.fdopen(our_in, "rb"))
+        self._commands = self._process.stdin
+        self._answers = wire.Reader(self._process.stdout)
         self._seen = 0
 
     def open(self, case: Case) -> dict[str, Spec]:
@@ -85,12 +81,12 @@ class Driver:
         return self._ask(wire.Command.CLOSE, b"", self._answers.number)
 
     def resident_bytes(self) -> int:
-        pages = Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]
-        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+        return psutil.Process(self._process.pid).memory_info().rss
 
     def printed(self) -> str:
-        """What the process wrote to its standard streams since the last call."""
-        data = os.pread(self._printed.fileno(), 1 << 20, self._seen)
+        """What the process wrote to its standard error since the last call."""
+        self._printed.seek(self._seen)
+        data = self._printed.read()
         self._seen += len(data)
         return data.decode(errors="replace")
 

@@ -2,6 +2,8 @@
 
 import re
 
+from tests.target import without_emulator_notes
+
 from .case import Case, Failure
 from .compare import difference
 from .driver import Died, Driver, Refused
@@ -21,7 +23,7 @@ def fault(driver: Driver, case: Case) -> str | None:
         live = driver.close()
     except Died as death:
         return str(death)
-    printed = driver.printed()
+    printed = without_emulator_notes(driver.printed())
     if live and not found:
         return f"{live} handles are still alive"
     # A case with an environment loads another engine or library, which may print.

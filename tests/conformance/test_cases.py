@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from tests import target
+
 from . import cases
 from .drivers import LANGUAGES
 from .judge import fault
@@ -16,6 +18,9 @@ TOPICS = [module.name for module in pkgutil.iter_modules(cases.__path__)]
 def applicable(all_cases, language, mode):
     if language == "python":
         all_cases = [case for case in all_cases if not any(isinstance(v, Raw) for v in case.inputs.values())]
+    if target.EMULATOR:
+        # TensorFlow and PyTorch are not installed there.
+        all_cases = [case for case in all_cases if not case.environment and "python" not in case.options]
     if mode == "isolated":
         return [replace(c, options={**c.options, "isolated": True}) for c in all_cases if c.isolate]
     return all_cases
@@ -28,7 +33,7 @@ def test_every_case_gives_its_expected_result(topic, language, mode, cases_of, d
     assert cases_of(topic), f"{topic} has no cases"
     chosen = applicable(cases_of(topic), language, mode)
     if not chosen:
-        pytest.skip("none of these cases runs isolated")
+        pytest.skip("none of these cases runs in this way")
     verdicts = [(case.name, fault(driver_for(language, case.environment), case)) for case in chosen]
     if faults := [f"{name}: {found}" for name, found in verdicts if found]:
         pytest.fail("\n".join([f"{len(faults)} of {len(chosen)} cases failed", *faults[:50]]), pytrace=False)

@@ -7,13 +7,14 @@ To add models, add a module to this package with a function `generate(folder)`, 
 and outputs in its docstring. It must be seeded and quick, and it runs again only when its source changes.
 """
 
-import fcntl
 import hashlib
 import importlib
 import os
 import pkgutil
 from collections.abc import Iterable
 from pathlib import Path
+
+from filelock import FileLock
 
 from ._dtypes import DTYPES as DTYPES
 
@@ -38,9 +39,8 @@ def ensure(folder: Path | None = None, only: Iterable[str] | None = None) -> Pat
     stamps = folder / ".stamps"
     stamps.mkdir(parents=True, exist_ok=True)
     helpers = b"".join(path.read_bytes() for path in sorted(PACKAGE.glob("_[!_]*.py")))
-    with (stamps / "lock").open("w") as lock:
-        # Suites that run side by side share the folder.
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    # Suites that run side by side share the folder.
+    with FileLock(stamps / "lock"):
         for name in only or module_names():
             digest = hashlib.sha256(helpers + (PACKAGE / f"{name}.py").read_bytes()).hexdigest()
             stamp = stamps / name

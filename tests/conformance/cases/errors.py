@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tests import target
 from tests.conformance import Case, Coo, Csr, Failure, Files, Raw
 
 
@@ -136,8 +137,10 @@ def failed_runs(files: Files) -> Iterator[Case]:
     yield Case(
         "a deadline", files.model("endless"), {"trips": np.array(1 << 62)}, Failure("DEADLINE"), timeout=0.02
     )
+    if target.PROCESSOR != "x86_64":
+        return
     inputs = {"a": np.array([-(1 << 31)], np.int32), "b": np.array([-1], np.int32)}
-    failure = Failure("WORKER_DIED", "SIGFPE")
+    failure = Failure("WORKER_DIED", target.DIVISION_FAULT)
     yield Case(
         "a crash in the engine",
         files.model("div"),

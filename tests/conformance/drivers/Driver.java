@@ -11,6 +11,7 @@ import dev.ferrule.SessionOptions;
 import dev.ferrule.TensorSpec;
 import java.io.BufferedInputStream;
 import java.io.ByteArrayOutputStream;
+import java.io.FileDescriptor;
 import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
@@ -56,8 +57,8 @@ final class Driver {
   }
 
   public static void main(String[] args) throws IOException {
-    try (InputStream commands = new BufferedInputStream(new FileInputStream(args[0]));
-        OutputStream answers = new FileOutputStream(args[1])) {
+    try (InputStream commands = new BufferedInputStream(new FileInputStream(FileDescriptor.in));
+        OutputStream answers = new FileOutputStream(FileDescriptor.out)) {
       Driver driver = new Driver(commands);
       for (byte[] command; (command = commands.readNBytes(8)).length > 0; ) {
         answers.write(driver.serve(command[0]));

@@ -1,28 +1,19 @@
 """Builds each language's driver, and gives the command that starts it."""
 
-import os
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
+
+from tests import target
+from tests.toolchain import build, library
 
 from ..case import ROOT
 
 HERE = Path(__file__).parent
 
 
-def library() -> Path:
-    return Path(os.environ["FERRULE_LIBRARY"]).absolute()
-
-
 def c(scratch: Path) -> list[str]:
-    program = scratch / "driver"
-    flags = ["-std=c99", "-O1", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'include'}"]
-    linking = [library(), f"-Wl,-rpath,{library().parent}"]
-    subprocess.run(
-        [os.environ.get("CC", "cc"), *flags, HERE / "driver.c", *linking, "-o", program], check=True
-    )
-    return [str(program)]
+    return target.program(build([HERE / "driver.c"], scratch / "driver", "-O1"))
 
 
 def java(scratch: Path) -> list[str]:
@@ -33,15 +24,24 @@ def java(scratch: Path) -> list[str]:
     steady = ["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
     native = [
         "-Xcheck:jni",
+        "-XX:+DisplayVMOutputToStderr",
         "--enable-native-access=ALL-UNNAMED",
         f"-Dferrule.library.path={library().parent}",
     ]
     # Java takes the encoding of paths from the locale.
-    return ["env", "LC_ALL=C.UTF-8", "java", *steady, *native, "-cp", str(scratch), "Driver"]
+    return ["env", "LC_ALL=C.UTF-8", target.java(), *steady, *native, "-cp", str(scratch), "Driver"]
 
 
 def python(scratch: Path) -> list[str]:
-    return [sys.executable, "-W", "error", "-m", f"{__name__}.in_python"]
+    return [
+        "env",
+        f"FERRULE_LIBRARY={library()}",
+        target.python(),
+        "-W",
+        "error",
+        "-m",
+        f"{__name__}.in_python",
+    ]
 
 
 LANGUAGES: dict[str, Callable[[Path], list[str]]] = {"c": c, "java": java, "python": python}

@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
 
 enum { OPEN = 1, RUN, CLOSE };
 enum { TENSOR = 1, SEQUENCE, MAP, ABSENT, COO, CSR, ZEROS };
@@ -346,11 +350,13 @@ static void close_session(void) {
   put_number((int64_t)counters.live_handles);
 }
 
-int main(int argc, char **argv) {
-  require(argc == 3, "usage: driver COMMANDS ANSWERS");
-  commands = fopen(argv[1], "rb");
-  answers = fopen(argv[2], "wb");
-  require(commands && answers, "cannot open the pipes");
+int main(void) {
+  commands = stdin;
+  answers = stdout;
+#ifdef _WIN32
+  _setmode(_fileno(commands), _O_BINARY);
+  _setmode(_fileno(answers), _O_BINARY);
+#endif
   for (int64_t command; fread(&command, sizeof command, 1, commands) == 1; fflush(answers)) {
     failure.code = FERRULE_OK;
     switch (command) {

@@ -55,7 +55,7 @@ class Server:
 
 
 def main() -> None:
-    with open(sys.argv[1], "rb") as commands, open(sys.argv[2], "wb") as answers:
+    with sys.stdin.buffer as commands, open(sys.stdout.fileno(), "wb", closefd=False) as answers:
         server = Server(wire.Reader(commands))
         while commands.peek(1):
             command = getattr(server, wire.Command(server.read.number()).name.lower())

@@ -36,7 +36,7 @@ record Child(Process process, Path output) {
   }
 
   String printed() {
-    return Text.decode(FerruleTest.bytes(output)).strip();
+    return Text.decode(FerruleTest.bytes(output)).strip().replace("\r\n", "\n");
   }
 
   String finish(int exitCode) throws Exception {

@@ -17,6 +17,8 @@ import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 class ExtractionTest extends FerruleTest {
@@ -27,7 +29,7 @@ class ExtractionTest extends FerruleTest {
   }
 
   private Path home() throws IOException {
-    return root.resolve("ferrule-" + Files.getAttribute(root, "unix:uid"));
+    return PrivateFolder.under(root);
   }
 
   private List<Path> folders() throws IOException {
@@ -47,17 +49,21 @@ class ExtractionTest extends FerruleTest {
     for (Child child : together) {
       assertEquals("2.0", child.finish(0));
     }
-    assertEquals("rwx------", PosixFilePermissions.toString(Files.getPosixFilePermissions(home())));
+    if (!OS.WINDOWS.isCurrentOs()) {
+      assertEquals(
+          "rwx------", PosixFilePermissions.toString(Files.getPosixFilePermissions(home())));
+    }
     Path library = folders().get(0).resolve(NativeLibrary.FILE);
-    Object written = Files.getAttribute(library, "unix:ino");
-    Files.write(library.resolveSibling("libonnxruntime_ferrule.so"), new byte[99]);
+    Object written = Files.getLastModifiedTime(library);
+    Files.write(library.resolveSibling(System.mapLibraryName("onnxruntime_ferrule")), new byte[99]);
     assertEquals("2.0", Child.run(scenario("interrupted")));
-    assertEquals(written, Files.getAttribute(library, "unix:ino"));
+    assertEquals(written, Files.getLastModifiedTime(library));
     assertEquals(1, folders().size());
   }
 
   @Test
   @Tag("once")
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "a folder that is in use cannot be moved")
   void anotherBuildsFolderGoesOnceNoJvmHoldsIt() throws Exception {
     Child holder = Child.start(scenario("waits"));
     eventually("the library is loaded", () -> !holder.printed().isEmpty());
@@ -75,8 +81,6 @@ class ExtractionTest extends FerruleTest {
   @Test
   @Tag("once")
   void theWaitForAJvmThatStalledWhileExtractingEnds() throws Exception {
-    Files.createDirectory(
-        home(), PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
     Path lock = home().resolve("lock");
     Child holder = Child.start(Child.scenario("holdsTheExtractionLock", "-Dlock=" + lock));
     try {
@@ -96,16 +100,18 @@ class ExtractionTest extends FerruleTest {
 
   @Test
   @Tag("once")
+  @DisabledOnOs(OS.WINDOWS)
   void aFolderThatOthersCanWriteIsRefused() throws Exception {
-    Files.setPosixFilePermissions(
-        Files.createDirectory(home()), PosixFilePermissions.fromString("rwxrwxrwx"));
+    Path home = home();
+    Files.setPosixFilePermissions(home, PosixFilePermissions.fromString("rwxrwxrwx"));
     String message = Child.run(scenario("failsTwice"));
     assertTrue(message.contains("only this user") && message.contains("-Dferrule.tmpdir"), message);
-    assertEquals(List.of(), folders());
+    assertEquals(0, home.toFile().list().length);
   }
 
   @Test
   @Tag("once")
+  @NeedsLinuxTools
   void aNoexecMountIsAnsweredWithTheSetting() throws Exception {
     List<String> mounted =
         List.of(
@@ -127,9 +133,19 @@ class ExtractionTest extends FerruleTest {
 
   @Test
   @Tag("once")
+  void anotherBuildsFolderGoesIfNoJvmHoldsIt() throws Exception {
+    Path old = Files.createDirectory(home().resolve("0123-0"));
+    Files.createFile(old.resolve(NativeLibrary.FILE));
+    Child.run(scenario("once"));
+    assertFalse(Files.exists(old));
+  }
+
+  @Test
+  @Tag("once")
   void anotherPlatformIsNamed() throws Exception {
     String message = Child.run(Child.scenario("failsTwice", "-Dos.arch=riscv64"));
     assertTrue(
-        message.contains("UnsupportedException") && message.contains("linux-riscv64"), message);
+        message.contains("UnsupportedException") && message.contains("-riscv64; Ferrule supports"),
+        message);
   }
 }

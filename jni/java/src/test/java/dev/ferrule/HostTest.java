@@ -57,6 +57,7 @@ class HostTest extends FerruleTest {
   }
 
   @Test
+  @NeedsLinuxTools
   void defaultThreadsFollowTheAffinityMask() throws Exception {
     String cpu =
         Files.readString(Path.of("/proc/self/status"))
@@ -92,6 +93,7 @@ class HostTest extends FerruleTest {
   }
 
   @Test
+  @NeedsLinuxTools
   void futuresCompleteWhenTheSystemRefusesMoreThreads() throws Exception {
     ProcessBuilder child =
         Child.scenario("completesFuturesWithNoThreadToSpare", "-Xss1g", "-Xlog:disable");
@@ -108,6 +110,7 @@ class HostTest extends FerruleTest {
 
   @Test
   @Tag("once")
+  @NeedsLinuxTools
   void aHundredThousandClassificationsLeaveMemoryFlat() throws Exception {
     int growth =
         Integer.parseInt(

@@ -178,7 +178,9 @@ class InstallTest {
 
   @Test
   void theJarHoldsTheLicenceOfItsRuntime() throws IOException {
-    entry(file("ferrule", ".jar"), "dev/ferrule/native/linux-x86_64/onnxruntime-LICENSE.txt");
+    entry(
+        file("ferrule", ".jar"),
+        "dev/ferrule/native/" + NativeLibrary.platform() + "/onnxruntime-LICENSE.txt");
   }
 
   private static byte[] entry(Path jar, String name) throws IOException {

@@ -17,6 +17,8 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -237,12 +239,16 @@ class ServingTest extends FerruleTest {
   }
 
   @Test
+  @DisabledOnOs(architectures = "aarch64", disabledReason = "no division faults there")
   void aCrashOfTheEngineCostsAnIsolatedSessionOneCall() {
     Session session = open("div", oneThread().isolated(true));
     Blob minusOne = closing(Blob.of(new int[] {-1}));
     Map<String, Blob> fatal =
         Map.of("a", closing(Blob.of(new int[] {Integer.MIN_VALUE})), "b", minusOne);
-    fails(WorkerException.class, () -> session.run(fatal), "SIGFPE");
+    fails(
+        WorkerException.class,
+        () -> session.run(fatal),
+        OS.WINDOWS.isCurrentOs() ? "exception" : "SIGFPE");
     assertEquals(1, floats(session.run(Map.of("a", minusOne, "b", minusOne)))[0]);
   }
 
