@@ -2,10 +2,10 @@
 
 .PHONY: test-arm test-windows test-portable emulator test-emulated emulated-c emulated-python emulated-java
 
-test-arm: native ## Test the build for Linux on Arm under QEMU
+test-arm: jar ## Test the build for Linux on Arm under QEMU
 	$(MAKE) test-emulated CROSS=linux-aarch64
 
-test-windows: native ## Test the build for Windows under Wine
+test-windows: jar ## Test the build for Windows under Wine
 	$(call need,micromamba)
 	$(MAKE) test-emulated CROSS=windows-x86_64
 

@@ -44,3 +44,8 @@ def python() -> str:
 def without_emulator_notes(printed: str) -> str:
     """Wine reports a worker's crash on the standard error."""
     return re.sub(r"(?m)^wine: Unhandled .*\n", "", printed)
+
+
+def worker_python() -> str:
+    """The same, as the code under test starts it. A Windows program cannot start a shell script."""
+    return str(Path(EMULATOR).parent / "root/python.exe") if EMULATOR and SYSTEM == "windows" else python()

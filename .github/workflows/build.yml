@@ -34,7 +34,7 @@ jobs:
           done
           make dist-all minilm
           # An artifact would lose the files' modes.
-          tar --create --dereference --file test-files.tar build/cross build/*-test build/models
+          tar --create --dereference --file test-files.tar build/cross build/*-test build/models dist/ferrule.jar
           mkdir release
           cp dist/*.jar dist/*.whl release
           for folder in dist/*/; do

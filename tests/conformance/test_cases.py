@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests import target
+from tests.pytorch.support import TORCH
 
 from . import cases
 from .drivers import LANGUAGES
@@ -20,7 +21,9 @@ def applicable(all_cases, language, mode):
         all_cases = [case for case in all_cases if not any(isinstance(v, Raw) for v in case.inputs.values())]
     if target.EMULATOR:
         # TensorFlow and PyTorch are not installed there.
-        all_cases = [case for case in all_cases if not case.environment and "python" not in case.options]
+        all_cases = [
+            case for case in all_cases if not case.environment and case.options.get("python") != TORCH
+        ]
     if mode == "isolated":
         return [replace(c, options={**c.options, "isolated": True}) for c in all_cases if c.isolate]
     return all_cases

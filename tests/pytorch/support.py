@@ -1,19 +1,18 @@
 """Python packages made by hand, and PyTorch's models with its own results."""
 
-import fcntl
 import functools
 import hashlib
 import os
 import shutil
-import sys
 import textwrap
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
-from tests import models
+from tests import models, target
 from tests.packages.support import package, spec
 from tests.toolchain import ROOT, WARNINGS, run
 
@@ -21,7 +20,7 @@ HERE = Path(__file__).parent
 TORCH = ROOT / "build/venv-torch"
 WITH_TORCH = {"trust_package": True, "python": TORCH}
 # The tests' own interpreter has NumPy but no PyTorch, and so starts quickly.
-WITH_NUMPY = {"trust_package": True, "python": sys.executable}
+WITH_NUMPY = {"trust_package": True, "python": target.worker_python()}
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 ROWS = ["rows", 3]
 
@@ -60,8 +59,7 @@ def torch_models():
     )
     stamp = folder / hashlib.sha256(recipe + str(data).encode()).hexdigest()
     # Spark's tests run beside the others, and need these models too.
-    with script.open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(folder.with_suffix(".lock")):
         if not stamp.exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)

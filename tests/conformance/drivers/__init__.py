@@ -17,9 +17,10 @@ def c(scratch: Path) -> list[str]:
 
 
 def java(scratch: Path) -> list[str]:
-    api = (ROOT / "jni/java/src/main/java/dev/ferrule").glob("*.java")
+    jar = ROOT / "dist/ferrule.jar"
     flags = ["-Xlint:all", "-Werror", "-encoding", "UTF-8", "-J-XX:TieredStopAtLevel=1"]
-    subprocess.run(["javac", *flags, "-d", scratch, HERE / "Driver.java", *api], check=True)
+    subprocess.run(["javac", *flags, "-cp", jar, "-d", scratch, HERE / "Driver.java"], check=True)
+    class_path = (";" if target.SYSTEM == "windows" else ":").join(map(str, (scratch, jar)))
     # A pre-touched heap and a JIT compiler that finishes early keep the JVM's memory flat.
     steady = ["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
     native = [
@@ -29,7 +30,7 @@ def java(scratch: Path) -> list[str]:
         f"-Dferrule.library.path={library().parent}",
     ]
     # Java takes the encoding of paths from the locale.
-    return ["env", "LC_ALL=C.UTF-8", target.java(), *steady, *native, "-cp", str(scratch), "Driver"]
+    return ["env", "LC_ALL=C.UTF-8", target.java(), *steady, *native, "-cp", class_path, "Driver"]
 
 
 def python(scratch: Path) -> list[str]:
