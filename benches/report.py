@@ -8,8 +8,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import headlines
+
 ROOT = Path(__file__).parents[1]
-START, END = "<!-- results -->", "<!-- end of results -->"
+PAGE = ROOT / "docs/performance.md"
 HEADINGS = ("work", "against", "Ferrule", "peer", "ratio", "target", "note")
 
 Row = dict[str, Any]
@@ -54,45 +56,29 @@ def table(rows: list[Row], *, aligned: bool) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def draw(rows: list[Row], path: Path) -> None:
-    """One bar a ratio, turned so that longer is always better."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    def gain(row: Row, ratio: float) -> float:
-        return ratio if row["better"] == "higher" else 1 / ratio
-
-    rows = [row for row in rows if row["ratio"] and row["ratio"] > 0]
-    # Text stays text, and the same results give the same file.
-    matplotlib.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "ferrule", "text.parse_math": False}
-    chart = Figure(figsize=(11, 1.2 + 0.24 * len(rows)))
-    axes = chart.subplots()
-    for at, row in enumerate(rows):
-        value = gain(row, row["ratio"])
-        axes.barh(at, value - 1, left=1, color="#d55e00" if is_missed(row) else "#0072b2")
-        marks = [value, 1.0]
-        if row["target"]:
-            marks.append(gain(row, row["target"]))
-            axes.plot(marks[-1], at, "k|", markersize=11)
-        axes.text(max(marks) * 1.06, at, f"{figure(value)}×", va="center", fontsize=8)
-    axes.set_yticks(range(len(rows)), [f"{row['work']} / {row['against']}" for row in rows], fontsize=8)
-    axes.set_ylim(len(rows) - 0.5, -0.5)
-    axes.set_xscale("log")
-    axes.set_xlim(axes.get_xlim()[0] * 0.9, axes.get_xlim()[1] * 1.5)
-    axes.xaxis.set_major_formatter("{x:g}×")
-    axes.xaxis.set_minor_formatter("")
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_xlabel("Ferrule's advantage over the peer. A tick is the target, and orange a miss.")
-    chart.savefig(path, bbox_inches="tight", metadata={"Date": None})
+def replace_part(page: Path, name: str, text: str) -> None:
+    start, end = f"<!-- {name} -->", f"<!-- end of {name} -->"
+    before, _, rest = page.read_text("utf-8").partition(start)
+    if end not in rest:
+        sys.exit(f"{page} needs the lines {start} and {end}, for a table to go between")
+    page.write_text(f"{before}{start}\n{text}\n{rest[rest.index(end) :]}", "utf-8")
 
 
-def write(rows: list[Row], page: Path) -> None:
-    before, start, rest = page.read_text("utf-8").partition(START)
-    _, end, after = rest.partition(END)
-    if not (start and end):
-        sys.exit(f"{page} needs the lines {START} and {END}, for the table to go between")
-    draw(rows, page.with_suffix(".svg"))
-    page.write_text(f"{before}{START}\n{table(rows, aligned=False)}\n{END}{after}", "utf-8")
+def write_headlines(gains: headlines.Gains) -> None:
+    replace_part(PAGE, "headlines", headlines.table(headlines.WHOLE_JOBS + headlines.OTHERS, gains))
+    replace_part(ROOT / "README.md", "headlines", headlines.table(headlines.WHOLE_JOBS, gains))
+    headlines.draw(gains, PAGE.with_suffix(".svg"))
+
+
+def write(rows: list[Row]) -> None:
+    replace_part(PAGE, "results", table(rows, aligned=False))
+    write_headlines(
+        {
+            (row["work"], row["against"]): row["ratio"] if row["better"] == "higher" else 1 / row["ratio"]
+            for row in rows
+            if row["ratio"]
+        }
+    )
 
 
 def main() -> None:
@@ -103,11 +89,8 @@ def main() -> None:
     )
     parser.add_argument(
         "--write",
-        nargs="?",
-        type=Path,
-        const=ROOT / "docs" / "performance.md",
-        metavar="PAGE",
-        help="also put the table into docs/performance.md, and draw its chart beside it",
+        action="store_true",
+        help="also put the tables and the chart into the manual and the README",
     )
     arguments = parser.parse_args()
     rows = read(arguments.folder)
@@ -117,7 +100,7 @@ def main() -> None:
     targets = [row for row in rows if row["target"] is not None]
     print(f"\n{sum(not is_missed(row) for row in targets)} of {len(targets)} targets met")
     if arguments.write:
-        write(rows, arguments.write)
+        write(rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs the Python examples of the README and of the pages on formats and serving, on small stand-in files."""
+"""Runs the Python examples of the pages on formats and serving, on small stand-in files."""
 
 import io
 import re
@@ -89,9 +89,7 @@ def names(models, tmp_path, monkeypatch):
         }
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/caffe.md", "docs/engines.md", "docs/packages.md", "docs/serving.md"]
-)
+@pytest.mark.parametrize("page", ["docs/caffe.md", "docs/engines.md", "docs/packages.md", "docs/serving.md"])
 def test_the_examples_give_results(names, page):
     blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"))
     assert blocks

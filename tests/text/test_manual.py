@@ -1,4 +1,4 @@
-"""The Python examples of docs/text.md. The Java tests run the other."""
+"""The Python examples of docs/text.md and the README. The Java tests run the other."""
 
 import re
 
@@ -24,3 +24,10 @@ def test_the_examples_run_in_order_and_print_what_they_say(
 def test_embedding_sentences_takes_at_most_five_lines():
     for language in ("python", "java"):
         assert len(re.search(rf"(?ms)^```{language}\n(.*?)^```", PAGE)[1].splitlines()) <= 5
+
+
+def test_the_readmes_model_answers_its_question(real_folder, monkeypatch, capsys):
+    monkeypatch.chdir(real_folder.parent)
+    (code,) = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "README.md").read_text(encoding="utf-8"))
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall("# prints (.*)", code)
