@@ -33,10 +33,10 @@ def blocked(**options):
 @pytest.mark.parametrize("timeout", [-1, 0, 0.01, 0.08])
 def test_a_deadline_stops_a_run_and_marks_neither_session_nor_options(timeout, isolated):
     session, options = Session(model("endless"), isolated=isolated), RunOptions(tag="reused")
-    start = time.monotonic()
+    start = time.perf_counter()
     with pytest.raises(ferrule.DeadlineError) as caught:
         session.run(FOREVER, timeout=timeout, options=options)
-    assert time.monotonic() - start >= timeout and isinstance(caught.value, TimeoutError)
+    assert time.perf_counter() - start >= timeout and isinstance(caught.value, TimeoutError)
     assert not options.terminate
     for limit in (None, 30, 1e300, float("inf")):
         assert session.run(AT_ONCE, options=options, timeout=limit)["y"] == 1

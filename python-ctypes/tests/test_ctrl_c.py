@@ -163,7 +163,10 @@ def test_an_interrupted_reload_leaves_the_session_and_its_pickle_on_the_same_mod
 HOSTS = {
     "plain": "",
     "with a handler": "signal.signal(signal.SIGINT, lambda *given: signal.default_int_handler(*given))",
-    "with a wake-up descriptor": "signal.set_wakeup_fd(os.pipe2(os.O_NONBLOCK)[1])",
+    "with a wake-up descriptor": (
+        "import socket; ends = socket.socketpair(); ends[0].setblocking(False); "
+        "signal.set_wakeup_fd(ends[0].fileno())"
+    ),
 }
 
 
