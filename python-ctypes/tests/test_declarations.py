@@ -22,6 +22,7 @@ from .support import script
 PACKAGE = Path(__file__).parents[1]
 
 
+@target.needs_linux_tools
 def test_the_generated_declarations_are_current():
     generator = runpy.run_path(str(PACKAGE / "generate.py"))
     assert generator["TARGET"].read_text() == generator["generate"](), "run python-ctypes/generate.py"
@@ -93,7 +94,7 @@ def import_error(prelude="", **env):
 
 def test_a_missing_library_is_named():
     message = import_error(FERRULE_LIBRARY="/nowhere/libferrule.so")
-    assert message.startswith("ImportError") and "/nowhere/libferrule.so" in message
+    assert message.startswith("ImportError") and str(Path("/nowhere/libferrule.so")) in message
 
 
 @target.needs_linux_tools
@@ -106,8 +107,8 @@ def test_an_older_library_is_refused(tmp_path):
 
 
 def test_another_platform_is_named():
-    prelude = "import platform; platform.system = lambda: 'Darwin'; platform.machine = lambda: 'arm64'"
-    assert "this is Darwin arm64" in import_error(prelude)
+    prelude = "import platform as p, sys; p.system, p.machine, sys.version = lambda: 'AIX', lambda: 'ppc', ''"
+    assert "this is AIX ppc" in import_error(prelude)
 
 
 def test_an_ordinary_run_needs_only_numpy():
