@@ -40,14 +40,17 @@ class BoundCallTest extends FerruleTest {
     BoundCall call = closing(open("scale_2").bind(Map.of("x", x), Map.of("y", y)));
     ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
     float[] values = new float[4];
-    long before = threads.getCurrentThreadAllocatedBytes();
-    for (int i = 0; i < 20_000; i++) {
+    long before = 0;
+    for (int i = 0; i < 21_000; i++) {
+      // During the first calls the JVM links them, and makes classes for a method handle.
+      if (i == 1_000) {
+        before = threads.getCurrentThreadAllocatedBytes();
+      }
       x.write(values);
       call.run();
       y.read(values);
     }
-    // One object for each call would take 16 bytes or more. The JVM itself takes a few to link the
-    // calls.
+    // One object for each call would take 16 bytes or more.
     assertTrue(threads.getCurrentThreadAllocatedBytes() - before < 20_000);
   }
 
