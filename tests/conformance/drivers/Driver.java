@@ -57,7 +57,15 @@ final class Driver {
   }
 
   public static void main(String[] args) throws IOException {
-    try (InputStream commands = new BufferedInputStream(new FileInputStream(FileDescriptor.in));
+    InputStream pipe =
+        new FileInputStream(FileDescriptor.in) {
+          /** Wine cannot tell how much a pipe holds. */
+          @Override
+          public int available() {
+            return 0;
+          }
+        };
+    try (InputStream commands = new BufferedInputStream(pipe);
         OutputStream answers = new FileOutputStream(FileDescriptor.out)) {
       Driver driver = new Driver(commands);
       for (byte[] command; (command = commands.readNBytes(8)).length > 0; ) {
