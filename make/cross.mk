@@ -18,8 +18,9 @@ cross-tools:
 
 OTHER_TARGETS := $(foreach other,$(filter-out $(HOST_PLATFORM),$(PLATFORMS)),$(RUST_TARGET.$(other)))
 
-# It has a folder of its own, so that it need not wait for another Cargo command.
-check-platforms: ## Type-check and lint the Rust code for the other platforms
-	$(call need,rustup cargo-clippy)
+# It has a folder of its own, so that it need not wait for another Cargo command. One crate needs Zig, to assemble.
+check-platforms: cross-tools ## Type-check and lint the Rust code for the other platforms
+	$(call need,cargo-clippy)
 	@rustup --quiet target add $(OTHER_TARGETS)
-	cargo clippy $(CARGO_PACKAGES) --target-dir $(CARGO_FOLDER)/platforms $(addprefix --target=,$(OTHER_TARGETS)) -- -D warnings
+	PATH="$(CROSS_TOOLS)/bin:$$PATH" cargo-zigbuild clippy $(CARGO_PACKAGES) --target-dir $(CARGO_FOLDER)/platforms \
+		$(addprefix --target=,$(OTHER_TARGETS)) -- -D warnings

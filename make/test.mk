@@ -18,7 +18,7 @@ test: prerequisites ## Run every test and linter
 
 # Named together and first, rather than one by one between builds.
 prerequisites:
-	$(call need,python3 cargo cargo-clippy rustfmt cc c++ javac mvn gradle git cmake pkg-config valgrind luajit strace)
+	$(call need,python3 cargo cargo-clippy rustfmt cc c++ javac mvn gradle git rustup cmake pkg-config valgrind luajit strace)
 
 test-rust: runtime models
 	FERRULE_ONNXRUNTIME=$(RUNTIME)/$(call library,onnxruntime_ferrule) cargo test $(CARGO_PACKAGES)
