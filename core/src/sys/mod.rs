@@ -23,6 +23,9 @@ pub(crate) use shipped_files::{library_name, program_name, shipped_file};
 pub(crate) use socket::Socket;
 pub use system::*;
 
+/// Whether ONNX Runtime reports to the system's own telemetry, which no variable turns off.
+pub(crate) const HAS_SYSTEM_TELEMETRY: bool = cfg!(windows);
+
 /// How a worker ended.
 #[derive(Clone)]
 pub(crate) enum Exit {

@@ -12,7 +12,10 @@ use crate::engine::threads::ThreadReserve;
 use crate::error::{Result, bail, error};
 use crate::options::{ProcessConfig, process};
 use crate::sync::Mutex;
-use crate::sys::{ForkEpoch, LIBRARY_ADVICE, library_name, postpone_forks, set_environment, shipped_file};
+use crate::sys::{
+    ForkEpoch, HAS_SYSTEM_TELEMETRY, LIBRARY_ADVICE, library_name, postpone_forks, set_environment,
+    shipped_file,
+};
 
 /// No other copy has this name. Windows, for one, ships an `onnxruntime.dll`.
 const LIBRARY: &str = "onnxruntime_ferrule";
@@ -60,8 +63,10 @@ fn load() -> Result<&'static Runtime> {
     let (level, pool) = (logging::severity(config.log_threshold), config.shared_pool_threads.unwrap_or(0));
     // SAFETY: the library is loaded, the logger and the names are static, and the reserve outlives the pool's creation.
     let runtime = unsafe {
-        // Windows has only the switch, which is global and ignores its argument. Making the environment logs an event.
-        call!(DisableTelemetryEvents(ptr::null()))?;
+        if HAS_SYSTEM_TELEMETRY {
+            // There the switch is global and ignores its argument, and making the environment logs an event.
+            call!(DisableTelemetryEvents(ptr::null()))?;
+        }
         let (log, name) = (logging::receive, c"ferrule".as_ptr());
         let env = if pool == 0 {
             create!(CreateEnvWithCustomLogger(log, ptr::null_mut(), level, name))?

@@ -79,7 +79,8 @@ impl Columns {
         others: &[Option<usize>],
     ) -> Result<Sources<'a>> {
         let (spec, (_, dims)) = (&self.inputs[input].spec, self.inputs[input].tensor()?);
-        let own_lists = own.filter(|&position| table.column(position).has_lists());
+        // Like a list, an image file is all of a row's features.
+        let own_lists = own.filter(|&position| spec.takes_images || table.column(position).has_lists());
         let unclaimed = || (0..table.column_count()).filter(|&position| !others.contains(&Some(position)));
 
         if !self.feature_names.is_empty() {
