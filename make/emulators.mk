@@ -19,8 +19,10 @@ test-portable: ## Run the tests on Linux with the system layer that macOS gets
 EMULATOR := $(CURDIR)/build/emulator-$(CROSS)
 EMULATOR_RECIPE := tools/emulators/$(CROSS).sh tools/requirements-platforms.txt tools/requirements.txt
 TEST_CC.linux := $(CROSS_TOOLS)/bin/python -m ziglang cc -fno-sanitize=all -target aarch64-linux-gnu.$(GLIBC_FLOOR)
+# Zig's glibc headers have macros that are not C99.
+TEST_CFLAGS.linux := -Wno-c11-extensions
 TEST_CC.windows := x86_64-w64-mingw32-gcc-posix -static
-WITH_CROSS_CC := CC="$(TEST_CC.$(SYSTEM))"
+WITH_CROSS_CC := CC="$(TEST_CC.$(SYSTEM))" CFLAGS="$(TEST_CFLAGS.$(SYSTEM))"
 
 emulator: venv cross-tools
 	@if ! cat $(EMULATOR_RECIPE) | cmp -s - $(EMULATOR)/installed.txt; then \

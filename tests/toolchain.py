@@ -13,6 +13,7 @@ from tests.target import SYSTEM
 ROOT = Path(__file__).parents[1]
 WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror")
 CC = shlex.split(os.environ.get("CC", "cc"))
+CFLAGS = shlex.split(os.environ.get("CFLAGS", ""))
 COMPILERS = {".c": (*CC, "-std=c99", "-D_GNU_SOURCE"), ".cpp": ("c++", "-std=c++17")}
 
 
@@ -51,7 +52,7 @@ def build(sources: Iterable[Path], program: Path, *flags: object, include: Path 
 
     def compile_one(source: Path) -> Path:
         target = program.with_name(f"{program.name}-{source.name}.o")
-        run(*COMPILERS[source.suffix], *WARNINGS, *flags, f"-I{include}", "-c", source, "-o", target)
+        run(*COMPILERS[source.suffix], *WARNINGS, *CFLAGS, *flags, f"-I{include}", "-c", source, "-o", target)
         return target
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -69,7 +69,7 @@ pub unsafe extern "C" fn ferrule_error_field(
 ) -> ferrule_status {
     unsafe {
         guard(error, || {
-            let stored = args::slice(failure, 1, "failure")?[0].message.map(|byte| byte as u8);
+            let stored = args::slice(failure, 1, "failure")?[0].message.map(|byte| byte.to_ne_bytes()[0]);
             let field = args::text(field, "field")?;
             if !Error::FIELDS.contains(&field) {
                 return Err(args::bad(format!(
