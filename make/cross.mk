@@ -6,7 +6,7 @@ CROSS_TOOLS := $(VENV)-cross
 CROSS_BUILD.linux = cargo zigbuild --target $(RUST_TARGET).$(GLIBC_FLOOR)
 WINDOWS_LINKER := $(CURDIR)/tools/link_windows.sh
 CROSS_BUILD.windows = CARGO_TARGET_X86_64_PC_WINDOWS_GNULLVM_LINKER=$(WINDOWS_LINKER) cargo build --target $(RUST_TARGET)
-# The stub in tools/package/macos stands in for a framework of Apple's SDK. A crate names it, and nothing calls it.
+# The stub in tools/package/macos stands in for a framework of Apple's SDK. It lists what our crates import.
 CROSS_BUILD.macos = CARGO_TARGET_AARCH64_APPLE_DARWIN_RUSTFLAGS="-L framework=$(CURDIR)/tools/package/macos" \
 	cargo zigbuild --target $(RUST_TARGET)
 CROSS_BUILD = PATH="$(CROSS_TOOLS)/bin:$$PATH" $(CROSS_BUILD.$(SYSTEM))
