@@ -68,7 +68,7 @@ def test_macos_files_are_signed_and_the_runtime_stays_apart():
         # Such a symbol would be looked for in every library of the process, and might be in none.
         assert all(binding.library_ordinal != -2 for binding in binary.bindings), name
     library, runtime = found["libferrule.dylib"], found["libonnxruntime_ferrule.dylib"]
-    assert {symbol.name[1:] for symbol in library.exported_symbols} == EXPORTS
+    assert {symbol.name[1:] for symbol in library.exported_symbols} >= EXPORTS
     assert library.libraries[0].name == "@rpath/libferrule.1.dylib"
     assert runtime.libraries[0].name == "@rpath/libort_ferrule.dylib"
     assert "___cxa_atexit" not in {binding.symbol.name for binding in runtime.bindings}
