@@ -1,5 +1,6 @@
-"""Reads the public names of C++, Rust and the command, for record.py."""
+"""Reads the public names of C++, Rust, the command, Spark and the Java adapters, for record.py."""
 
+import ast
 import re
 from collections.abc import Iterator
 
@@ -72,3 +73,35 @@ def command_facts() -> Iterator[str]:
     for command in set(re.findall(r"(?m)^  (\w+)  ", run(program, "--help"))) - {"help"}:
         for flags in re.findall(r"(?m)^ {2,6}((?:-\w, )?--[\w-]+)", run(program, command, "--help")):
             yield from (f"{command} {flag}" for flag in flags.split(", "))
+
+
+def _java_facts(pattern: str) -> Iterator[str]:
+    """The public declarations of each public class, without the names of parameters."""
+    for path in ROOT.glob(pattern):
+        code = re.sub(r"(?s)/\*.*?\*/|@\w+ ", "", path.read_text())
+        if not re.search(r"(?m)^public ", code):
+            continue
+        for declaration in re.findall(r"(?m)^(?:  )?public (?:synchronized )?([^{;=]*)", code):
+            words = " ".join(declaration.split()).replace("( ", "(")
+            yield f"{path.stem}: " + re.sub(r" [a-z]\w*(?=[,)])", "", words)
+
+
+def adapter_facts() -> Iterator[str]:
+    for adapter in ("langchain4j", "micrometer"):
+        yield from _java_facts(f"jni/{adapter}/src/main/java/dev/ferrule/{adapter}/*.java")
+
+
+def spark_facts() -> Iterator[str]:
+    """It reads the source, so that it needs no Spark."""
+    yield from _java_facts("jni/spark/src/main/java/dev/ferrule/spark/*.java")
+    module = ast.parse((ROOT / "python-ctypes/ferrule/spark.py").read_text())
+    for owner in module.body:
+        if not isinstance(owner, ast.ClassDef) or owner.name.startswith("_"):
+            continue
+        for member in owner.body:
+            if isinstance(member, ast.Assign):
+                yield f"Python {owner.name}.{ast.unparse(member.targets[0])}"
+            elif isinstance(member, ast.FunctionDef) and not member.name.startswith("_"):
+                path = f"Python {owner.name}.{member.name}"
+                yield path
+                yield from (f"{path} has keyword-only {keyword.arg}" for keyword in member.args.kwonlyargs)

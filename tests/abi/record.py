@@ -75,12 +75,14 @@ def python_facts() -> Iterator[str]:
 
 
 LISTS = {
+    "adapters": names.adapter_facts,
     "c": c_facts,
     "command": names.command_facts,
     "cpp": names.cpp_facts,
     "options": option_facts,
     "python": python_facts,
     "rust": names.rust_facts,
+    "spark": names.spark_facts,
 }
 
 
