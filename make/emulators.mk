@@ -13,7 +13,7 @@ PORTABLE := NATIVE=$(CURDIR)/build/portable NATIVE_TEST=$(CURDIR)/build/portable
 
 test-portable: ## Run the tests on Linux with the system layer that macOS gets
 	$(MAKE) native-test native VARIANT=portable CARGO_FEATURES=--features=ferrule-core/portable-unix
-	FERRULE_TEST_PORTABLE=1 $(MAKE) $(PORTABLE) pytest ARGS='--ignore=tests/install $(ARGS)'
+	$(MAKE) $(PORTABLE) pytest ARGS='--ignore=tests/install $(ARGS)'
 	$(MAKE) $(PORTABLE) test-java
 
 EMULATOR := $(CURDIR)/build/emulator-$(CROSS)

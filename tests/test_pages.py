@@ -89,9 +89,11 @@ def names(models, tmp_path, monkeypatch):
         }
 
 
-@pytest.mark.parametrize("page", ["docs/caffe.md", "docs/engines.md", "docs/packages.md", "docs/serving.md"])
+@pytest.mark.parametrize(
+    "page", ["caffe", "engines", "formats", "packages", "providers", "reliability", "serving"]
+)
 def test_the_examples_give_results(names, page):
-    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"))
+    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / f"docs/{page}.md").read_text(encoding="utf-8"))
     assert blocks
     for block in blocks:
         exec(block, scope := dict(names))

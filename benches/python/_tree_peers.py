@@ -69,8 +69,8 @@ def with_tl2cgen(model: Path, sample: np.ndarray) -> Predict:
         }[model.suffix](model)
         hints = path.with_suffix(".json")
         tl2cgen.annotate_branch(trees, tl2cgen.DMatrix(sample), hints, nthread=1)
-        # `parallel_comp` only splits the source, which one file of this size is too slow to compile without.
-        settings = {"annotate_in": str(hints), "quantize": 1, "parallel_comp": min(trees.num_tree, 32)}
+        # `parallel_comp` only splits the source. GCC needs minutes for a file of even three deep trees.
+        settings = {"annotate_in": str(hints), "quantize": 1, "parallel_comp": min(trees.num_tree, 100)}
         jobs = max(1, (os.cpu_count() or 1) // 2)
         tl2cgen.export_lib(trees, "gcc", path, settings, nthread=jobs, options=["-march=native"])
         hints.unlink()

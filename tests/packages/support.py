@@ -101,7 +101,12 @@ def tensorflow_models():
 
 def recorded(name):
     """The inputs that TensorFlow was given, and the outputs that it gave."""
-    with np.load(tensorflow_models() / f"{name}.npz") as file:
+    return read_recording(tensorflow_models() / f"{name}.npz")
+
+
+def read_recording(path):
+    """The arrays whose names start with `in.`, and those whose names start with `out.`."""
+    with np.load(path) as file:
         arrays = {
             key: value.astype(object) if value.dtype.kind == "U" else value for key, value in file.items()
         }

@@ -13,7 +13,7 @@ import pytest
 from filelock import FileLock
 
 from tests import models, target
-from tests.packages.support import package, spec
+from tests.packages.support import package, read_recording, spec
 from tests.toolchain import ROOT, WARNINGS, run
 
 HERE = Path(__file__).parent
@@ -83,13 +83,7 @@ def torch_models():
 
 def recorded(name):
     """The inputs that PyTorch was given, and the outputs that it gave."""
-    with np.load(torch_models() / f"{name}.npz") as file:
-        arrays = {
-            key: value.astype(object) if value.dtype.kind == "U" else value for key, value in file.items()
-        }
-    return [
-        {k.removeprefix(side): v for k, v in arrays.items() if k.startswith(side)} for side in ("in.", "out.")
-    ]
+    return read_recording(torch_models() / f"{name}.npz")
 
 
 def assert_same(outputs, expected):

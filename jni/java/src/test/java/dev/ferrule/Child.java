@@ -3,22 +3,31 @@ package dev.ferrule;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Collectors;
 
 /** A child process, for tests that would disturb this JVM. */
 record Child(Process process, Path output) {
   static final String JAVA = Path.of(System.getProperty("java.home"), "bin", "java").toString();
 
+  /** Its entries are absolute, so that a child may start in any folder, and on another drive. */
+  static final String CLASS_PATH =
+      Arrays.stream(System.getProperty("java.class.path").split(File.pathSeparator))
+          .map(entry -> Path.of(entry).toAbsolutePath().toString())
+          .collect(Collectors.joining(File.pathSeparator));
+
   /** A JVM like this one, for a method of {@link Scenarios}. */
   static ProcessBuilder scenario(String name, String... jvmOptions) {
     List<String> command = new ArrayList<>(List.of(JAVA, "-Xcheck:jni", "-XX:TieredStopAtLevel=1"));
     command.addAll(List.of("-XX:+UseSerialGC", "--enable-native-access=ALL-UNNAMED"));
-    command.addAll(List.of("-cp", System.getProperty("java.class.path")));
+    command.addAll(List.of("-cp", CLASS_PATH));
     command.addAll(List.of(jvmOptions));
     command.addAll(List.of(Scenarios.class.getName(), name, FerruleTest.MODELS.toString()));
     return new ProcessBuilder(command);
@@ -47,7 +56,8 @@ record Child(Process process, Path output) {
       return printed();
     } finally {
       process.destroyForcibly();
-      Files.delete(output);
+      // Windows keeps the file until the child and its workers have ended.
+      FerruleTest.eventually("the child's output is removed", output.toFile()::delete);
     }
   }
 }

@@ -23,14 +23,14 @@ class DescriptionTest extends FerruleTest {
 
   @Test
   void theOptionsInForceHaveReloadsMergedInAndOpenAnEqualSession() {
-    Path cache = Path.of("").toAbsolutePath().relativize(folder);
+    Path cache = Path.of("target", "relative-cache");
     Session session =
         open("scale_2", oneThread().cacheDir(cache).initializer("factor", closing(Blob.of(5f))));
     session.reload(model("scale_3"), new SessionOptions().deterministic(true), null);
     Map<String, String> options = session.options().toMap();
     assertEquals(
         List.of("1", "true"), List.of(options.get("threads"), options.get("deterministic")));
-    assertEquals(folder, Path.of(options.get("cache_dir")).normalize());
+    assertEquals(cache.toAbsolutePath(), Path.of(options.get("cache_dir")));
     assertEquals(5, floats(open("scale_2", session.options()).run(x(1, 2, 3, 4)))[0]);
   }
 

@@ -3,12 +3,12 @@ package dev.ferrule;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 
-import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -33,7 +33,7 @@ class DocsTest {
             + Files.readString(FerruleTest.ROOT.resolve("docs/tables.md"))
             + Files.readString(FerruleTest.ROOT.resolve("docs/text.md"))
             + Files.readString(FerruleTest.ROOT.resolve("docs/images.md"));
-    runExamples(guide, "", System.getProperty("java.class.path"), folder);
+    runExamples(guide, "", Child.CLASS_PATH, folder);
   }
 
   /** Returns the part of docs/jvm-services.md under a heading. */
@@ -66,20 +66,11 @@ class DocsTest {
             "convnet.caffemodel")) {
       Files.copy(FerruleTest.MODELS.resolve(name), folder.resolve(name));
     }
-    Path resnet = Files.createDirectory(folder.resolve("resnet-50"));
-    for (String name : List.of("model.onnx", "config.json", "preprocessor_config.json")) {
-      Files.copy(FerruleTest.MODELS.resolve("image_folder").resolve(name), resnet.resolve(name));
-    }
+    copyFolder("image_folder", folder.resolve("resnet-50"));
+    copyFolder("all-MiniLM-L6-v2", folder.resolve("all-MiniLM-L6-v2"));
+    copyFolder("text/reranker", folder.resolve("reranker"));
     Files.copy(FerruleTest.model("scale_2"), folder.resolve("model.onnx"));
     Files.copy(FerruleTest.model("scale_3"), folder.resolve("retrained.onnx"));
-    Path link =
-        Files.createSymbolicLink(
-            folder.resolve("all-MiniLM-L6-v2"),
-            FerruleTest.MODELS.resolve("all-MiniLM-L6-v2").toAbsolutePath());
-    Path reranker = Files.createDirectory(folder.resolve("reranker"));
-    for (File file : FerruleTest.MODELS.resolve("text/reranker").toFile().listFiles()) {
-      Files.copy(file.toPath(), reranker.resolve(file.getName()));
-    }
     Files.write(folder.resolve("photo.png"), FormatsTest.png(40, 30));
     ProcessBuilder java =
         new ProcessBuilder(
@@ -93,7 +84,15 @@ class DocsTest {
     assertEquals(
         matches("// prints (.*)", guide),
         Child.run(java.directory(folder.toFile())).lines().toList());
-    Files.delete(link);
+  }
+
+  private static void copyFolder(String name, Path destination) throws IOException {
+    Path source = FerruleTest.MODELS.resolve(name);
+    try (Stream<Path> files = Files.walk(source)) {
+      for (Path file : files.toList()) {
+        Files.copy(file, destination.resolve(source.relativize(file)));
+      }
+    }
   }
 
   private static List<String> matches(String pattern, String text) {

@@ -49,11 +49,10 @@ class HostTest extends FerruleTest {
   @Test
   void aMissingRuntimeIsNamedWithTheFix() throws Exception {
     ProcessBuilder child = Child.scenario("failsTwice");
-    child.environment().put("FERRULE_ONNXRUNTIME", "/no/such/libonnxruntime.so");
+    String missing = Path.of("/no/such/libonnxruntime.so").toAbsolutePath().toString();
+    child.environment().put("FERRULE_ONNXRUNTIME", missing);
     String message = Child.run(child);
-    assertTrue(
-        message.contains("/no/such/libonnxruntime.so") && message.contains("FERRULE_ONNXRUNTIME"),
-        message);
+    assertTrue(message.contains(missing) && message.contains("FERRULE_ONNXRUNTIME"), message);
   }
 
   @Test

@@ -138,8 +138,10 @@ class OptionsTest extends FerruleTest {
 
   @Test
   void anAdapterChangesOnlyTheRunsThatUseIt() throws IOException {
-    Path adapter =
-        Files.copy(MODELS.resolve("adaptable.onnx_adapter"), folder.resolve("a,b\\c.onnx_adapter"));
+    // A list must escape a comma and a backslash. On Windows the latter ends a folder's name.
+    Path adapter = folder.resolve("a,b\\c.onnx_adapter");
+    Files.createDirectories(adapter.getParent());
+    Files.copy(MODELS.resolve("adaptable.onnx_adapter"), adapter);
     RunOptions options = closing(new RunOptions()).adapters(List.of(adapter));
     assertEquals(List.of(adapter), options.adapters());
     Session session = open("adaptable");
