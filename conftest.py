@@ -10,11 +10,17 @@ from tests.target import LIBRARY
 ROOT = Path(__file__).parent
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-os.environ.setdefault("FERRULE_LIBRARY", str(ROOT / "build/native" / LIBRARY))
-os.environ.setdefault("FERRULE_TEST_LIBRARY", str(ROOT / "build/native-test" / LIBRARY))
-os.environ.setdefault("FERRULE_MODELS", str(ROOT / "build/models"))
-# For the interpreters that tests start.
-os.environ.setdefault("PYTHONPATH", str(ROOT / "python-ctypes"))
+DEFAULT_PATHS = {
+    "FERRULE_LIBRARY": ROOT / "build/native" / LIBRARY,
+    "FERRULE_TEST_LIBRARY": ROOT / "build/native-test" / LIBRARY,
+    "FERRULE_MODELS": ROOT / "build/models",
+    # For the interpreters that tests start.
+    "PYTHONPATH": ROOT / "python-ctypes",
+}
+for variable, default in DEFAULT_PATHS.items():
+    # Tests change the working directory, and on Windows its drive.
+    paths = os.environ.get(variable, str(default)).split(os.pathsep)
+    os.environ[variable] = os.pathsep.join(map(os.path.abspath, paths))
 
 
 @pytest.fixture(scope="session")

@@ -36,7 +36,8 @@ emulator: venv cross-tools
 test-emulated: native-test native minilm emulator
 	@tools/both.sh "$(MAKE) emulated-python" "$(MAKE) emulated-c emulated-java"
 
-EMULATED = $(IN_TREE) FERRULE_TEST_PLATFORM=$(CROSS) FERRULE_TEST_EMULATOR=$(EMULATOR)/bin
+EMULATED = $(IN_TREE) FERRULE_TEST_LIBRARY=$(NATIVE_TEST)/$(LIBRARY) \
+	FERRULE_TEST_PLATFORM=$(CROSS) FERRULE_TEST_EMULATOR=$(EMULATOR)/bin
 
 # Here pytest itself runs on this machine, and only the programs that it starts are emulated.
 emulated-c:

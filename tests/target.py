@@ -23,6 +23,9 @@ needs_linux = pytest.mark.skipif(SYSTEM != "linux", reason="needs /proc")
 needs_linux_tools = pytest.mark.skipif(
     SYSTEM != "linux" or bool(EMULATOR), reason="needs Linux's tools or limits, without an emulator"
 )
+needs_memory_cap = pytest.mark.skipif(
+    SYSTEM == "macos" or bool(EMULATOR), reason="macOS and the emulators cannot cap a process's memory"
+)
 needs_division_fault = pytest.mark.skipif(
     PROCESSOR != "x86_64", reason="no division faults on this processor"
 )

@@ -71,6 +71,7 @@ jobs:
       - name: The C client, the conformance cases and the Python tests
         env:
           FERRULE_LIBRARY: ${{ env.NATIVE }}/${{ matrix.library }}
+          FERRULE_TEST_LIBRARY: build/${{ matrix.platform }}-test/${{ matrix.library }}
         # The conformance cases that are left out need TensorFlow or PyTorch.
         run: >
           python -m pytest tests/c/test_client.py tests/conformance/test_cases.py python-ctypes/tests tests/builtin

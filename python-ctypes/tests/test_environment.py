@@ -34,6 +34,7 @@ def test_no_plugin_and_no_engine_is_taken_from_the_working_directory(entry, tmp_
     assert not marker.exists()
 
 
+@pytest.mark.skipif(target.SYSTEM == "windows", reason="Windows cannot remove a working directory")
 def test_it_works_when_the_working_directory_is_gone(tmp_path):
     code = """
         os.rmdir(os.getcwd())

@@ -114,6 +114,7 @@ def test_closing_does_not_wait_for_a_stuck_worker():
     until(lambda: not workers())
 
 
+@target.needs_memory_cap
 def test_the_workers_memory_can_be_capped():
     source = build(
         "(int64[1] size) => (float y) { all = Expand(one, size) y = ReduceMax<keepdims = 0>(all) }",

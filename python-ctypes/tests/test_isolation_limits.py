@@ -156,12 +156,9 @@ def test_closing_kills_a_worker_that_is_still_starting(faults, tmp_path):
 
 def start_endless_run(session, worker):
     """Returns once the run is in the worker."""
-
-    def ticks():
-        return int(Path(f"/proc/{worker}/stat").read_text().rpartition(") ")[2].split()[11])
-
-    idle, future = ticks(), session.submit(ENDLESS, timeout=100)
-    until(lambda: ticks() > idle + 2)
+    process = psutil.Process(worker)
+    idle, future = process.cpu_times().user, session.submit(ENDLESS, timeout=100)
+    until(lambda: process.cpu_times().user > idle + 0.025)
     return future
 
 
@@ -307,6 +304,7 @@ def test_a_channel_that_exceeds_worker_memory_fails_only_its_own_call():
             run.cancel()
 
 
+@target.needs_linux
 def test_a_worker_ignores_the_signals_that_are_meant_for_its_host():
     session, workers = with_worker(LOOP_THEN_PRODUCT, threads=1)
     (worker,) = workers()

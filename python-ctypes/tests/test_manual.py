@@ -1,6 +1,7 @@
 """The examples of docs/python.md."""
 
 import re
+import shutil
 from pathlib import Path
 
 import ferrule
@@ -10,7 +11,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "python.md"
 
 def test_the_examples_run_in_order(models, tmp_path, monkeypatch):
     for path in [*models.glob("*.onnx"), *models.glob("colours.*")]:
-        (tmp_path / path.name).symlink_to(path)
+        shutil.copy(path, tmp_path)
     monkeypatch.chdir(tmp_path)
     text, names = PAGE.read_text(encoding="utf-8"), {}
     blocks = list(re.finditer(r"(?ms)^```python\n(.*?)^```", text))

@@ -4,6 +4,7 @@ import datetime
 import json
 import pickle
 import re
+import shutil
 from decimal import Decimal
 from pathlib import Path
 
@@ -275,7 +276,7 @@ def test_the_tensors_of_a_table_can_be_had_without_a_run():
 
 def test_the_manuals_examples_print_what_they_say(tmp_path, monkeypatch, capsys):
     for name in ("churn.ubj", "zipmap.onnx", "passengers.onnx"):
-        (tmp_path / name).symlink_to(MODELS / name)
+        shutil.copy(MODELS / name, tmp_path)
     monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[2] / "docs/tables.md").read_text(encoding="utf-8")
     code = "".join(re.findall(r"(?ms)^```python\n(.*?)^```", page))

@@ -70,6 +70,7 @@ def test_macos_files_are_signed_and_the_runtime_stays_apart():
     library, runtime = found["libferrule.dylib"], found["libonnxruntime_ferrule.dylib"]
     assert {symbol.name[1:] for symbol in library.exported_symbols} >= EXPORTS
     assert library.libraries[0].name == "@rpath/libferrule.1.dylib"
+    assert found["libferrule_jni.dylib"].libraries[0].name == "@rpath/libferrule_jni.dylib"
     assert runtime.libraries[0].name == "@rpath/libort_ferrule.dylib"
     assert "___cxa_atexit" not in {binding.symbol.name for binding in runtime.bindings}
 

@@ -30,6 +30,8 @@ script "$folder/bin/java" "exec $folder/bin/run $root/Library/lib/jvm/bin/java.e
 "$folder/bin/run" winecfg -v win10
 # Wine cannot answer its queries, and Python does without it.
 rm "$root/DLLs/_wmi.pyd"
+# Wine lacks this function, and Python does without it too.
+echo 'import _winapi; del _winapi.CopyFile2' > "$root/Lib/site-packages/wine.pth"
 # Without a display, ONNX Runtime would complain that it cannot look for GPUs.
 "$folder/bin/run" reg add 'HKCU\Software\Wine\Direct3D' /v renderer /d no3d /f
 system=$folder/wine/drive_c/windows/system32

@@ -51,7 +51,8 @@ unsafe fn take_error(status: sys::OrtStatusPtr) -> Error {
     let message = unsafe { text((ort::api().GetErrorMessage)(status.0)) };
     let message = message.trim_end();
     let has = |part| message.contains(part);
-    if has("bad_alloc") || has("Failed to allocate memory") {
+    // The first two are what `std::bad_alloc` says on Unix and on Windows.
+    if has("bad_alloc") || has("bad allocation") || has("Failed to allocate memory") {
         let cause = super::allocator::take_refusal()
             .map_or_else(|| "out of memory".into(), |cause| cause.to_string());
         return error!(OutOfMemory, "{cause}: {message}");
