@@ -36,7 +36,9 @@ emulator: venv cross-tools
 test-emulated: native-test native minilm emulator
 	@tools/both.sh "$(MAKE) emulated-python" "$(MAKE) emulated-c emulated-java"
 
+# Without cached bytecode, an emulated Python takes seconds to start.
 EMULATED = $(IN_TREE) FERRULE_TEST_LIBRARY=$(NATIVE_TEST)/$(LIBRARY) \
+	PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(EMULATOR)/bytecode \
 	FERRULE_TEST_PLATFORM=$(CROSS) FERRULE_TEST_EMULATOR=$(EMULATOR)/bin
 
 # Here pytest itself runs on this machine, and only the programs that it starts are emulated.

@@ -34,9 +34,10 @@ void fail(const char *file, int line, const char *format, ...) {
 }
 
 static const char *join(const char *folder, const char *separator, const char *name) {
-  static __thread char paths[8][1024];
-  static __thread unsigned turn;
-  char *path = paths[turn++ % 8];
+  /* Not thread-local: with pages of 64 KiB, QEMU 7.2 fails system calls that point there. */
+  static char paths[256][1024];
+  static unsigned turn;
+  char *path = paths[__atomic_fetch_add(&turn, 1, __ATOMIC_RELAXED) % 256];
   CHECK(folder != NULL && snprintf(path, sizeof *paths, "%s%s%s", folder, separator, name) < 1024);
   return path;
 }

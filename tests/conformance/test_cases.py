@@ -1,6 +1,7 @@
 """Runs every case in every language."""
 
 import pkgutil
+import re
 from dataclasses import replace
 
 import pytest
@@ -14,6 +15,7 @@ from .judge import fault
 from .values import Raw
 
 TOPICS = [module.name for module in pkgutil.iter_modules(cases.__path__)]
+RANDOM_CASES = re.compile(r"test_training_dropout(_default)?(_mask)?")
 
 
 def applicable(all_cases, language, mode):
@@ -24,6 +26,9 @@ def applicable(all_cases, language, mode):
         all_cases = [
             case for case in all_cases if not case.environment and case.options.get("python") != TORCH
         ]
+    if target.EMULATOR and target.SYSTEM == "windows":
+        # These expect the random numbers of this machine's ONNX Runtime. Microsoft's C++ library draws others.
+        all_cases = [case for case in all_cases if not RANDOM_CASES.fullmatch(case.name)]
     if mode == "isolated":
         return [replace(c, options={**c.options, "isolated": True}) for c in all_cases if c.isolate]
     return all_cases
