@@ -28,12 +28,13 @@ pub fn exp(x: f32) -> f32 {
     series * power(exponent >> 1) * power(exponent.wrapping_sub(exponent >> 1))
 }
 
+/// A rational function, fitted for the least relative error up to 9, where it reaches 1.
 #[inline(always)]
 pub fn tanh(x: f32) -> f32 {
-    // The quotient loses its precision near zero, where the Taylor series serves.
-    let series = x * polynomial(x * x, [62.0 / 2835.0, -17.0 / 315.0, 2.0 / 15.0, -1.0 / 3.0, 1.0]);
-    let quotient = (1.0 - 2.0 / (exp(2.0 * x.abs()) + 1.0)).copysign(x);
-    if x.abs() < 0.3 { series } else { quotient }
+    let x = x.clamp(-9.0, 9.0);
+    let numerator = x * polynomial(x * x, [1.341_982_5e-8, 2.066_126_4e-5, 3.498_996_1e-3, 0.133_839_8, 1.0]);
+    let denominator = polynomial(x * x, [7.804_730_4e-7, 3.291_038_4e-4, 2.589_020_7e-2, 0.467_173, 1.0]);
+    (numerator / denominator).clamp(-1.0, 1.0)
 }
 
 /// The Taylor series near zero, and elsewhere formula 7.1.26 of Abramowitz and Stegun.
@@ -64,5 +65,11 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn tanh_saturates_at_exactly_one() {
+        assert_eq!([9.0, f32::MAX, f32::NEG_INFINITY].map(super::tanh), [1.0, 1.0, -1.0]);
+        assert!((0..3000).all(|step| super::tanh(6.0 + step as f32 / 1000.0) <= 1.0));
     }
 }
