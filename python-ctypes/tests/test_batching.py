@@ -133,6 +133,23 @@ def test_callers_get_their_own_rows_while_the_session_finds_the_faster_way(name,
     assert (stats["runs"], stats["errors"], stats["queue_depth"]) == (2400, 0, 0)
 
 
+@pytest.mark.parametrize(
+    ("engine", "rows", "is_joined"),
+    [("builtin", 127, True), ("builtin", 128, False), ("onnxruntime", 128, True)],
+)
+def test_runs_that_the_built_in_engine_takes_at_full_speed_are_not_joined(engine, rows, is_joined):
+    session = Session(model("mlp_wide"), engine=engine, max_batch=512, threads=1, concurrency=1)
+    requests = [{"x": x} for x in floats(8, rows, 256)]
+    # The long run keeps the only worker busy while the others are queued.
+    blocker = session.submit({"x": floats(400, 256)})
+    futures = [session.submit(inputs) for inputs in requests]
+    blocker.result(60)
+    oracle = peer(model("mlp_wide"))
+    for future, inputs in zip(futures, requests, strict=True):
+        close(future.result(60)["y"], oracle.run(None, inputs)[0])
+    assert (session.stats()["batches"] < 1 + len(requests)) == is_joined
+
+
 def test_one_callers_output_shares_no_memory_with_anothers(session):
     with gathering(session):
         futures = [session.submit(request(index, width=20_000)) for index in (1, 2)]

@@ -11,10 +11,13 @@ use super::Shared;
 use super::job::{Group, Job, Outcomes};
 use super::waiting::WaitingJobs;
 use crate::blob::{ReadGuard, rows};
-use crate::engine::{Control, Feed, Results, RunSettings};
+use crate::engine::{BUILTIN, Control, Feed, Results, RunSettings};
 use crate::error::{Error, Result};
 use crate::model::{CheckedRun, Feeds, JointRun, Model};
 use crate::{Blob, RowIndependence, log};
+
+/// The built-in engine takes this many rows at nearly its best speed.
+const FULL_SPEED_ROWS: usize = 128;
 
 /// How a run fits into a batch.
 pub(super) struct BatchShape {
@@ -28,11 +31,17 @@ pub(super) fn rows_of(feeds: &[Feed]) -> usize {
     feeds.first().and_then(|feed| rows::count(&feed.blob)).unwrap_or(0)
 }
 
+/// Whether a run has so many rows that joining it with others would only add copies.
+#[inline]
+pub(super) fn is_fast_alone(model: &Model, feeds: &[Feed]) -> bool {
+    rows_of(feeds) >= FULL_SPEED_ROWS && model.info.engine == BUILTIN
+}
+
 impl BatchShape {
-    /// `None` for a run whose inputs disagree on their rows, or that overrides a default, and for every run
-    /// of a model that has failed a probe.
+    /// `None` for a run that is fast alone, whose inputs disagree on their rows, or that overrides a default, and
+    /// for every run of a model that has failed a probe.
     pub fn of(model: &Model, run: &CheckedRun) -> Option<Self> {
-        if model.info.probes.disagreement().is_some() {
+        if model.info.probes.disagreement().is_some() || is_fast_alone(model, &run.feeds) {
             return None;
         }
         let rows = rows_of(&run.feeds);

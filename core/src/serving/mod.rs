@@ -82,7 +82,7 @@ impl Shared {
         limits: &Limits,
         stopwatch: Stopwatch,
     ) -> Result<Results> {
-        match self.should_queue(stopwatch) {
+        match self.should_queue(&model, work, stopwatch) {
             true => queue().run(model, std::mem::take(work), limits),
             false => self.run_unbatched(&model, work, limits, stopwatch),
         }
@@ -90,7 +90,10 @@ impl Shared {
 
     /// Asks the policy whether a blocking run of a session with `max_batch` goes through the queue.
     #[inline]
-    pub fn should_queue(&self, stopwatch: Stopwatch) -> bool {
+    pub fn should_queue(&self, model: &Model, work: &CheckedRun, stopwatch: Stopwatch) -> bool {
+        if model.info.config.queue.concurrency.is_none() && batch::is_fast_alone(model, &work.feeds) {
+            return false;
+        }
         if let Stopwatch::Sampled { start, .. } = stopwatch {
             self.policy.note_progress(start, self.stats.runs());
         }

@@ -41,7 +41,7 @@ impl Session {
         request.convert_table(&model, &mut run)?;
         model.check(request.inputs.drain(..), request.outputs.as_deref(), &mut run)?;
         let (is_batching, limits) = (self.0.config.max_batch > 0, &request.limits);
-        if is_batching && shared.should_queue(stopwatch) {
+        if is_batching && shared.should_queue(&model, &run, stopwatch) {
             shared.policy.note_wait();
             return Self::enqueue(self.queue(), &model, run, limits, stopwatch).map(Started::Queued);
         }
