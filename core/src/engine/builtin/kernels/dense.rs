@@ -5,13 +5,13 @@ use fearless_simd::{Simd, dispatch};
 
 use super::{Kernels, WIDEST_VECTOR};
 
-/// How many outputs one pass over a block computes.
+/// How many outputs have their weights side by side. One pass over a block computes one or two such groups.
 const GROUP: usize = 4;
 
 pub(in super::super) struct Dense<T> {
     inputs: usize,
     outputs: usize,
-    /// The weights as `[output / GROUP][input][output % GROUP]`, for blocks.
+    /// The weights as `[output / GROUP][input][output % GROUP]`, for blocks. The number of groups is even.
     grouped: Vec<[T; GROUP]>,
     /// The weights for one row: `[output][input]` if there is one group, and else `[input][output]` with each line
     /// padded to whole vectors. They start at `aligned`.
@@ -32,7 +32,7 @@ impl<T: SimdFloatElement> Dense<T> {
         let (outputs, padded) = (bias.len(), bias.len().next_multiple_of(WIDEST_VECTOR));
         let weight = &|input, output| if output < outputs { weight(input, output) } else { T::default() };
         let group = |first| (0..inputs).map(move |input| std::array::from_fn(|at| weight(input, first + at)));
-        let grouped = (0..outputs).step_by(GROUP).flat_map(group).collect();
+        let grouped = (0..outputs.next_multiple_of(2 * GROUP)).step_by(GROUP).flat_map(group).collect();
         // A load that straddles two cache lines takes twice as long.
         let mut for_row: Vec<T> =
             Vec::with_capacity(inputs * if outputs <= GROUP { outputs } else { padded } + 16);
@@ -152,24 +152,30 @@ impl<T: SimdFloatElement> Dense<T> {
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, input: &[T], output: &mut [T], lanes: usize, rows: usize) {
         let (length, mut first) = (T::Native::<S>::LEN, 0);
-        // AVX-512 and NEON have 32 registers, and the others 16.
+        // AVX-512 and NEON have 32 registers. In the 16 of the others, the sums of three vectors would spill.
         let has_many_registers = S::u8s::LEN == 64 || cfg!(target_arch = "aarch64");
         while first < rows {
             first += length
                 * match (rows - first).div_ceil(length) {
                     4.. if has_many_registers => {
-                        self.part_of_block::<S, 4>(simd, input, output, lanes, first)
+                        self.part_of_block::<S, 4, 1>(simd, input, output, lanes, first)
                     }
-                    3 | 5.. => self.part_of_block::<S, 3>(simd, input, output, lanes, first),
-                    2.. => self.part_of_block::<S, 2>(simd, input, output, lanes, first),
-                    _ => self.part_of_block::<S, 1>(simd, input, output, lanes, first),
+                    3 if has_many_registers => {
+                        self.part_of_block::<S, 3, 1>(simd, input, output, lanes, first)
+                    }
+                    2.. => self.part_of_block::<S, 2, 1>(simd, input, output, lanes, first),
+                    _ if self.outputs <= GROUP => {
+                        self.part_of_block::<S, 1, 1>(simd, input, output, lanes, first)
+                    }
+                    // As for one row, it takes eight independent sums to keep the multipliers busy.
+                    _ => self.part_of_block::<S, 1, 2>(simd, input, output, lanes, first),
                 };
         }
     }
 
-    /// Computes every output for `VECTORS` vectors of rows from `first`, and returns `VECTORS`.
+    /// Computes every output, `GROUPS` groups in a pass, for `VECTORS` vectors of rows from `first`. Returns `VECTORS`.
     #[inline(always)]
-    fn part_of_block<S: Simd, const VECTORS: usize>(
+    fn part_of_block<S: Simd, const VECTORS: usize, const GROUPS: usize>(
         &self,
         simd: S,
         input: &[T],
@@ -179,25 +185,31 @@ impl<T: SimdFloatElement> Dense<T> {
     ) -> usize {
         let length = T::Native::<S>::LEN;
         assert!(first + VECTORS * length <= lanes && input.len() == self.inputs * lanes);
-        for group in 0..self.outputs.div_ceil(GROUP) {
-            let mut sums = [[T::Native::<S>::splat(simd, T::default()); VECTORS]; GROUP];
-            for (index, weights) in self.grouped[group * self.inputs..][..self.inputs].iter().enumerate() {
+        for first_group in (0..self.outputs.div_ceil(GROUP)).step_by(GROUPS) {
+            let mut sums = [[[T::Native::<S>::splat(simd, T::default()); VECTORS]; GROUP]; GROUPS];
+            let weights: [&[[T; GROUP]]; GROUPS] = std::array::from_fn(|group| {
+                &self.grouped[(first_group + group) * self.inputs..][..self.inputs]
+            });
+            for index in 0..self.inputs {
                 let start = index * lanes + first;
                 // SAFETY: the assertion above shows this to be within column `index`.
                 let column = unsafe { input.get_unchecked(start..start + VECTORS * length) };
                 for at in 0..VECTORS {
                     let x = T::Native::from_slice(simd, &column[at * length..][..length]);
-                    for member in 0..GROUP {
-                        sums[member][at] =
-                            x.mul_add(T::Native::splat(simd, weights[member]), sums[member][at]);
+                    for (sums, weights) in sums.iter_mut().zip(weights) {
+                        for (sums, weight) in sums.iter_mut().zip(weights[index]) {
+                            sums[at] = x.mul_add(T::Native::splat(simd, weight), sums[at]);
+                        }
                     }
                 }
             }
-            for (member, sums) in sums.into_iter().enumerate() {
-                let index = group * GROUP + member;
-                let column = &mut output[index * lanes + first..][..VECTORS * length];
-                for (sum, target) in sums.into_iter().zip(column.chunks_exact_mut(length)) {
-                    self.activate(simd, sum + self.bias[index]).store_slice(target);
+            for (group, sums) in sums.into_iter().enumerate() {
+                for (member, sums) in sums.into_iter().enumerate() {
+                    let index = (first_group + group) * GROUP + member;
+                    let column = &mut output[index * lanes + first..][..VECTORS * length];
+                    for (sum, target) in sums.into_iter().zip(column.chunks_exact_mut(length)) {
+                        self.activate(simd, sum + self.bias[index]).store_slice(target);
+                    }
                 }
             }
         }
