@@ -152,6 +152,20 @@
       </modules>
     </profile>
     <profile>
+      <!-- Surefire talks to the tests over a loopback socket, because a JVM under Wine cannot poll a Unix pipe. -->
+      <id>emulated</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <configuration>
+              <forkNode implementation="org.apache.maven.plugin.surefire.extensions.SurefireForkNodeFactory"/>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <profile>
       <!-- Adds the jars of sources and Javadoc. -->
       <id>release</id>
       <build>

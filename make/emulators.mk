@@ -50,5 +50,5 @@ emulated-python:
 	$(EMULATED) $(EMULATOR)/bin/python -m pytest $(or $(ARGS),python-ctypes/tests tests/builtin) < /dev/null
 
 emulated-java:
-	$(EMULATED) $(MVN) $(JAVA_MODULE) -Djvm=$(EMULATOR)/bin/java $(ARGS) test
+	$(EMULATED) $(MVN) $(JAVA_MODULE) -Pemulated -Djvm=$(EMULATOR)/bin/java $(ARGS) test
 	rm -rf jni/java/target

@@ -333,7 +333,9 @@ def test_a_worker_ignores_them_before_its_main_function_too(faults, tmp_path):
 def test_a_restart_does_without_folders_that_have_gone(tmp_path, monkeypatch, option):
     folder = tmp_path / "gone"
     folder.mkdir()
-    monkeypatch.chdir(folder)
+    # Windows lets nobody remove the current folder of a running process.
+    if target.SYSTEM != "windows":
+        monkeypatch.chdir(folder)
     session, workers = with_worker(model("div"), **{option: folder / "file"})
     monkeypatch.chdir(tmp_path)
     shutil.rmtree(folder)

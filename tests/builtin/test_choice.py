@@ -11,7 +11,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from tests import toolchain
+from tests import target, toolchain
 from tests.models._build import parse, random_weights
 
 from . import exports, forests
@@ -151,6 +151,7 @@ def test_isolation_reload_and_bound_calls_cross_engines(models):
         assert_same(y, expected)
 
 
+@target.needs_linux_tools
 @pytest.mark.parametrize("rows", [1, 1000])
 def test_a_bound_call_makes_no_allocation_and_no_system_call(rows, tmp_path):
     program = toolchain.build([Path(__file__).with_name("bound_call.c")], tmp_path / "bound_call")

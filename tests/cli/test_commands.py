@@ -13,7 +13,6 @@ import cv2
 import numpy as np
 import onnx
 import onnxruntime
-import onnxruntime_ep_openvino
 import pytest
 from PIL import Image
 
@@ -22,6 +21,11 @@ from tests.models._build import parse, write
 from tests.packages import support
 
 QUICK = ("--seconds", "0.05")
+
+
+def openvino_plugin():
+    """Its wheel is for x86-64 only."""
+    return pytest.importorskip("onnxruntime_ep_openvino").get_library_path()
 
 
 @functools.cache
@@ -145,7 +149,7 @@ def test_a_wrong_symbol_or_a_failure_on_made_up_inputs_says_what_to_do(ferrule, 
 
 
 def test_tune_tries_a_plugin_and_its_advice_can_be_pasted(ferrule, models):
-    plugin = ("--plugin", onnxruntime_ep_openvino.get_library_path())
+    plugin = ("--plugin", openvino_plugin())
     text = ferrule.text("tune", models / "mlp.onnx", *QUICK, *plugin, "-O", "threads=1")
     assert ("openvino" in text) == openvino_has_a_device()
     advice = text.splitlines()[-1].removeprefix("Use ").split()
@@ -226,7 +230,7 @@ def test_convert_writes_nothing_when_it_fails(ferrule, convnet):
 
 
 def test_doctor_reports_what_works_and_why_the_rest_does_not(ferrule, monkeypatch):
-    monkeypatch.setenv("FERRULE_PLUGINS", onnxruntime_ep_openvino.get_library_path())
+    monkeypatch.setenv("FERRULE_PLUGINS", openvino_plugin())
     monkeypatch.setenv("FERRULE_TENSORFLOW", "/no/such/libtensorflow.so")
     checks = {check["name"]: check for check in ferrule.json("doctor")["checks"]}
     assert checks["onnxruntime"]["detail"].startswith(onnxruntime.__version__)

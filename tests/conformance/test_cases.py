@@ -18,16 +18,18 @@ TOPICS = [module.name for module in pkgutil.iter_modules(cases.__path__)]
 RANDOM_CASES = re.compile(r"test_training_dropout(_default)?(_mask)?")
 
 
+def needs_this_machines_libraries(case):
+    """TensorFlow, PyTorch, custom operators or a provider plugin, none of which an emulator has."""
+    return case.environment or case.options.get("python") == TORCH or "plugins" in case.options
+
+
 def applicable(all_cases, language, mode):
     if language == "python":
         all_cases = [case for case in all_cases if not any(isinstance(v, Raw) for v in case.inputs.values())]
     if target.EMULATOR:
-        # TensorFlow and PyTorch are not installed there.
-        all_cases = [
-            case for case in all_cases if not case.environment and case.options.get("python") != TORCH
-        ]
+        all_cases = [case for case in all_cases if not needs_this_machines_libraries(case)]
     if target.EMULATOR and target.SYSTEM == "windows":
-        # These expect the random numbers of this machine's ONNX Runtime. Microsoft's C++ library draws others.
+        # These expect the random numbers of this machine's runtime. Microsoft's C++ library draws others.
         all_cases = [case for case in all_cases if not RANDOM_CASES.fullmatch(case.name)]
     if mode == "isolated":
         return [replace(c, options={**c.options, "isolated": True}) for c in all_cases if c.isolate]

@@ -18,9 +18,10 @@ script() {
     chmod +x "$1"
 }
 # NumPy needs more of the C runtime than Wine has, so programs prefer the one beside them, which is Microsoft's.
-# Wine's services are started apart, because they would keep the first program's output open.
+# Wine's services are started apart, because they would keep the first program's output open. Its desktop,
+# explorer.exe, would do so too, and is turned off.
 script "$folder/bin/run" "export WINEPREFIX=$folder/wine WINEDEBUG=-all LC_ALL=C.UTF-8
-export WINEDLLOVERRIDES='ucrtbase,msvcp140,vcruntime140=n,b;mscoree,mshtml,winedbg.exe='
+export WINEDLLOVERRIDES='ucrtbase,msvcp140,vcruntime140=n,b;mscoree,mshtml,winedbg.exe,explorer.exe='
 { mkdir -p $folder/wine && wineserver -p60 && wine wineboot; } < /dev/null > /dev/null 2>&1
 exec wine"
 # Under Wine, Python starts only if its output goes to pipes.

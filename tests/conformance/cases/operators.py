@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 import shutil
+import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +19,8 @@ from tests.conformance.case import ROOT
 from tests.conformance.compare import difference
 from tests.conformance.values import dtype_name
 
-CACHE = ROOT / "build" / "operator-cases"
+# A Python under Wine writes other paths into the cases, so it needs a folder of its own.
+CACHE = ROOT / "build" / f"operator-cases-{sys.platform}"
 
 # What ONNX Runtime's Python package makes of a case, as docs/conformance.md words it.
 REPRODUCED = "reproduces ONNX's outputs"

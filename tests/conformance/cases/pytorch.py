@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tests import target
 from tests.conformance import Case, Failure, Files, Spec
 from tests.packages.support import spec
 from tests.pytorch import support
@@ -21,7 +22,8 @@ def cases(files: Files) -> Iterator[Case]:
     yield Case("a Python package", folder, {"x": X}, {"y": X * 2}, options=WITH_NUMPY)
     yield Case("without trust", folder, {"x": X}, Failure("UNSUPPORTED", "trust_package"))
     folder = python_package(files.scratch / "raises", "def run(x): return x[7]")
-    failure = Failure("ENGINE", "IndexError", 'File "0/code/model.py", line 4, in run')
+    source = r"0\code\model.py" if target.SYSTEM == "windows" else "0/code/model.py"
+    failure = Failure("ENGINE", "IndexError", f'File "{source}", line 4, in run')
     yield Case("an exception", folder, {"x": X}, failure, options=WITH_NUMPY, isolate=False)
     folder = python_package(files.scratch / "endless", "def run(x): time.sleep(1000)")
     yield Case(

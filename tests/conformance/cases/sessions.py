@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-import onnxruntime_ep_openvino
 
 from tests.conformance import Case, Files, Spec, oracle
 from tests.models._build import parse, write
@@ -17,7 +16,11 @@ from tests.models._build import parse, write
 def cases(files: Files) -> Iterator[Case]:
     yield from ports(files)
     yield from sources(files)
-    yield from libraries(files)
+    # Not every platform has these two packages.
+    if importlib.util.find_spec("onnxruntime_extensions"):
+        yield from custom_operators(files)
+    if importlib.util.find_spec("onnxruntime_ep_openvino"):
+        yield from plugin(files)
 
 
 def ports(files: Files) -> Iterator[Case]:
@@ -92,7 +95,7 @@ def sources(files: Files) -> Iterator[Case]:
     yield Case("handwritten digits", digits, inputs, oracle.run(digits, inputs), atol=1e-6)
 
 
-def libraries(files: Files) -> Iterator[Case]:
+def custom_operators(files: Files) -> Iterator[Case]:
     (folder,) = importlib.util.find_spec("onnxruntime_extensions").submodule_search_locations
     proto = parse("(string[n] x) => (string[n] y) { y = ai.onnx.contrib.StringUpper(x) }")
     proto.opset_import.append(onnx.helper.make_opsetid("ai.onnx.contrib", 1))
@@ -104,6 +107,10 @@ def libraries(files: Files) -> Iterator[Case]:
     if ".so" in python.suffixes and python.exists():
         settings = {"options": options, "environment": {"LD_PRELOAD": str(python)}}
         yield Case("a library of custom operators", upper, {"x": quiet}, {"y": loud}, **settings)
+
+
+def plugin(files: Files) -> Iterator[Case]:
+    import onnxruntime_ep_openvino
 
     # The plugin has a device only on Intel's CPUs.
     options = {"plugins": [onnxruntime_ep_openvino.get_library_path()], "provider": ["openvino", "cpu"]}
