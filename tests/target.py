@@ -1,5 +1,6 @@
 """The platform whose code is under test. It is this machine's, unless an emulator's make target names one."""
 
+import importlib.util
 import os
 import platform
 import re
@@ -25,6 +26,10 @@ needs_linux_tools = pytest.mark.skipif(
 )
 needs_memory_cap = pytest.mark.skipif(
     SYSTEM == "macos" or bool(EMULATOR), reason="macOS and the emulators cannot cap a process's memory"
+)
+needs_openvino = pytest.mark.skipif(
+    not importlib.util.find_spec("onnxruntime_ep_openvino"),
+    reason="needs the OpenVINO plugin, which is for x86-64",
 )
 needs_division_fault = pytest.mark.skipif(
     PROCESSOR != "x86_64", reason="no division faults on this processor"

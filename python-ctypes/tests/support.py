@@ -12,7 +12,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from tests import target
 from tests.models._build import parse
+
+if target.EMULATOR and target.SYSTEM == "linux":
+    # QEMU would list the /proc of its own root, which holds no process.
+    psutil.PROCFS_PATH = "/proc/self/root/proc"
 
 MODELS = Path(os.environ["FERRULE_MODELS"])
 FOREVER = {"trips": np.array(2**62)}

@@ -17,6 +17,7 @@ def get_library_path(): return "/nonexistent/plugin.so"
 
 
 @target.needs_linux_tools
+@target.needs_openvino
 @pytest.mark.parametrize("entry", ["''", "'.'", "os.getcwd()"])
 def test_no_plugin_and_no_engine_is_taken_from_the_working_directory(entry, tmp_path):
     marker = tmp_path / "imported"
@@ -77,6 +78,7 @@ IN_CHILD = """
 
 
 @target.needs_linux_tools
+@target.needs_openvino
 def test_a_fork_during_another_threads_first_use_of_a_plugin(tmp_path):
     (tmp_path / "onnxruntime_ep_slow.py").write_text(
         "import __main__, time\n"

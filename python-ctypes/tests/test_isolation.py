@@ -63,7 +63,8 @@ def test_a_killed_worker_fails_all_of_its_calls():
     futures = [session.submit(FOREVER) for _ in range(3)]
     until(lambda: session.stats()["queue_depth"] == 0)
     time.sleep(0.2)
-    psutil.Process(*workers()).kill()
+    (worker,) = workers()
+    psutil.Process(worker).kill()
     try:
         for future in futures:
             with pytest.raises(WorkerError, match="exited with" if target.SYSTEM == "windows" else "SIGKILL"):
@@ -109,7 +110,8 @@ def test_a_deadline_kills_a_stuck_worker():
 
 def test_closing_does_not_wait_for_a_stuck_worker():
     session, workers = with_worker(model("endless"))
-    psutil.Process(*workers()).suspend()
+    (worker,) = workers()
+    psutil.Process(worker).suspend()
     session.close()
     until(lambda: not workers())
 
@@ -207,17 +209,18 @@ def test_a_worker_holds_none_of_the_hosts_descriptors():
 
 def test_a_timeout_shorter_than_the_cutting_of_a_graph_does_not_fail_for_ever():
     # Loading folds these products of constants, which takes far longer than a run.
-    graph = """(float[1] x) => (float[1] y) <int64[2] shape = {2500, 2500}> {
+    size = 500 if target.EMULATOR and target.PROCESSOR == "aarch64" else 2500
+    graph = """(float[1] x) => (float[1] y) {
         ones = ConstantOfShape<value = float[1] {1}>(shape)
         product = MatMul(ones, ones)
         top = ReduceMax<keepdims = 0>(product)
         inner = Mul(x, top)
         y = Neg(inner)
     }"""
-    session = Session(build(graph), isolated=True, expose=["inner"], threads=1)
+    session = Session(build(graph, shape=np.array([size, size])), isolated=True, expose=["inner"], threads=1)
 
     def inner():
         with contextlib.suppress(ferrule.DeadlineError):
             return session.run({"x": [2]}, ["inner"], timeout=0.04)["inner"].tolist()
 
-    assert until(inner, 60) == [5000]
+    assert until(inner, 60) == [2 * size]

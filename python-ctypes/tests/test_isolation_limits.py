@@ -24,12 +24,13 @@ WORKERS = """
         import glob, pathlib
         def workers():
             found = []
-            for path in glob.glob("/proc/[0-9]*/stat"):
+            # This is /proc, by a path that QEMU does not redirect.
+            for path in glob.glob("/proc/self/root/proc/[0-9]*/stat"):
                 try:
                     state, parent = open(path).read().rpartition(") ")[2].split()[:2]
                 except (OSError, ValueError):
                     continue
-                found += [int(path.split("/")[2])] * (int(parent) == os.getpid() and state != "Z")
+                found += [int(path.split("/")[-2])] * (int(parent) == os.getpid() and state != "Z")
             return found
         def until(condition):
             end = time.monotonic() + 30
@@ -222,7 +223,8 @@ def test_a_burst_of_callers_shares_a_bounded_pool_that_shrinks():
     channels = max(32, 2 * len(os.sched_getaffinity(0)))
     session, workers = with_worker(model("endless"), threads=1)
     (worker,) = workers()
-    session.run(AT_ONCE)
+    # The first run with a timeout opens the descriptors that watch for Ctrl-C.
+    session.run(AT_ONCE, timeout=60)
     before, threads = descriptors(), thread_count(worker)
     os.kill(worker, signal.SIGSTOP)
     with ThreadPoolExecutor(channels + 101) as pool:

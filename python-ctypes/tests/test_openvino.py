@@ -18,8 +18,7 @@ from tests import target
 
 from .support import build, close, floats, in_threads, model, peer, script
 
-pytest.importorskip("onnxruntime_ep_openvino", reason="its wheel is for x86-64 only")
-pytestmark = target.needs_linux_tools
+pytestmark = [target.needs_linux_tools, target.needs_openvino]
 
 INPUTS = {"x": floats(3, 16)}
 

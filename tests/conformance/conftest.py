@@ -5,11 +5,12 @@ import importlib
 
 import pytest
 
-from tests import models
+from tests import models, target
 
 from .case import Files
 from .driver import Driver
 from .drivers import LANGUAGES
+from .emulated_oracle import with_platforms_outputs
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +20,8 @@ def cases_of(tmp_path_factory):
     @functools.cache
     def load(topic):
         files = Files(models.ensure(), tmp_path_factory.mktemp(topic))
-        return list(importlib.import_module(f"{__package__}.cases.{topic}").cases(files))
+        cases = list(importlib.import_module(f"{__package__}.cases.{topic}").cases(files))
+        return with_platforms_outputs(cases) if target.EMULATOR else cases
 
     return load
 

@@ -1,7 +1,6 @@
 """Runs every case in every language."""
 
 import pkgutil
-import re
 from dataclasses import replace
 
 import pytest
@@ -15,7 +14,6 @@ from .judge import fault
 from .values import Raw
 
 TOPICS = [module.name for module in pkgutil.iter_modules(cases.__path__)]
-RANDOM_CASES = re.compile(r"test_training_dropout(_default)?(_mask)?")
 
 
 def needs_this_machines_libraries(case):
@@ -28,9 +26,6 @@ def applicable(all_cases, language, mode):
         all_cases = [case for case in all_cases if not any(isinstance(v, Raw) for v in case.inputs.values())]
     if target.EMULATOR:
         all_cases = [case for case in all_cases if not needs_this_machines_libraries(case)]
-    if target.EMULATOR and target.SYSTEM == "windows":
-        # These expect the random numbers of this machine's runtime. Microsoft's C++ library draws others.
-        all_cases = [case for case in all_cases if not RANDOM_CASES.fullmatch(case.name)]
     if mode == "isolated":
         return [replace(c, options={**c.options, "isolated": True}) for c in all_cases if c.isolate]
     return all_cases
