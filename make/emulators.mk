@@ -13,8 +13,9 @@ PORTABLE := NATIVE=$(CURDIR)/build/portable NATIVE_TEST=$(CURDIR)/build/portable
 
 test-portable: ## Run the tests on Linux with the system layer that macOS gets
 	$(MAKE) native-test native VARIANT=portable CARGO_FEATURES=--features=ferrule-core/portable-unix
-	$(MAKE) $(PORTABLE) pytest ARGS='--ignore=tests/install $(ARGS)'
-	$(MAKE) $(PORTABLE) test-java
+	@# The jar holds this variant's library only while these tests run.
+	rm -f $(JAR); trap 'rm -f $(JAR)' EXIT; $(MAKE) $(PORTABLE) jar; \
+		tools/both.sh "$(MAKE) $(PORTABLE) pytest ARGS='--ignore=tests/install $(ARGS)'" "$(MAKE) $(PORTABLE) test-java"
 
 EMULATOR := $(CURDIR)/build/emulator-$(CROSS)
 EMULATOR_RECIPE := tools/emulators/$(CROSS).sh tools/requirements-platforms.txt tools/requirements.txt

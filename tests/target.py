@@ -37,8 +37,8 @@ needs_division_fault = pytest.mark.skipif(
 
 
 def program(path: Path) -> list[str]:
-    """The command that starts a program which was built for the platform."""
-    return [f"{EMULATOR}/run", str(path)] if EMULATOR else [str(path)]
+    """The command that starts a program which was built for the platform. Python under Wine needs no help."""
+    return [f"{EMULATOR}/run", str(path)] if EMULATOR and sys.platform != "win32" else [str(path)]
 
 
 def java() -> str:

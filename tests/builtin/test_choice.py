@@ -69,9 +69,11 @@ def test_asking_for_what_cannot_be_had_is_an_error():
 
 
 def test_the_command_says_which_engine_runs(models):
-    command = toolchain.library().with_name("ferrule")
-    assert json.loads(toolchain.run(command, "inspect", "--json", models / "mlp.onnx"))["engine"] == "builtin"
-    assert "onnxruntime  the graph has no trees" in toolchain.run(command, "inspect", models / "relu.onnx")
+    command = target.program(toolchain.library().with_name("ferrule"))
+    assert (
+        json.loads(toolchain.run(*command, "inspect", "--json", models / "mlp.onnx"))["engine"] == "builtin"
+    )
+    assert "onnxruntime  the graph has no trees" in toolchain.run(*command, "inspect", models / "relu.onnx")
 
 
 @pytest.mark.parametrize("make", [forests.regressor, forests.ensemble, forests.classifier])
