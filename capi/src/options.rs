@@ -2,6 +2,7 @@
 
 use std::ffi::c_char;
 
+use ferrule_core::internal::{Mutex, postpone_forks};
 use ferrule_core::{Blob, OPTIONS, Options, Result, RunOptions, Scope};
 
 use crate::handles::{create, get, optional, release};
@@ -10,9 +11,15 @@ use crate::{
     guard,
 };
 
+/// Does `work` under the lock of the options, which a forked child must not inherit locked.
+fn locked<T>(options: &Mutex<Options>, work: impl FnOnce(&mut Options) -> T) -> T {
+    let _no_fork = postpone_forks();
+    work(&mut options.lock())
+}
+
 /// A copy of the options, so that no lock is held during a long load. A zero handle gives `None`.
 pub(crate) fn read_options(options: ferrule_options) -> Result<Option<Options>> {
-    Ok(optional(options)?.map(|options| options.lock().clone()))
+    Ok(optional(options)?.map(|options| locked(&options, |options| options.clone())))
 }
 
 fn entries(options: &Options) -> Result<Blob> {
@@ -69,7 +76,9 @@ pub unsafe extern "C" fn ferrule_options_set(
 ) -> ferrule_status {
     unsafe {
         guard(error, || {
-            get(options)?.lock().set(args::text(key, "key")?, args::text(value, "value")?).map(drop)
+            locked(&*get(options)?, |options| {
+                options.set(args::text(key, "key")?, args::text(value, "value")?).map(drop)
+            })
         })
     }
 }
@@ -86,7 +95,7 @@ pub unsafe extern "C" fn ferrule_options_set_blob(
     unsafe {
         guard(error, || {
             let value = get(value)?;
-            get(options)?.lock().set_blob(args::text(key, "key")?, &value).map(drop)
+            locked(&*get(options)?, |options| options.set_blob(args::text(key, "key")?, &value).map(drop))
         })
     }
 }
@@ -103,7 +112,8 @@ pub unsafe extern "C" fn ferrule_options_get(
 ) -> ferrule_status {
     unsafe {
         guard(error, || {
-            args::give_text(&get(options)?.lock().get(args::text(key, "key")?)?, buffer, capacity, length)
+            let (options, key) = (get(options)?, args::text(key, "key")?);
+            args::give_text(&locked(&options, |options| options.get(key))?, buffer, capacity, length)
         })
     }
 }
@@ -117,7 +127,9 @@ pub unsafe extern "C" fn ferrule_options_get_blob(
     out: *mut ferrule_blob,
     error: *mut ferrule_error,
 ) -> ferrule_status {
-    unsafe { create(out, error, || get(options)?.lock().get_blob(args::text(key, "key")?)) }
+    unsafe {
+        create(out, error, || locked(&*get(options)?, |options| options.get_blob(args::text(key, "key")?)))
+    }
 }
 
 /// Gives the keys that were set and their values, as a map blob from string to string. For a value that is a
@@ -128,7 +140,7 @@ pub unsafe extern "C" fn ferrule_options_entries(
     out: *mut ferrule_blob,
     error: *mut ferrule_error,
 ) -> ferrule_status {
-    unsafe { create(out, error, || entries(&get(options)?.lock())) }
+    unsafe { create(out, error, || locked(&*get(options)?, |options| entries(options))) }
 }
 
 /// Releases options. Sessions and transforms that were made with them are not affected.

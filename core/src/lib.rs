@@ -53,5 +53,5 @@ pub mod internal {
     pub use crate::format::package::declaration::PackageDeclaration;
     pub use crate::format::save_onnx;
     pub use crate::sync::Mutex;
-    pub use crate::sys::{ForkRegistration, PATH_LIST_SEPARATOR, path_from_bytes};
+    pub use crate::sys::{ForkRegistration, PATH_LIST_SEPARATOR, path_from_bytes, postpone_forks};
 }

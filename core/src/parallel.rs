@@ -5,7 +5,8 @@
 pub(crate) fn share(name: &str, threads: usize, work: impl Fn() + Sync) {
     std::thread::scope(|scope| {
         for _ in 1..threads {
-            _ = std::thread::Builder::new().name(name.into()).spawn_scoped(scope, &work);
+            let builder = std::thread::Builder::new().name(name.into());
+            _ = crate::sys::between_forks(|| builder.spawn_scoped(scope, &work));
         }
         work();
     });

@@ -335,13 +335,12 @@ def test_a_worker_ignores_them_before_its_main_function_too(faults, tmp_path):
 def test_a_restart_does_without_folders_that_have_gone(tmp_path, monkeypatch, option):
     folder = tmp_path / "gone"
     folder.mkdir()
-    # Windows lets nobody remove the current folder of a running process.
-    if target.SYSTEM != "windows":
-        monkeypatch.chdir(folder)
+    monkeypatch.chdir(folder)
     session, workers = with_worker(model("div"), **{option: folder / "file"})
     monkeypatch.chdir(tmp_path)
-    shutil.rmtree(folder)
+    # In this order, because Windows lets nobody remove what a running worker has open.
     kill(workers)
+    shutil.rmtree(folder)
     assert session.run(FINE)["y"] == 2 and not folder.exists()
 
 

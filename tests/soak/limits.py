@@ -9,6 +9,7 @@ import random
 import resource
 import shutil
 import signal
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,11 +34,9 @@ def soft_limit(kind: int, value: int) -> Iterator[None]:
 
 @contextmanager
 def few_threads(share: float) -> Iterator[None]:
-    os.environ["SOAK_THREAD_LIMIT"] = str(int(10 * share))
-    try:
+    with tempfile.NamedTemporaryFile() as file:
+        os.environ.update(SOAK_THREAD_LIMIT_FILE=file.name, SOAK_THREAD_LIMIT=str(int(10 * share)))
         yield
-    finally:
-        del os.environ["SOAK_THREAD_LIMIT"]
 
 
 def few_descriptors(share: float):

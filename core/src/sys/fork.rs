@@ -62,6 +62,8 @@ static STATE: Mutex<State> = Mutex::new(State {
     has_inherited_locks: false,
 });
 static CHANGED: Condvar = Condvar::new();
+/// A fork takes this after every other lock, so a thread may start while any of them is held.
+static THREAD_START: Mutex<()> = Mutex::new(());
 
 type HeldLocks = (MutexGuard<'static, State>, Vec<Box<dyn Any>>);
 
@@ -117,10 +119,10 @@ impl<T: Send> GlobalMutex<T> {
 }
 
 /// Makes forks by other threads wait until it is dropped.
-pub(crate) struct ForkDelay(PhantomData<*const ()>);
+pub struct ForkDelay(PhantomData<*const ()>);
 
 /// For slow work that takes global locks, an engine's included. Calls may nest.
-pub(crate) fn postpone_forks() -> Result<ForkDelay> {
+pub fn postpone_forks() -> Result<ForkDelay> {
     if DELAYS.get() == 0 {
         // Forks go first, or threads that take turns at loading would keep them waiting.
         let mut state = wait_until(&CHANGED, STATE.lock(), None, |state| state.waiting_forks == 0);
@@ -148,6 +150,13 @@ impl Drop for ForkDelay {
     }
 }
 
+/// Calls `start`, which starts a thread, while no fork is under way. glibc cleans a stack for reuse in several steps,
+/// and a child that was forked between them would free the stack's thread-local storage twice.
+pub(crate) fn between_forks<T>(start: impl FnOnce() -> T) -> T {
+    let _no_fork = THREAD_START.lock();
+    start()
+}
+
 /// 1 if the thread that forks is itself in a load, as in a log callback. It cannot wait for itself.
 fn own_delays() -> usize {
     DELAYS.get().min(1)
@@ -158,7 +167,8 @@ pub(super) extern "C" fn before_fork() {
     state.waiting_forks += 1;
     state = wait_until(&CHANGED, state, Some(MAX_FORK_DELAY), |state| state.delaying_threads == own_delays());
     state.waiting_forks -= 1;
-    let guards = state.mutexes.iter().map(|mutex| mutex.hold()).collect();
+    let mut guards: Vec<_> = state.mutexes.iter().map(|mutex| mutex.hold()).collect();
+    guards.push(THREAD_START.hold());
     _ = HELD.try_with(|held| held.replace(Some((state, guards))));
 }
 

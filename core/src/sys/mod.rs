@@ -14,8 +14,8 @@ mod socket;
 mod system;
 
 pub(crate) use cpu::{cpu_identity, usable_cpus};
-pub use fork::ForkRegistration;
-pub(crate) use fork::{ForkEpoch, GlobalMutex, postpone_forks};
+pub(crate) use fork::{ForkEpoch, GlobalMutex, between_forks};
+pub use fork::{ForkRegistration, postpone_forks};
 pub(crate) use heap::{heap_allocate, heap_free, release_free_heap};
 pub(crate) use per_process::PerProcess;
 pub(crate) use shared_memory::SharedMemory;
@@ -51,6 +51,7 @@ pub(crate) fn spawn(
     })?;
     // SAFETY: it was mapped just now, and only to see that it can be.
     unsafe { unmap_memory(room.as_ptr(), STACK_SIZE + THREAD_HEADROOM) };
-    without_signals(|| std::thread::Builder::new().name(name.into()).stack_size(STACK_SIZE).spawn(work))
+    let builder = std::thread::Builder::new().name(name.into()).stack_size(STACK_SIZE);
+    between_forks(|| without_signals(|| builder.spawn(work)))
         .map_err(|cause| crate::error::error!(Limit, "cannot start a thread: {cause}"))
 }
