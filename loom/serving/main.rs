@@ -57,6 +57,8 @@ mod error {
 }
 
 mod engine {
+    pub const BUILTIN: &str = "builtin";
+
     pub type Results = Vec<crate::Blob>;
 
     #[derive(Default)]

@@ -69,6 +69,7 @@ pub struct ModelInfo {
     pub format: Format,
     pub inputs: Inputs,
     pub probes: Probes,
+    pub engine: String,
     pub rows: RowIndependence,
     pub threads: usize,
     pub generation: u64,
