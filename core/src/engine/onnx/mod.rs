@@ -24,6 +24,7 @@ mod wrapped;
 use std::collections::HashSet;
 use std::ffi::CString;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::format::package::check_version;
@@ -58,6 +59,9 @@ struct Onnx {
     description: Description,
     names: Names,
     small_runs: SmallRuns,
+    /// Whether a fork must wait for a run. The first run initialises statics of the runtime, each under a lock that
+    /// a child would inherit. It is false from the start for a model whose runs may never end.
+    delays_forks: AtomicBool,
     /// Only the CPU provider is known to allow concurrent runs, so with any other they hold this lock.
     run_lock: Option<Mutex<()>>,
     trace: Mutex<Option<Result<OutputFile>>>,
@@ -141,6 +145,7 @@ fn load(
             survives_fork: settings.is_cpu_only() && settings.is_threadless && trace.is_none(),
         },
         small_runs: SmallRuns::new(code.has_static_shapes && settings.is_cpu_only() && libraries.is_empty()),
+        delays_forks: code.has_static_shapes.into(),
         run_lock: (!settings.is_cpu_only()).then(Mutex::default),
         trace: trace.into(),
         _borrowed_code: settings::borrows(code, config).then(|| code.clone()),
@@ -216,7 +221,8 @@ impl Engine for Onnx {
         results: &mut Results,
     ) -> Result<()> {
         let _lock = self.lock_if_needed(control)?;
-        control::apply(control, |options| {
+        let no_fork = self.delays_forks.load(Relaxed).then(crate::sys::postpone_forks);
+        let outcome = control::apply(control, |options| {
             // An adapter changes the weights, and perhaps the shapes with them.
             let is_adapted = control.settings.is_some_and(|settings| !settings.adapters.is_empty());
             let Some(mut slot) = self.small_runs.slot().filter(|_| !is_adapted) else {
@@ -240,7 +246,11 @@ impl Engine for Onnx {
                 slot.observe(&self.names, inputs, outputs, results);
             }
             Ok(())
-        })
+        });
+        if no_fork.is_some() {
+            self.delays_forks.store(false, Relaxed);
+        }
+        outcome
     }
 
     fn bind(&self, inputs: &[(usize, Blob)], outputs: &[(usize, Blob)]) -> Result<Option<Binding>> {
