@@ -53,6 +53,9 @@ def against_fastest(name: str, path: Path, x: np.ndarray) -> Iterator[Row]:
     session = ferrule.Session(path.with_suffix(".onnx") if is_forest else path, threads=1)
     output = "probabilities" if is_forest else "prediction"
     x, outputs = x.astype(session.inputs[0].dtype), [output]
+    if is_forest:
+        # skl2onnx drops the forest's rules for missing values, so with those the two would run different models.
+        x = np.nan_to_num(x)
     peers = _tree_peers.for_model(path, x)
 
     def ours(batch: np.ndarray) -> np.ndarray:
