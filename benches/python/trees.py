@@ -54,7 +54,7 @@ def against_fastest(name: str, path: Path, x: np.ndarray) -> Iterator[Row]:
     output = "probabilities" if is_forest else "prediction"
     x, outputs = x.astype(session.inputs[0].dtype), [output]
     if is_forest:
-        # skl2onnx drops the forest's rules for missing values, so with those the two would run different models.
+        # skl2onnx drops the forest's rules for missing values, so the two agree only on complete rows.
         x = np.nan_to_num(x)
     peers = _tree_peers.for_model(path, x)
 
