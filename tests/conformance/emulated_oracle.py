@@ -29,7 +29,7 @@ def with_platforms_outputs(cases: list[Case]) -> list[Case]:
     with tempfile.TemporaryDirectory() as folder:
         exchange = Path(folder, "cases.pickle")
         exchange.write_bytes(pickle.dumps({case.name: (str(case.model), case.inputs) for case in chosen}))
-        command = [Path(target.EMULATOR, "python"), "-m", __name__, exchange]
+        command = [target.python(), "-m", __name__, exchange]
         subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, check=True)
         outputs = pickle.loads(exchange.read_bytes())
     return [replace(case, expected=outputs.get(case.name, case.expected)) for case in cases]
