@@ -7,15 +7,10 @@ use fearless_simd::SimdIntElement;
 
 use super::block::{Block, Slot, Temporary, Word};
 use super::dictionary::Dictionary;
-use super::kernels::{Kernels, WIDEST_VECTOR, prefetch};
+use super::kernels::{Kernels, WIDEST_VECTOR};
 use crate::blob::Shape;
 use crate::error::{Error, Result, error};
 use crate::{DType, Strings};
-
-/// How many rows are turned into columns at a time.
-const STRIP: usize = 64;
-/// The most elements to prefetch for one strip.
-const MAX_PREFETCH: usize = 4096;
 
 /// Computes a result from the block so far, into the memory that follows it.
 pub(super) type Compute = Box<dyn Fn(Block<'_>, &mut [Word]) -> Result<(), Rejection> + Send + Sync>;
@@ -213,16 +208,7 @@ impl Plan {
         if lanes == 1 {
             return columns.copy_from_slice(&rows[..width]);
         }
-        for (strip, first) in rows.chunks(STRIP * stride).zip((0..count).step_by(STRIP)) {
-            // The rows that follow load meanwhile, even those of the next block.
-            let ahead = strip.as_ptr().wrapping_add(4 * STRIP * stride);
-            prefetch(std::ptr::slice_from_raw_parts(ahead, strip.len().min(MAX_PREFETCH)));
-            self.kernels.transpose(
-                (strip, stride),
-                (&mut columns[first..], lanes),
-                [strip.len() / stride, width],
-            );
-        }
+        self.kernels.transpose((rows, stride), (columns, lanes), [count, width]);
         if count < lanes {
             // What was there may be denormal, which is slow to compute with.
             columns.chunks_exact_mut(lanes).for_each(|column| column[count..].fill(T::default()));
