@@ -12,7 +12,6 @@ import concurrent.futures
 import contextlib
 import logging
 import math
-import queue
 import threading
 import time
 from collections.abc import Callable
@@ -34,23 +33,28 @@ _CANCELLATION = _Outcome()
 
 
 class _Event:
-    """A `threading.Event` for one waiting thread. `SimpleQueue` does its locking in C."""
+    """A `threading.Event` for one waiting thread, made of a lock that is held while the event is not set.
+
+    `SimpleQueue.get` would not do: in Python 3.11 it blocks for good if its timeout passes as it starts.
+    """
 
     def __init__(self) -> None:
-        self._tokens: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self.clear()
 
     def set(self) -> None:
-        self._tokens.put(None)
+        # Releasing fails if the event is already set.
+        with contextlib.suppress(RuntimeError):
+            self._lock.release()
 
     def clear(self) -> None:
-        while not self._tokens.empty():
-            self._tokens.get()
+        self._lock.acquire(blocking=False)
 
     def wait(self, timeout: float | None = None) -> None:
         end = time.monotonic() + (math.inf if timeout is None else timeout)
         while (left := end - time.monotonic()) > 0:
-            with contextlib.suppress(queue.Empty):
-                return self._tokens.get(timeout=min(left, LONGEST_WAIT))
+            if self._lock.acquire(timeout=min(left, LONGEST_WAIT)):
+                return
 
 
 class BaseFuture(concurrent.futures.Future[T]):

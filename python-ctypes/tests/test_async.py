@@ -153,6 +153,23 @@ def test_the_standard_waits_take_these_futures_among_others():
             assert len(list(concurrent.futures.as_completed(futures, 20))) == 3
 
 
+def test_a_wait_on_a_future_ends_however_little_of_its_timeout_is_left():
+    script("""
+        import concurrent.futures, faulthandler, itertools, types
+        from ferrule import _base_future
+        faulthandler.dump_traceback_later(60, exit=True)
+        # The clock's readings in each wait: at the start, just before the thread blocks, and when it wakes.
+        readings = itertools.cycle([0, 1 - 1e-9, 2])
+        _base_future.time = types.SimpleNamespace(monotonic=readings.__next__)
+        future = ferrule.Session(model("endless"), threads=1).submit(FOREVER)
+        # Many tries, so that in some the thread stalls past its deadline just before it blocks.
+        end = time.monotonic() + 2
+        while time.monotonic() < end:
+            raises(concurrent.futures.TimeoutError, lambda: future.result(1))
+        assert future.cancel()
+    """)
+
+
 def test_close_fails_what_is_queued():
     with blocked() as (session, first):
         queued = session.submit(AT_ONCE)
